@@ -1,0 +1,10 @@
+workspace(name = "headrace")
+
+load("//third_party:repositories.bzl", "conda_repository", "offline_repositories")
+
+offline_repositories()
+
+conda_repository(
+    name = "conda",
+    build_file = "//third_party:conda.BUILD",
+)
