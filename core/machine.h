@@ -1,0 +1,14 @@
+// What this process may use of the machine, containers' limits included.
+#pragma once
+
+#include <cstdint>
+
+namespace hr {
+
+// The smaller of the CPU affinity and the cgroup's quota. At least 1.
+int UsableCores();
+
+// The smaller of physical memory and the cgroup's limit, in bytes. Read once.
+int64_t UsableMemory();
+
+}  // namespace hr
