@@ -1,0 +1,14 @@
+// Attrs to and from their wire format.
+#pragma once
+
+#include "graph/attr.h"
+#include "headrace/proto/graph.pb.h"
+
+namespace hr {
+
+// Takes a large tensor's bytes out of `proto`. Fails only if a tensor or shape is damaged.
+absl::StatusOr<Attr> TakeAttr(headrace::AttrValue& proto);
+
+void AttrToProto(const Attr& attr, headrace::AttrValue& proto);
+
+}  // namespace hr

@@ -1,0 +1,78 @@
+#include "graph/editor.h"
+
+#include <mutex>
+
+#include "absl/container/flat_hash_set.h"
+#include "graph/infer.h"
+#include "graph/op_record.h"
+#include "graph/signature.h"
+
+namespace hr {
+
+std::unique_ptr<Node> GraphEditor::Make(NodeSpec spec, const Node* origin) {
+  auto node = std::make_unique<Node>();
+  node->spec_ = std::move(spec);
+  if (origin != nullptr) node->origin_ = origin->origin_;
+  if (origin != nullptr || !node->op_name().starts_with('_')) node->op_ = FindOp(node->op_name());
+  if (node->op_ == nullptr) {
+    node->status_ = Blame(*node, absl::NotFoundError("this op is not supported"));
+    return node;
+  }
+
+  std::vector<DType> dtypes;
+  absl::Status status = CheckSignature(*node->op_, node->spec_, dtypes);
+  for (const DType dtype : dtypes) node->outputs_.push_back({.dtype = dtype});
+  absl::InlinedVector<const TensorInfo*, 8> inputs;
+  for (const Value input : node->inputs()) inputs.push_back(&InfoOf(input));
+  // A type stays open only behind an unknown op. The node is checked again when a feed has settled it.
+  const bool typed = std::ranges::none_of(inputs, [](auto* input) { return input->dtype == kUnknownType; });
+  if (status.ok() && typed) status = Infer(*node, inputs, absl::MakeSpan(node->outputs_), /*evaluate=*/true);
+  node->status_ = Blame(*node, status);
+  return node;
+}
+
+void GraphEditor::Publish(Graph& graph, std::vector<std::unique_ptr<Node>> nodes, std::string unread) {
+  const std::unique_lock lock(graph.mutex_);
+  // Free names are claimed first, so that a renamed node cannot take the name of a later one.
+  std::vector<Node*> clashing;
+  for (const auto& node : nodes) {
+    if (!graph.by_name_.try_emplace(node->name(), node.get()).second) clashing.push_back(node.get());
+  }
+  for (Node* node : clashing) {
+    const std::string wanted = node->name();
+    do {
+      node->spec_.name = absl::StrCat(wanted, "_", ++graph.last_suffix_[wanted]);
+    } while (!graph.by_name_.try_emplace(node->name(), node).second);
+  }
+  for (auto& node : nodes) {
+    node->id_ = static_cast<int>(graph.nodes_.size());
+    graph.nodes_.push_back(std::move(node));
+  }
+  if (!unread.empty()) graph.unread_.push_back(std::move(unread));
+}
+
+std::string GraphEditor::UnusedScope(const Graph& graph, const std::string& scope) {
+  absl::flat_hash_set<std::string_view> used;
+  for (const Node* node : graph.nodes()) {
+    const std::string_view name = node->name();
+    if (name.starts_with(scope)) used.insert(name.substr(0, name.find('/', scope.size())));
+  }
+  std::string unused = scope;
+  for (int suffix = 1; used.contains(unused); ++suffix) unused = absl::StrCat(scope, "_", suffix);
+  return unused;
+}
+
+std::vector<std::string> GraphEditor::Unread(const Graph& graph) {
+  const std::shared_lock lock(graph.mutex_);
+  return graph.unread_;
+}
+
+std::string Label(const Node& node) {
+  return absl::StrCat(GraphEditor::Origin(node).op_name(), " '", node.name(), "'");
+}
+
+absl::Status Blame(const Node& node, const absl::Status& status) {
+  return status.ok() ? status : Annotate(status, Label(node));
+}
+
+}  // namespace hr

@@ -1,0 +1,51 @@
+// The engine's own access to nodes and graphs.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace hr {
+
+using internal::TensorInfo;
+
+class GraphEditor {
+ public:
+  // A node in no graph yet, with its attrs checked and its outputs inferred. An error goes into its status.
+  // A node with an `origin` stands for that node in a program, and may use the ops that start with "_".
+  static std::unique_ptr<Node> Make(NodeSpec spec, const Node* origin = nullptr);
+
+  // Adds all the nodes at once, renaming those whose names are taken.
+  static void Publish(Graph& graph, std::vector<std::unique_ptr<Node>> nodes, std::string unread = "");
+
+  // `scope`, or the first of `scope_1`, `scope_2`, ... that no node's name starts with.
+  static std::string UnusedScope(const Graph& graph, const std::string& scope);
+
+  static const Node* Lookup(const Graph& graph, std::string_view name) { return graph.Lookup(name); }
+  static std::vector<std::string> Unread(const Graph& graph);
+
+  // These give a mutable field of a mutable node, which must not have been published.
+  static auto& Spec(auto& node) { return node.spec_; }
+  static auto& Op(auto& node) { return node.op_; }
+  static auto& Id(auto& node) { return node.id_; }
+  static auto& Outputs(auto& node) { return node.outputs_; }
+  static auto& UnreadFields(auto& node) { return node.unread_; }
+  static const Node& Origin(const Node& node) { return *node.origin_; }
+};
+
+// Null if the op is unknown.
+inline const OpRecord* OpOf(const Node& node) { return GraphEditor::Op(node); }
+// The node's place in its graph.
+inline int IdOf(const Node& node) { return GraphEditor::Id(node); }
+// Those that were given or inferred, without the defaults.
+inline const Attrs& AttrsOf(const Node& node) { return GraphEditor::Spec(node).attrs; }
+inline const TensorInfo& InfoOf(Value value) { return GraphEditor::Outputs(*value.node)[value.index]; }
+
+// The node as its user knows it, such as "MatMul 'dense/MatMul'".
+std::string Label(const Node& node);
+// `status` with the node's label in front.
+absl::Status Blame(const Node& node, const absl::Status& status);
+
+}  // namespace hr

@@ -1,0 +1,258 @@
+#include "graph/import.h"
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "core/near_miss.h"
+#include "graph/attr_proto.h"
+#include "graph/editor.h"
+#include "graph/signature.h"
+#include "graph/tensor_name.h"
+
+namespace hr {
+namespace {
+
+using headrace::NodeDef;
+
+constexpr int kControl = -1;
+constexpr int kMaxGuessedOutputs = 1 << 16;
+// Until this version, a placeholder could not be declared a scalar: `shape: []` meant an unknown rank.
+constexpr int kLastProducerWithoutScalars = 21;
+
+struct Edge {
+  int source;  // a place in the GraphDef
+  int index;   // an output, or kControl
+
+  bool operator==(const Edge&) const = default;
+  template <class H>
+  friend H AbslHashValue(H hash, Edge edge) {
+    return H::combine(std::move(hash), edge.source, edge.index);
+  }
+};
+
+class Importer {
+ public:
+  Importer(Graph& graph, headrace::GraphDef& proto) : graph_(graph), proto_(proto) {}
+
+  absl::StatusOr<ImportedNodes> Run(const ImportOptions& options) {
+    if (!options.scope.empty()) {
+      HR_RETURN_IF_ERROR(CheckNodeName(options.scope));
+      const std::string& scope = options.scope;
+      prefix_ = scope.ends_with('/') ? scope : GraphEditor::UnusedScope(graph_, scope) + "/";
+    }
+    HR_RETURN_IF_ERROR(IndexNames());
+    HR_RETURN_IF_ERROR(ResolveEdges());
+    HR_RETURN_IF_ERROR(ResolveInputMap(options.input_map));
+    HR_ASSIGN_OR_RETURN(const std::vector<int> order, Sort());
+
+    nodes_.resize(proto_.node_size());
+    for (const int place : order) HR_RETURN_IF_ERROR(Build(place));
+    for (const int place : order) HR_RETURN_IF_ERROR(CloseLoops(place));
+
+    ImportedNodes imported;
+    std::vector<std::unique_ptr<Node>> sorted;
+    for (const int place : order) {
+      imported[Def(place).name()] = nodes_[place].get();
+      sorted.push_back(std::move(nodes_[place]));
+    }
+    proto_.clear_node();
+    proto_.mutable_versions();  // absent versions are version 0, which the export must not forget
+    GraphEditor::Publish(graph_, std::move(sorted), proto_.SerializeAsString());
+    return imported;
+  }
+
+ private:
+  const NodeDef& Def(int place) const { return proto_.node(place); }
+  std::string LabelAt(int place) const { return absl::StrCat(Def(place).op(), " '", Def(place).name(), "'"); }
+  bool IsBackEdge(Edge edge, int place) const {
+    return edge.index != kControl && Def(edge.source).op().ends_with("NextIteration") &&
+           Def(place).op().ends_with("Merge");
+  }
+
+  absl::Status IndexNames() {
+    for (int place = 0; place < proto_.node_size(); ++place) {
+      const NodeDef& def = Def(place);
+      HR_RETURN_IF_ERROR(CheckNodeName(def.name()));
+      HR_REQUIRE(!def.op().empty(), "node '", def.name(), "' has no op");
+      HR_REQUIRE(places_.try_emplace(def.name(), place).second, "duplicate name: two nodes are called '", def.name(),
+                 "'");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Edge> Resolve(std::string_view text) const {
+    const bool control = absl::ConsumePrefix(&text, "^");
+    const TensorName name = ParseTensorName(text);
+    if (const auto found = places_.find(name.node); found != places_.end()) {
+      return Edge{found->second, control ? kControl : name.index};
+    }
+    std::vector<std::string_view> names;
+    for (const NodeDef& def : proto_.node()) names.emplace_back(def.name());
+    return Invalid("'", text, "' is not in the graph.", DidYouMean(NearMiss(name.node, names)));
+  }
+
+  absl::Status ResolveEdges() {
+    edges_.resize(proto_.node_size());
+    for (int place = 0; place < proto_.node_size(); ++place) {
+      for (const std::string& input : Def(place).input()) {
+        const absl::StatusOr<Edge> edge = Resolve(input);
+        HR_REQUIRE(edge.ok(), LabelAt(place), " has a dangling input: ", edge.status().message());
+        edges_[place].push_back(*edge);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ResolveInputMap(const std::map<std::string, Value>& input_map) {
+    for (const auto& [name, value] : input_map) {
+      const absl::StatusOr<Edge> edge = Resolve(name);
+      HR_RETURN_IF_ERROR(Annotate(edge.status(), "input_map"));
+      HR_REQUIRE(graph_.contains(value.node) && value.index >= 0 && value.index < value.node->num_outputs(),
+                 "input_map: the value for '", name, "' is not a tensor of this graph");
+      mapped_[*edge] = value;
+    }
+    return absl::OkStatus();
+  }
+
+  // Inputs first, and otherwise in the order of the file.
+  absl::StatusOr<std::vector<int>> Sort() const {
+    enum State : uint8_t { kNew, kOpen, kDone };
+    std::vector<State> states(edges_.size(), kNew);
+    std::vector<int> order;
+    std::vector<std::pair<int, size_t>> stack;  // a place, and its next edge
+    const auto enter = [&](int place) {
+      if (states[place] != kNew) return;
+      states[place] = kOpen;
+      stack.emplace_back(place, 0);
+    };
+    for (int root = 0; root < edges_.size(); ++root) {
+      for (enter(root); !stack.empty();) {
+        const auto [place, next] = stack.back();
+        if (stack.back().second++ == edges_[place].size()) {
+          states[place] = kDone;
+          order.push_back(place);
+          stack.pop_back();
+        } else if (const Edge edge = edges_[place][next]; !IsBackEdge(edge, place)) {
+          if (states[edge.source] == kOpen) return CycleError(stack, edge.source);
+          enter(edge.source);
+        }
+      }
+    }
+    return order;
+  }
+
+  absl::Status CycleError(const std::vector<std::pair<int, size_t>>& stack, int start) const {
+    constexpr size_t kMostShown = 12;
+    std::vector<std::string_view> names = {Def(start).name()};
+    for (auto entry = stack.rbegin(); entry->first != start; ++entry) names.emplace_back(Def(entry->first).name());
+    if (names.size() > kMostShown) {
+      names.resize(kMostShown);
+      names.back() = "...";
+    }
+    return Invalid("the graph has a cycle: '", absl::StrJoin(names, "' -> '"), "' -> '", names[0], "'");
+  }
+
+  // The outputs of an unknown or faulty node are guessed from the nodes that read them.
+  absl::StatusOr<Value> Connect(Edge edge, int reader, DType demanded) {
+    if (const auto found = mapped_.find(edge); found != mapped_.end()) return found->second;
+    Node& source = *nodes_[edge.source];
+    auto& outputs = GraphEditor::Outputs(source);
+    const bool certain = source.status().ok() && std::ranges::none_of(source.inputs(), IsUntyped);
+    HR_REQUIRE(edge.index < outputs.size() || (!certain && edge.index < kMaxGuessedOutputs), LabelAt(reader),
+               " has a dangling input: it reads output ", edge.index, " of ", LabelAt(edge.source), ", which has ",
+               outputs.size());
+    if (edge.index >= outputs.size()) outputs.resize(edge.index + 1);
+    if (outputs[edge.index].dtype == kUnknownType) outputs[edge.index].dtype = demanded;
+    return source.output(edge.index);
+  }
+
+  static bool IsUntyped(Value value) { return value.dtype() == kUnknownType; }
+
+  absl::StatusOr<Attrs> TakeAttrs(NodeDef& def) const {
+    Attrs attrs;
+    for (auto& [name, proto] : *def.mutable_attr()) {
+      absl::StatusOr<Attr> attr = TakeAttr(proto);
+      if (!attr.ok()) return Annotate(attr.status(), absl::StrCat(def.op(), " '", def.name(), "': attr '", name, "'"));
+      if (auto* shape = std::get_if<Shape>(&*attr); shape != nullptr && def.op() == "Placeholder" &&
+                                                    shape->rank() == 0 &&
+                                                    proto_.versions().producer() <= kLastProducerWithoutScalars) {
+        *shape = Shape::Unknown();
+      }
+      if (auto* groups = std::get_if<std::vector<std::string>>(&*attr); groups != nullptr && name == "_class") {
+        for (std::string& group : *groups) {
+          if (group.starts_with("loc:@")) group.insert(5, prefix_);
+        }
+      }
+      attrs.emplace(name, *std::move(attr));
+    }
+    return attrs;
+  }
+
+  absl::Status Build(int place) {
+    NodeDef& def = *proto_.mutable_node(place);
+    NodeSpec spec = {.op = def.op(), .name = prefix_ + def.name(), .device = def.device()};
+    HR_ASSIGN_OR_RETURN(spec.attrs, TakeAttrs(def));
+    const OpRecord* op = FindOp(spec.op);
+    const int count = std::ranges::count_if(edges_[place], [](Edge edge) { return edge.index != kControl; });
+    for (const Edge edge : edges_[place]) {
+      if (edge.index == kControl) {
+        const auto found = mapped_.find(edge);
+        spec.control_inputs.push_back(found != mapped_.end() ? found->second.node : nodes_[edge.source].get());
+      } else if (!IsBackEdge(edge, place)) {
+        const DType demanded =
+            op != nullptr ? DemandedType(*op, spec.attrs, count, std::ssize(spec.inputs)) : kUnknownType;
+        HR_ASSIGN_OR_RETURN(spec.inputs.emplace_back(), Connect(edge, place, demanded));
+      }
+    }
+    Node& node = *(nodes_[place] = GraphEditor::Make(std::move(spec)));
+    if (OpOf(node) == nullptr) GuessOutputs(node);
+
+    def.clear_attr();
+    def.clear_input();
+    def.clear_device();
+    NodeDef rest = def;
+    rest.clear_name();
+    rest.clear_op();
+    GraphEditor::UnreadFields(node) = rest.SerializeAsString();
+    return absl::OkStatus();
+  }
+
+  // Many ops that people feed in place of, such as IteratorGetNext, list their outputs under the same attrs.
+  static void GuessOutputs(Node& node) {
+    auto& outputs = GraphEditor::Outputs(node);
+    outputs.resize(1);
+    for (const std::string_view name : {"output_types", "component_types"}) {
+      const auto* dtypes = std::get_if<std::vector<DType>>(node.FindAttr(name));
+      if (dtypes == nullptr || node.inputs().empty() || node.op_name().find("Dataset") != std::string::npos) continue;
+      outputs.resize(dtypes->size());
+      for (size_t i = 0; i < dtypes->size(); ++i) outputs[i].dtype = (*dtypes)[i];
+    }
+  }
+
+  absl::Status CloseLoops(int place) {
+    Values& inputs = GraphEditor::Spec(*nodes_[place]).inputs;
+    for (int i = 0; const Edge edge : edges_[place]) {
+      if (IsBackEdge(edge, place)) {
+        HR_ASSIGN_OR_RETURN(const Value input, Connect(edge, place, kUnknownType));
+        inputs.insert(inputs.begin() + i, input);
+      }
+      i += edge.index != kControl ? 1 : 0;
+    }
+    return absl::OkStatus();
+  }
+
+  Graph& graph_;
+  headrace::GraphDef& proto_;
+  std::string prefix_;
+  absl::flat_hash_map<std::string_view, int> places_;
+  absl::flat_hash_map<Edge, Value> mapped_;
+  std::vector<std::vector<Edge>> edges_;      // by place
+  std::vector<std::unique_ptr<Node>> nodes_;  // by place
+};
+
+}  // namespace
+
+absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto, const ImportOptions& options) {
+  return Importer(graph, proto).Run(options);
+}
+
+}  // namespace hr

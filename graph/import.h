@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/graph_def.h"
+#include "headrace/proto/graph.pb.h"
+
+namespace hr {
+
+// ImportGraphDef, after parsing. TensorFlow's quirks are dealt with here, so that no pass has to know them.
+absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto, const ImportOptions& options);
+
+}  // namespace hr

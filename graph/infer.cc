@@ -1,0 +1,84 @@
+#include "graph/infer.h"
+
+#include "core/elements.h"
+#include "graph/op_record.h"
+#include "graph/prepare.h"
+
+namespace hr {
+namespace {
+
+bool IsSmall(const TensorInfo& info) {
+  constexpr int64_t kMostElements = 32;
+  return info.dtype != kString && info.shape.known() && info.shape.num_elements() <= kMostElements;
+}
+
+// Keeps every stride and byte count within an int64, even those of an empty tensor.
+absl::Status CheckAddressable(const Shape& shape) {
+  HR_REQUIRE(shape.rank() <= Shape::kMaxRank, "a result would have rank ", shape.rank(), "; the limit is ",
+             Shape::kMaxRank);
+  Dim extent = 1;
+  for (const int64_t size : shape.sizes()) extent = extent * std::max<int64_t>(size, 1);
+  if (extent.size() < int64_t{1} << 58) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("out of memory: no machine can hold a tensor of shape ", shape));
+}
+
+// An op that only moves elements about is run on its gaps too, and they land where they belong.
+void EvaluateSmall(const Node& node, absl::Span<const TensorInfo* const> inputs, absl::Span<TensorInfo> outputs) {
+  const OpRecord& op = *OpOf(node);
+  if (op.stateful || outputs.empty() || outputs[0].value || !std::ranges::all_of(outputs, IsSmall)) return;
+  if (!inputs.empty() && std::ranges::none_of(inputs, [](auto* input) { return static_cast<bool>(input->value); }))
+    return;
+  std::vector<Tensor> arguments;
+  bool gaps = false;
+  for (int i = 0; const TensorInfo* input : inputs) {
+    const bool decides = InputArg(node, i++).decides;
+    if (!IsSmall(*input)) return;
+    if (!input->has_value() && (!op.rearranges || decides || !kIndexTypes.contains(input->dtype))) return;
+    gaps |= !input->has_value();
+    const Ints unknown(input->value ? 0 : input->shape.num_elements(), kUnknownElement);
+    arguments.push_back(input->value ? input->value : FromInts(input->dtype, input->shape, unknown));
+  }
+  if (FindLowering(node) != nullptr || (gaps && !kIndexTypes.contains(outputs[0].dtype))) return;
+  // An error is left for the run to find, if the node turns out to be needed.
+  absl::StatusOr<std::vector<Tensor>> results = Evaluate(node, arguments);
+  for (size_t i = 0; results.ok() && i < outputs.size(); ++i) {
+    outputs[i].partial = gaps && std::ranges::count(ToInts((*results)[i]), kUnknownElement) > 0;
+    outputs[i].value = std::move((*results)[i]);
+  }
+}
+
+}  // namespace
+
+absl::Status Infer(const Node& node, absl::Span<const TensorInfo* const> inputs, absl::Span<TensorInfo> outputs,
+                   bool evaluate) {
+  ShapeContext context(node, inputs, outputs);
+  absl::Status status = OpOf(node)->shape_rule ? OpOf(node)->shape_rule(context) : absl::OkStatus();
+  for (const TensorInfo& output : outputs) status.Update(CheckAddressable(output.shape));
+  if (!status.ok()) {
+    for (TensorInfo& output : outputs) output = {.dtype = output.dtype};
+  } else if (evaluate) {
+    EvaluateSmall(node, inputs, outputs);
+  }
+  return status;
+}
+
+absl::StatusOr<std::optional<Ints>> PartialInts::Read(const ShapeContext& c, int input) {
+  const TensorInfo& info = c.info(input);
+  if (!info.shape.known()) return std::nullopt;
+  HR_REQUIRE(info.shape.num_elements() <= Shape::kMaxRank, "'", InputArg(c.node(), input).name, "' has ",
+             info.shape.num_elements(), " elements, and no tensor has so many dimensions");
+  return info.value ? ToInts(info.value) : Ints(info.shape.num_elements(), kUnknownElement);
+}
+
+absl::Status PartialInts::WriteSizes(ShapeContext& c, int output, const Shape& shape, Ints sizes) {
+  for (int64_t& size : sizes) {
+    HR_REQUIRE(c.output_type(output) == kInt64 || size <= std::numeric_limits<int32_t>::max(), "the size ", size,
+               " does not fit in an int32");
+    if (size < 0) size = kUnknownElement;
+  }
+  c.set_value(output, FromInts(c.output_type(output), shape, sizes));
+  c.outputs_[output].partial = std::ranges::count(sizes, kUnknownElement) > 0;
+  return absl::OkStatus();
+}
+
+}  // namespace hr

@@ -1,0 +1,94 @@
+#include "graph/op_record.h"
+
+#include <mutex>
+#include <shared_mutex>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
+#include "graph/editor.h"
+
+namespace hr {
+namespace {
+
+struct Registry {
+  std::shared_mutex mutex;
+  absl::node_hash_map<std::string, OpRecord> ops;
+};
+
+Registry& TheRegistry() {
+  static auto* registry = new Registry;
+  return *registry;
+}
+
+absl::Status Register(std::vector<OpRecord> ops) {
+  Registry& registry = TheRegistry();
+  const std::unique_lock lock(registry.mutex);
+  absl::flat_hash_set<std::string_view> names;
+  for (const OpRecord& op : ops) {
+    if (registry.ops.contains(op.name) || !names.insert(op.name).second) {
+      return absl::AlreadyExistsError(absl::StrCat("there is already an op named '", op.name, "'"));
+    }
+    HR_REQUIRE(op.shape_rule || op.outputs.empty(), "op '", op.name, "' has no shape rule");
+  }
+  for (OpRecord& op : ops) registry.ops[op.name] = op;
+  return absl::OkStatus();
+}
+
+thread_local std::vector<OpRecord>* pending = nullptr;
+
+}  // namespace
+
+RegisteredOp::RegisteredOp(const Op& op) {
+  if (pending != nullptr) {
+    pending->push_back(OpRecord::Of(op));
+  } else if (const absl::Status status = Register({OpRecord::Of(op)}); !status.ok()) {
+    internal::CheckFailed(__FILE__, __LINE__, status.message());
+  }
+}
+
+absl::Status RegisterTogether(absl::FunctionRef<absl::Status()> load) {
+  std::vector<OpRecord> ops;
+  std::vector<OpRecord>* const outer = std::exchange(pending, &ops);
+  const absl::Status status = load();
+  pending = outer;
+  return status.ok() ? Register(std::move(ops)) : status;
+}
+
+const OpRecord* FindOp(std::string_view name) {
+  Registry& registry = TheRegistry();
+  const std::shared_lock lock(registry.mutex);
+  const auto found = registry.ops.find(name);
+  return found == registry.ops.end() ? nullptr : &found->second;
+}
+
+std::vector<const OpRecord*> AllOps() {
+  Registry& registry = TheRegistry();
+  const std::shared_lock lock(registry.mutex);
+  std::vector<const OpRecord*> ops;
+  ops.reserve(registry.ops.size());
+  for (const auto& [name, op] : registry.ops) ops.push_back(&op);
+  std::ranges::sort(ops, {}, &OpRecord::name);
+  return ops;
+}
+
+const AttrRecord* OpRecord::FindAttr(std::string_view attr) const {
+  const auto found = std::ranges::find(attrs, attr, &AttrRecord::name);
+  return found == attrs.end() ? nullptr : &*found;
+}
+
+const ArgRecord& InputArg(const Node& node, int input) {
+  const std::vector<ArgRecord>& args = OpOf(node)->inputs;
+  const int64_t count = std::ssize(node.inputs());
+  if (input < 0) input += count;
+  const int64_t list = std::ranges::find_if(args, &ArgRecord::is_list) - args.begin();
+  return args[input <= list - 1 ? input : std::max(list, std::ssize(args) - (count - input))];
+}
+
+const Lowering* FindLowering(const Node& node) {
+  for (const auto& [when, lowering] : OpOf(node)->lowerings) {
+    if (when(node)) return &lowering;
+  }
+  return nullptr;
+}
+
+}  // namespace hr
