@@ -1,0 +1,105 @@
+#include "session/call.h"
+
+#include <algorithm>
+#include <new>
+
+#include "absl/time/clock.h"
+#include "core/denormals.h"
+#include "session/environment.h"
+
+namespace hr {
+namespace {
+
+constexpr size_t kMostPlans = 64;
+
+// Runs `build`, and with HEADRACE_DEBUG says how long it took.
+template <class Build>
+auto Timed(std::string_view what, Build build) {
+  const absl::Time start = absl::Now();
+  auto result = build();
+  if (Debugging(Debug::kCompilations)) {
+    Log(absl::StrCat("headrace: made a ", what, " in ", absl::FormatDuration(absl::Now() - start)));
+  }
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> Call::Run(FeedReader feed, const RunOptions& options) {
+  if (session_->closed.cancelled()) return SessionClosed();
+  try {
+    std::unique_ptr<Frame> frame;
+    if (const std::lock_guard lock(mutex_); !idle_frames_.empty()) {
+      frame = std::move(idle_frames_.back());
+      idle_frames_.pop_back();
+    }
+    if (frame == nullptr) frame = std::make_unique<Frame>();
+    absl::StatusOr<std::vector<Tensor>> results = RunInFrame(*frame, feed, options);
+    const std::lock_guard lock(mutex_);
+    if (!session_->closed.cancelled()) idle_frames_.push_back(std::move(frame));
+    return results;
+  } catch (const std::bad_alloc&) {  // tensors report this themselves, but strings and tables throw
+    return absl::ResourceExhaustedError("The run ran out of memory");
+  }
+}
+
+absl::StatusOr<std::vector<Tensor>> Call::RunInFrame(Frame& frame, FeedReader feed, const RunOptions& options) {
+  Stop stop(options.timeout != absl::InfiniteDuration() ? options.timeout : session_->options.timeout,
+            options.cancellation, &session_->closed, options.interrupted ? &options.interrupted : nullptr);
+  [[maybe_unused]] const FlushDenormals flush;
+  if (frame.plan() == nullptr || !frame.plan()->Suits(feed)) {
+    HR_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, FindPlan(feed));
+    frame.Adopt(std::move(plan));
+  }
+  absl::StatusOr<Arena> arena = session_->arenas.Take(frame.plan()->arena_bytes);
+  if (!arena.ok()) return frame.plan()->BlameLargest(arena.status());
+  absl::StatusOr<std::vector<Tensor>> results = frame.Run(feed, arena->data(), stop);
+  session_->arenas.Return(*std::move(arena));
+  return results;
+}
+
+absl::Status Call::CheckFeeds(FeedReader feed) const {
+  for (int i = 0; const Value value : request_.feeds) {
+    const Tensor& tensor = feed(i++);
+    HR_REQUIRE(tensor, "Cannot feed '", value.name(), "': the Tensor holds nothing");
+    HR_REQUIRE(value.dtype() == kUnknownType || value.dtype() == tensor.dtype(), "Cannot feed a value of type ",
+               tensor.dtype(), " to '", value.name(), "', which has type ", value.dtype());
+    HR_REQUIRE(value.shape().CouldBe(tensor.shape()), "Cannot feed a value of shape ", tensor.shape(), " to '",
+               value.name(), "', which has shape ", value.shape());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const Plan>> Call::FindPlan(FeedReader feed) {
+  std::shared_ptr<const Program> program;
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto plan = plans_.end(); plan != plans_.begin();) {
+      if ((*--plan)->Suits(feed)) return *std::rotate(plan, plan + 1, plans_.end());
+      if (program == nullptr && (*plan)->program->Suits(feed)) program = (*plan)->program;
+    }
+  }
+  HR_RETURN_IF_ERROR(CheckFeeds(feed));
+  if (program == nullptr) {
+    HR_ASSIGN_OR_RETURN(
+        program, Timed("program", [&] { return Compile(request_, feed, session_->options, session_->constants); }));
+  }
+  const std::shared_ptr<const Plan> plan =
+      Timed("plan", [&] { return MakePlan(std::move(program), feed, session_->options.threads, session_->constants); });
+  if (Debugging(Debug::kPlans)) Log(plan->ToString());
+  {
+    const std::lock_guard lock(mutex_);
+    if (plans_.size() == kMostPlans) plans_.erase(plans_.begin());
+    plans_.push_back(plan);
+  }
+  session_->constants.Sweep();
+  return plan;
+}
+
+void Call::Clear() {
+  const std::lock_guard lock(mutex_);
+  plans_.clear();
+  idle_frames_.clear();
+}
+
+}  // namespace hr

@@ -1,0 +1,49 @@
+// One combination of feeds, fetches and targets, with everything that has been compiled for it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "graph/constant_cache.h"
+#include "session/arena.h"
+#include "session/frame.h"
+#include "session/session.h"
+
+namespace hr {
+
+// What the calls of a session share.
+struct SessionState {
+  SessionOptions options;
+  Cancellation closed;
+  ConstantCache constants;
+  ArenaPool arenas;
+};
+
+inline absl::Status SessionClosed() { return absl::FailedPreconditionError("The session is closed"); }
+
+// Thread-safe. No lock is held while it compiles or runs, so threads that meet a new shape together each plan it.
+class Call {
+ public:
+  Call(std::shared_ptr<SessionState> session, Request request)
+      : session_(std::move(session)), request_(std::move(request)) {}
+
+  const Request& request() const { return request_; }
+  absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, const RunOptions& options);
+  // Drops the plans and frames.
+  void Clear();
+
+ private:
+  absl::StatusOr<std::vector<Tensor>> RunInFrame(Frame& frame, FeedReader feed, const RunOptions& options);
+  absl::Status CheckFeeds(FeedReader feed) const;
+  absl::StatusOr<std::shared_ptr<const Plan>> FindPlan(FeedReader feed);
+
+  const std::shared_ptr<SessionState> session_;
+  const Request request_;
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<const Plan>> plans_;  // the most recently used last
+  std::vector<std::unique_ptr<Frame>> idle_frames_;
+};
+
+}  // namespace hr

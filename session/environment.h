@@ -1,0 +1,31 @@
+// The environment variables. docs/architecture.md lists them.
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/numbers.h"
+
+namespace hr {
+
+inline int NumberFromEnvironment(const char* name, int fallback) {
+  const char* text = std::getenv(name);
+  int number = 0;
+  return text != nullptr && absl::SimpleAtoi(text, &number) ? number : fallback;
+}
+
+inline bool OptimizeAllowed() { return NumberFromEnvironment("HEADRACE_OPTIMIZE", 1) != 0; }
+
+// Each level prints what those before it do.
+enum class Debug : uint8_t { kCompilations = 1, kPlans = 2, kTimes = 3 };
+
+inline bool Debugging(Debug level) {
+  static const int chosen = NumberFromEnvironment("HEADRACE_DEBUG", 0);
+  return chosen >= static_cast<int>(level);
+}
+
+inline void Log(const std::string& line) { std::fputs((line + "\n").c_str(), stderr); }
+
+}  // namespace hr

@@ -1,0 +1,117 @@
+#include "session/frame.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "session/environment.h"
+
+namespace hr {
+
+using Action = Plan::Action;
+
+void Frame::Adopt(std::shared_ptr<const Plan> plan) {
+  plan_ = std::move(plan);
+  arena_ = nullptr;
+  data_.resize(plan_->slots.size());
+  tensors_.resize(plan_->slots.size());
+  dynamic_.clear();
+  dynamic_.resize(plan_->num_dynamic);
+}
+
+absl::StatusOr<std::vector<Tensor>> Frame::Run(FeedReader feed, char* arena, Stop& stop) {
+  if (stop.Poll()) return stop.status();
+  Bind(feed, arena);
+  const absl::Status status = Debugging(Debug::kTimes) ? PerformTimed(stop) : Perform(plan_->actions, stop);
+  absl::StatusOr<std::vector<Tensor>> results = status.ok() ? HandOver() : status;
+  if (!results.ok()) std::ranges::fill(tensors_, Tensor());
+  return results;
+}
+
+void Frame::Bind(FeedReader feed, char* arena) {
+  for (int slot = 0; slot < plan_->program->num_feeds(); ++slot) data_[slot] = feed(slot).raw();
+  if (std::exchange(arena_, arena) == arena) return;
+  for (int i = 0; const Plan::Slot& slot : plan_->slots) {
+    if (slot.home == Plan::Home::kConstant) data_[i] = slot.info.value.raw();
+    if (slot.home == Plan::Home::kArena) data_[i] = arena + slot.offset;
+    ++i;
+  }
+}
+
+absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop) {
+  internal::RunState state = {
+      .data = data_.data(), .tensors = tensors_.data(), .threads = plan_->threads, .stop = &stop};
+  RunContext context(state);
+  int weight = 0;
+  for (const Action& action : actions) {
+    state.inputs = action.inputs;
+    state.outputs = action.inputs + action.num_inputs;
+    if (action.kind == Action::kRun) [[likely]] {
+      state.scratch = arena_ + action.scratch;
+      if (absl::Status status = action.kernel(context); !status.ok()) [[unlikely]] {
+        return stop.status().ok() ? plan_->program->steps[action.step].Blame(status) : stop.status();
+      }
+    } else if (action.kind == Action::kView) {
+      const Plan::Slot& slot = plan_->slots[action.index];
+      data_[action.index] = static_cast<char*>(data_[slot.root]) + slot.offset;
+    } else {
+      HR_RETURN_IF_ERROR(PerformRare(action, state));
+    }
+    if ((weight += action.weight) >= 255) {
+      weight = 0;
+      stop.Poll();
+    }
+    // A kernel that was stopped has left its output unfinished.
+    if (!stop.status().ok()) [[unlikely]]
+      return stop.status();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Frame::PerformRare(const Action& action, internal::RunState& state) {
+  const Step& step = plan_->program->steps[action.step];
+  if (action.kind == Action::kRunDynamic) return dynamic_[action.index].Run(*plan_, step, state);
+  Tensor& tensor = tensors_[action.index];
+  if (action.kind == Action::kRelease) {
+    tensor = Tensor();
+    return absl::OkStatus();
+  }
+  const TensorInfo& info = plan_->slots[action.index].info;
+  absl::StatusOr<Tensor> allocated = Tensor::Allocate(info.dtype, info.shape);
+  if (!allocated.ok()) return step.Blame(allocated.status());
+  tensor = *std::move(allocated);
+  data_[action.index] = tensor.raw();
+  return absl::OkStatus();
+}
+
+absl::Status Frame::PerformTimed(Stop& stop) {
+  std::string report = "headrace: a run took these times:";
+  for (const Action& action : plan_->actions) {
+    const absl::Time start = absl::Now();
+    HR_RETURN_IF_ERROR(Perform({&action, 1}, stop));
+    if (action.kind != Action::kRun && action.kind != Action::kRunDynamic) continue;
+    absl::StrAppendFormat(&report, "\n%10.1f us  %s", absl::ToDoubleMicroseconds(absl::Now() - start),
+                          plan_->program->steps[action.step].ToString());
+  }
+  Log(report);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Tensor>> Frame::HandOver() {
+  std::vector<Tensor> results;
+  results.reserve(plan_->fetches.size());
+  for (const auto [index, takes_root] : plan_->fetches) {
+    const Plan::Slot& slot = plan_->slots[index];
+    const Shape& shape = slot.home == Plan::Home::kDynamic ? tensors_[index].shape() : slot.info.shape;
+    // A dynamic step's result may be a view that others share.
+    if (const Tensor& root = tensors_[slot.root]; takes_root && root.buffer().use_count() == 1) {
+      results.push_back(slot.root == index ? root : root.View(shape));
+      continue;
+    }
+    absl::StatusOr<Tensor> copy = Tensor::Borrow(slot.info.dtype, shape, data_[index]).Clone();
+    if (!copy.ok()) return Blame(*plan_->program->slots[index].node, copy.status());
+    results.push_back(*std::move(copy));
+  }
+  for (const Plan::Fetch& fetch : plan_->fetches) tensors_[plan_->slots[fetch.slot].root] = Tensor();
+  return results;
+}
+
+}  // namespace hr

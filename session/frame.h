@@ -1,0 +1,36 @@
+// The executor. A frame holds all that one run changes, and is used again by later runs, one at a time.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/stop.h"
+#include "session/dynamic_step.h"
+#include "session/plan.h"
+
+namespace hr {
+
+class Frame {
+ public:
+  const Plan* plan() const { return plan_.get(); }
+  void Adopt(std::shared_ptr<const Plan> plan);
+
+  // The feeds must suit the plan, and the arena must be as large as it says.
+  absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, char* arena, Stop& stop);
+
+ private:
+  void Bind(FeedReader feed, char* arena);
+  // Any stretch of the plan can be run by itself, so a debugger or profiler needs no hook in here.
+  absl::Status Perform(absl::Span<const Plan::Action> actions, Stop& stop);
+  absl::Status PerformTimed(Stop& stop);
+  absl::Status PerformRare(const Plan::Action& action, internal::RunState& state);
+  absl::StatusOr<std::vector<Tensor>> HandOver();
+
+  std::shared_ptr<const Plan> plan_;
+  char* arena_ = nullptr;             // the one that `data_` points into
+  std::vector<void*> data_;           // by slot
+  std::vector<Tensor> tensors_;       // by slot: those on the heap, while they are alive
+  std::vector<DynamicStep> dynamic_;  // by Action::index
+};
+
+}  // namespace hr

@@ -1,0 +1,216 @@
+#include "session/plan.h"
+
+#include <optional>
+
+#include "absl/strings/str_join.h"
+#include "core/memory.h"
+#include "session/arena.h"
+
+namespace hr {
+namespace {
+
+using Action = Plan::Action;
+using Home = Plan::Home;
+
+class Planner {
+ public:
+  explicit Planner(Plan& plan)
+      : plan_(plan), program_(*plan.program), slots_(plan.slots), kernels_(program_.steps.size()) {}
+
+  void Run(FeedReader feed) {
+    slots_.resize(program_.slots.size());
+    for (int slot = 0; slot < slots_.size(); ++slot)
+      slots_[slot] = {.info = InfoOf(program_.slots[slot]), .root = slot};
+    for (int slot = 0; slot < program_.num_feeds(); ++slot) {
+      slots_[slot].info.shape = feed(slot).shape();
+      slots_[slot].home = Home::kFeed;
+    }
+    size_t operands = 0;
+    for (int i = 0; i < program_.steps.size(); ++i) {
+      kernels_[i] = Bind(program_.steps[i]);
+      operands += program_.steps[i].inputs.size() + program_.steps[i].outputs.size();
+    }
+    plan_.operands.reserve(operands);
+    ChooseFetches();
+    FindDeaths();
+    for (int i = 0; i < program_.steps.size(); ++i) Emit(i);
+    plan_.arena_bytes = arena_.size();
+  }
+
+ private:
+  // Settles what is known of the step's outputs, and where they live. Returns nothing if the step is dynamic.
+  std::optional<PreparedKernel> Bind(const Step& step) {
+    for (const int slot : step.outputs) slots_[slot].home = Home::kDynamic;
+    if (!program_.optimized) return std::nullopt;
+
+    absl::InlinedVector<const TensorInfo*, 8> inputs;
+    bool ready = true;
+    for (const int slot : step.inputs) {
+      const TensorInfo& info = slots_[slot].info;
+      ready &= info.shape.known() && (info.has_value() || !step.IsDecidedBy(std::ssize(inputs)));
+      inputs.push_back(&info);
+    }
+    absl::StatusOr<StepShapes> shapes = InferStep(step, inputs, /*evaluate=*/true);
+    if (!shapes.ok()) return std::nullopt;
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      slots_[step.outputs[i]].info = shapes->outputs[i];
+      ready &= shapes->outputs[i].shape.known();
+    }
+    if (shapes->has_values()) {
+      for (const int slot : step.outputs) slots_[slot].home = Home::kConstant;
+      return PreparedKernel();
+    }
+    if (!ready) return std::nullopt;
+    absl::StatusOr<PreparedKernel> kernel = PrepareStep(step, inputs, *shapes, plan_.threads, *plan_.constants);
+    if (!kernel.ok()) return std::nullopt;
+
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      Plan::Slot& slot = slots_[step.outputs[i]];
+      slot.home = slot.info.dtype == kString ? Home::kHeap : Home::kArena;
+      if (kernel->views.empty()) continue;
+      const Plan::Slot& viewed = slots_[step.inputs[kernel->views[i].input]];
+      slot.home = Home::kView;
+      slot.root = viewed.root;
+      slot.offset = viewed.offset + kernel->views[i].offset * SizeOf(slot.info.dtype);
+    }
+    return *std::move(kernel);
+  }
+
+  // A result is computed straight into the memory that the caller gets, unless something else has a claim to that.
+  void ChooseFetches() {
+    std::vector<bool> taken(slots_.size());
+    for (const int slot : program_.fetches) {
+      const int root = slots_[slot].root;
+      Home& home = slots_[root].home;
+      const bool whole = root == slot || slots_[slot].bytes() == slots_[root].bytes();
+      const bool takes = whole && !taken[root] && home != Home::kFeed && home != Home::kConstant;
+      if (takes && home == Home::kArena) home = Home::kHeap;
+      if (takes) taken[root] = true;
+      plan_.fetches.push_back({slot, takes});
+    }
+  }
+
+  void FindDeaths() {
+    deaths_ = program_.last_use;
+    for (int slot = 0; slot < slots_.size(); ++slot) {
+      deaths_[slots_[slot].root] = std::max(deaths_[slots_[slot].root], program_.last_use[slot]);
+    }
+  }
+
+  // An input whose memory the step's output can take over; -1 if there is none.
+  int FindDonor(int i, const PreparedKernel& kernel) const {
+    const Step& step = program_.steps[i];
+    for (const int input : kernel.overwritable) {
+      const int slot = step.inputs[input];
+      const int root = slots_[slot].root;
+      const auto overlaps = [&](int other) { return other != slot && slots_[other].root == root; };
+      if (slots_[root].home == Home::kArena && deaths_[root] == i && slots_[root].bytes() == slots_[slot].bytes() &&
+          std::ranges::none_of(step.inputs, overlaps)) {
+        return root;
+      }
+    }
+    return -1;
+  }
+
+  void Emit(int i) {
+    const Step& step = program_.steps[i];
+    std::optional<PreparedKernel>& kernel = kernels_[i];
+    for (const int output : step.outputs) {
+      Plan::Slot& slot = slots_[output];
+      if (slot.home == Home::kHeap) plan_.actions.push_back({.kind = Action::kAllocate, .step = i, .index = output});
+      if (slot.home == Home::kView) plan_.actions.push_back({.kind = Action::kView, .step = i, .index = output});
+      if (slot.home != Home::kArena) continue;
+      const int donor = kernel && output == step.outputs[0] ? FindDonor(i, *kernel) : -1;
+      slot.offset = donor >= 0 ? slots_[donor].offset : arena_.Allocate(slot.bytes());
+      if (donor >= 0) deaths_[donor] = kGone;
+    }
+
+    if (!kernel) {
+      EmitRun(step, {.kind = Action::kRunDynamic, .weight = 255, .step = i, .index = plan_.num_dynamic++});
+    } else if (kernel->run) {
+      const int64_t scratch = arena_.Allocate(kernel->scratch_bytes);
+      arena_.Free(scratch, kernel->scratch_bytes);
+      EmitRun(step, {.kind = Action::kRun,
+                     .weight = Weight(step),
+                     .step = i,
+                     .scratch = scratch,
+                     .kernel = std::move(kernel->run)});
+    }
+
+    for (const int slot : step.inputs) Bury(slots_[slot].root, i);
+    for (const int slot : step.outputs) Bury(slots_[slot].root, i);
+  }
+
+  void EmitRun(const Step& step, Action action) {
+    action.inputs = plan_.operands.data() + plan_.operands.size();
+    action.num_inputs = std::ssize(step.inputs);
+    plan_.operands.insert(plan_.operands.end(), step.inputs.begin(), step.inputs.end());
+    plan_.operands.insert(plan_.operands.end(), step.outputs.begin(), step.outputs.end());
+    plan_.actions.push_back(std::move(action));
+  }
+
+  uint8_t Weight(const Step& step) const {
+    int64_t bytes = 0;
+    for (const int slot : step.inputs) bytes += slots_[slot].bytes();
+    for (const int slot : step.outputs) bytes += slots_[slot].bytes();
+    return std::clamp<int64_t>(bytes / 1024, 1, 255);
+  }
+
+  void Bury(int root, int step) {
+    if (deaths_[root] != step) return;
+    deaths_[root] = kGone;
+    const Plan::Slot& slot = slots_[root];
+    if (slot.home == Home::kArena) arena_.Free(slot.offset, slot.bytes());
+    if (slot.home == Home::kHeap || slot.home == Home::kDynamic) {
+      plan_.actions.push_back({.kind = Action::kRelease, .step = step, .index = root});
+    }
+  }
+
+  static constexpr int kGone = -1;
+
+  Plan& plan_;
+  const Program& program_;
+  std::vector<Plan::Slot>& slots_;
+  std::vector<std::optional<PreparedKernel>> kernels_;  // by step
+  std::vector<int> deaths_;                             // by root: the last step that uses it or a view of it
+  ArenaLayout arena_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, FeedReader feed, int threads,
+                                     ConstantCache& constants) {
+  auto plan = std::make_shared<Plan>();
+  plan->program = std::move(program);
+  plan->threads = threads;
+  plan->constants = &constants;
+  Planner(*plan).Run(feed);
+  return plan;
+}
+
+absl::Status Plan::BlameLargest(const absl::Status& status) const {
+  const auto largest = std::ranges::max_element(
+      slots, {}, [](const Slot& slot) { return slot.home == Home::kArena ? slot.bytes() : -1; });
+  if (largest == slots.end()) return status;
+  const absl::Status whole(status.code(),
+                           absl::StrCat(status.message(), " for the tensors that are alive at one time; this one, ",
+                                        largest->info.dtype, largest->info.shape, ", is the largest"));
+  return Blame(*program->slots[largest - slots.begin()].node, whole);
+}
+
+std::string Plan::ToString() const {
+  const auto describe = [&](std::string* text, int slot) {
+    absl::StrAppend(text, "%", slot, " ", slots[slot].info.dtype, slots[slot].info.shape);
+  };
+  std::string text =
+      absl::StrCat("headrace: the plan has an arena of ", FormatBytes(arena_bytes), ", and these steps:");
+  for (const Action& action : actions) {
+    if (action.kind != Action::kRun && action.kind != Action::kRunDynamic) continue;
+    const Step& step = program->steps[action.step];
+    absl::StrAppend(&text, "\n  ", step.ToString(), action.kind == Action::kRunDynamic ? " (dynamic)" : "", ": ",
+                    absl::StrJoin(step.inputs, ", ", describe), " -> ", absl::StrJoin(step.outputs, ", ", describe));
+  }
+  return text;
+}
+
+}  // namespace hr

@@ -1,0 +1,78 @@
+// A plan: a program bound to the shapes of its feeds, as a flat list of actions over memory that is already laid
+// out. Immutable, and shared by the threads that run it.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "session/program.h"
+
+namespace hr {
+
+struct Plan {
+  // Where a slot's elements are.
+  enum class Home : uint8_t {
+    kFeed,
+    kConstant,  // in its info; also what the plan could compute from shapes
+    kArena,
+    kHeap,     // allocated by each run: results, which leave the session, and strings
+    kView,     // within its root
+    kDynamic,  // allocated by a step that is prepared as it runs
+  };
+
+  struct Slot {
+    TensorInfo info;
+    Home home = Home::kConstant;
+    int root = 0;        // the slot that owns the memory: itself, unless it is a view
+    int64_t offset = 0;  // in bytes, within the arena or the root
+
+    int64_t bytes() const { return info.shape.num_elements() * SizeOf(info.dtype); }
+  };
+
+  struct Action {
+    enum Kind : uint8_t { kRun, kRunDynamic, kAllocate, kView, kRelease };
+
+    Kind kind;
+    uint8_t weight = 0;  // rises with the work; the run looks for a reason to stop whenever these add up to 255
+    int step = 0;
+    int index = 0;                // for kRunDynamic, which dynamic step this is; for the last three, a slot
+    const int* inputs = nullptr;  // slots, followed by those of the outputs
+    int num_inputs = 0;
+    int64_t scratch = 0;  // an offset in the arena
+    Kernel kernel;
+  };
+
+  struct Fetch {
+    int slot;
+    bool takes_root;  // the root's memory may be handed over, and need not be copied
+  };
+
+  std::shared_ptr<const Program> program;
+  std::vector<Slot> slots;
+  std::vector<Action> actions;
+  std::vector<int> operands;  // what Action::inputs points into
+  std::vector<Fetch> fetches;
+  int64_t arena_bytes = 0;
+  int num_dynamic = 0;
+  int threads = 1;
+  ConstantCache* constants = nullptr;
+
+  bool Suits(FeedReader feed) const {
+    for (int i = 0; i < program->num_feeds(); ++i) {
+      const Tensor& tensor = feed(i);
+      if (tensor.dtype() != slots[i].info.dtype || tensor.shape() != slots[i].info.shape) return false;
+    }
+    return true;
+  }
+
+  // An error about the arena, in the name of its largest tensor.
+  absl::Status BlameLargest(const absl::Status& status) const;
+  std::string ToString() const;
+};
+
+// It cannot fail: a step that cannot be prepared becomes dynamic, and reports its error if the run gets that far.
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, FeedReader feed, int threads,
+                                     ConstantCache& constants);
+
+}  // namespace hr

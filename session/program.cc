@@ -1,0 +1,72 @@
+#include "session/program.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "graph/op_record.h"
+#include "session/fuse.h"
+#include "session/place.h"
+
+namespace hr {
+namespace {
+
+absl::StatusOr<Subgraph> RunPasses(const Request& request, FeedReader feed, const SessionOptions& options,
+                                   ConstantCache& constants) {
+  std::vector<FeedSpec> feeds;
+  for (int i = 0; i < request.feeds.size(); ++i)
+    feeds.push_back({request.feeds[i], feed(i).dtype(), feed(i).shape().rank()});
+  HR_ASSIGN_OR_RETURN(Subgraph graph, Prune(feeds, request.fetches, request.targets));
+  HR_RETURN_IF_ERROR(Place(graph, options));
+  HR_ASSIGN_OR_RETURN(graph, Lower(graph, /*simplify=*/options.optimize));
+  if (!options.optimize) return graph;
+  HR_ASSIGN_OR_RETURN(graph, Fold(graph, constants));
+  return MergeDuplicates(graph);
+}
+
+std::vector<std::vector<const Node*>> OneGroupEach(const Subgraph& graph) {
+  std::vector<std::vector<const Node*>> groups;
+  for (const Node* node : graph.LiveNodes()) groups.push_back({node});
+  return groups;
+}
+
+bool IsFeedOrConstant(const Node& node) {
+  return OpOf(node)->must_be_fed ||
+         (node.inputs().empty() && node.num_outputs() == 1 && InfoOf(node.output()).has_value());
+}
+
+}  // namespace
+
+bool Program::Suits(FeedReader feed) const {
+  for (int i = 0; i < num_feeds(); ++i) {
+    if (feed(i).dtype() != slots[i].dtype() || feed(i).shape().rank() != slots[i].shape().rank()) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed,
+                                                       const SessionOptions& options, ConstantCache& constants) {
+  auto program = std::make_shared<Program>();
+  program->optimized = options.optimize;
+  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(request, feed, options, constants));
+  const Subgraph& graph = program->graph;
+
+  absl::flat_hash_map<Value, int> slots;
+  const auto slot_of = [&](Value value) {
+    const auto [entry, is_new] = slots.try_emplace(value, std::ssize(program->slots));
+    if (is_new) program->slots.push_back(value);
+    return entry->second;
+  };
+  for (const Value value : graph.feeds) slot_of(value);
+  for (const std::vector<const Node*>& group : options.optimize ? Fuse(graph) : OneGroupEach(graph)) {
+    if (!IsFeedOrConstant(*group[0])) program->steps.push_back(MakeStep(group, slot_of));
+  }
+  for (const Value value : graph.fetches) program->fetches.push_back(slot_of(value));
+
+  program->last_use.resize(program->slots.size());
+  for (int i = 0; i < program->steps.size(); ++i) {
+    for (const int slot : program->steps[i].inputs) program->last_use[slot] = i;
+    for (const int slot : program->steps[i].outputs) program->last_use[slot] = i;
+  }
+  for (const int slot : program->fetches) program->last_use[slot] = std::ssize(program->steps);
+  return program;
+}
+
+}  // namespace hr

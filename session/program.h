@@ -1,0 +1,39 @@
+// A program: the steps that a request needs, in order. It depends on the types and ranks of the feeds, and not on
+// their sizes. Immutable.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "graph/subgraph.h"
+#include "session/session.h"
+#include "session/step.h"
+
+namespace hr {
+
+struct Request {
+  Values feeds;
+  Values fetches;
+  std::vector<const Node*> targets;
+};
+
+// Gives a run's feeds, in the order of its request.
+using FeedReader = absl::FunctionRef<const Tensor&(int)>;
+
+// Tensors are known by their slot numbers. The feeds have the first ones.
+struct Program {
+  Subgraph graph;            // owns the steps' nodes
+  std::vector<Value> slots;  // a slot that no step writes is a feed or a constant
+  std::vector<Step> steps;
+  std::vector<int> last_use;  // by slot: a step, or steps.size() for a fetch
+  std::vector<int> fetches;   // slots
+  bool optimized = true;
+
+  int num_feeds() const { return static_cast<int>(graph.feeds.size()); }
+  bool Suits(FeedReader feed) const;
+};
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed,
+                                                       const SessionOptions& options, ConstantCache& constants);
+
+}  // namespace hr

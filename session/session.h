@@ -1,0 +1,101 @@
+// Runs parts of a graph.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "core/cancellation.h"
+#include "graph/graph.h"
+
+namespace hr {
+
+class Call;
+struct SessionState;
+
+struct SessionOptions {
+  // How many threads one step may use; 0 means every core that the process may use.
+  int threads = 0;
+  // Run a node on the CPU if the device that it asks for is absent. Otherwise that is an error.
+  bool allow_soft_placement = false;
+  // Print each node's device on stderr.
+  bool log_device_placement = false;
+  // For the runs that set none of their own.
+  absl::Duration timeout = absl::InfiniteDuration();
+  // False takes the plain path, as HEADRACE_OPTIMIZE=0 does: one node at a time, nothing folded, fused or planned.
+  bool optimize = true;
+};
+
+struct RunOptions {
+  // A run that takes longer fails with kDeadlineExceeded.
+  absl::Duration timeout = absl::InfiniteDuration();
+  // Once it is cancelled, the run fails with kCancelled.
+  const Cancellation* cancellation = nullptr;
+  // Asked about every 50 ms on the calling thread. True cancels the run.
+  std::function<bool()> interrupted;
+};
+
+// A tensor or a node, by name or by handle. Like a string_view, it is for passing and not for keeping.
+template <class Handle>
+struct Ref {
+  Ref(Handle handle) : handle(handle) {}
+  Ref(std::string_view name) : name(name) {}
+  Ref(const std::string& name) : name(name) {}
+  Ref(const char* name) : name(name) {}
+
+  Handle handle = {};
+  std::string_view name;
+};
+using ValueRef = Ref<Value>;
+using NodeRef = Ref<const Node*>;
+
+struct Feed {
+  ValueRef where;
+  Tensor tensor;
+};
+
+// A Run whose names have been looked up. Thread-safe, and cheap to copy.
+class Callable {
+ public:
+  // Takes the feeds in the order in which they were named.
+  absl::StatusOr<std::vector<Tensor>> operator()(absl::Span<const Tensor> feeds, const RunOptions& options = {}) const;
+
+ private:
+  friend class Session;
+  explicit Callable(std::shared_ptr<Call> call) : call_(std::move(call)) {}
+
+  std::shared_ptr<Call> call_;
+};
+
+// Thread-safe. An error ends only the run in which it happens.
+class Session {
+ public:
+  // The graph must outlive the session and its callables. It may go on growing.
+  explicit Session(const Graph& graph, const SessionOptions& options = {});
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  // Computes the fetches and runs the targets, and does nothing that they do not need. Any tensor may be fed.
+  // The feeds are only read, and no result shares memory with anything else.
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Feed> feeds, absl::Span<const ValueRef> fetches,
+                                          absl::Span<const NodeRef> targets = {}, const RunOptions& options = {});
+
+  absl::StatusOr<Callable> MakeCallable(absl::Span<const ValueRef> feeds, absl::Span<const ValueRef> fetches,
+                                        absl::Span<const NodeRef> targets = {});
+
+  // Cancels the runs under way and frees the caches. Later runs fail, those of callables too.
+  void Close();
+
+ private:
+  class Calls;
+
+  const Graph& graph_;
+  std::shared_ptr<SessionState> state_;
+  std::unique_ptr<Calls> calls_;
+};
+
+}  // namespace hr

@@ -1,0 +1,136 @@
+#include "session/step.h"
+
+#include <numeric>
+#include <optional>
+
+#include "absl/strings/str_join.h"
+#include "core/memory.h"
+#include "graph/infer.h"
+#include "graph/op_record.h"
+
+namespace hr {
+namespace {
+
+void WriteProgram(Step& step) {
+  const size_t count = step.inputs.size();
+  std::vector<std::optional<Expr>> values(count + step.members.size());
+  for (size_t place = count; const Step::Member& member : step.members) {
+    const Node& node = *member.node;
+    if (!OpOf(node)->pointwise) {
+      values[place++] = step.program.Operand(count, node.output().dtype());
+      continue;
+    }
+    std::vector<Expr> args;
+    for (const int input : member.inputs) {
+      if (!values[input]) values[input] = step.program.Operand(input, node.inputs()[args.size()].dtype());
+      args.push_back(values[input].value());
+    }
+    values[place++] = step.program.Append(node, args);
+  }
+}
+
+// For an epilogue that broadcasts the kernel's result to a larger shape: the result goes to scratch memory, and the
+// program runs as a kernel of its own.
+absl::StatusOr<PreparedKernel> PrepareApart(const Step& step, absl::Span<const TensorInfo* const> inputs,
+                                            StepShapes& shapes, Preparation preparation) {
+  HR_ASSIGN_OR_RETURN(PreparedKernel head,
+                      Prepare(*step.members[0].node, inputs, {&shapes.first, 1},
+                              {.threads = preparation.threads, .constants = preparation.constants}));
+  std::vector<const TensorInfo*> operands(inputs.begin(), inputs.end());
+  operands.push_back(&shapes.first);
+  HR_ASSIGN_OR_RETURN(PreparedKernel tail, Prepare(*step.members.back().node, operands, absl::MakeSpan(shapes.outputs),
+                                                   std::move(preparation)));
+  if (!tail.run) return tail;
+  const int64_t offset = std::max(head.scratch_bytes, tail.scratch_bytes);
+  const int count = std::ssize(inputs);
+  std::vector<int> slots(count + 2);  // the inputs, the kernel's result, and the output
+  std::iota(slots.begin(), slots.end(), 0);
+  Kernel both = [head = std::move(head.run), tail = std::move(tail.run), slots, count, offset](RunContext& run) {
+    absl::InlinedVector<void*, PointwiseProgram::kMaxLength> data;
+    for (int i = 0; i < count; ++i) data.push_back(const_cast<void*>(run.input(i)));
+    data.insert(data.end(), {run.scratch(offset), run.output()});
+    internal::RunState state = Preparation::StateOf(run);
+    state.data = data.data();
+    state.inputs = slots.data();
+    state.outputs = &slots[count];
+    RunContext inner(state);
+    HR_RETURN_IF_ERROR(head(inner));
+    ++state.outputs;
+    return tail(inner);
+  };
+  const int64_t bytes = shapes.first.shape.num_elements() * SizeOf(shapes.first.dtype);
+  return PreparedKernel{.run = std::move(both), .scratch_bytes = offset + RoundUp(bytes, kAlignment)};
+}
+
+}  // namespace
+
+bool Step::IsDecidedBy(int input) const {
+  const Node& node = *members[0].node;
+  return input < node.inputs().size() && InputArg(node, input).decides;
+}
+
+std::string Step::ToString() const {
+  const std::string ops = absl::StrJoin(
+      members, "+", [](std::string* text, const Member& member) { text->append(member.node->op_name()); });
+  return absl::StrCat(ops, " '", members.back().node->name(), "'");
+}
+
+Step MakeStep(absl::Span<const Node* const> group, absl::FunctionRef<int(Value)> slot_of) {
+  Step step;
+  const auto member_of = [&](Value value) { return std::ranges::find(group, value.node) - group.begin(); };
+  for (const Value input : group[0]->inputs()) step.inputs.push_back(slot_of(input));
+  for (const Node* node : group.subspan(1)) {
+    for (const Value input : node->inputs()) {
+      if (member_of(input) == group.size() && std::ranges::count(step.inputs, slot_of(input)) == 0) {
+        step.inputs.push_back(slot_of(input));
+      }
+    }
+  }
+  for (const Node* node : group) {
+    Step::Member& member = step.members.emplace_back(node);
+    for (const Value input : node->inputs()) {
+      if (node == group[0]) {
+        member.inputs.push_back(std::ssize(member.inputs));
+      } else if (member_of(input) < group.size()) {
+        member.inputs.push_back(std::ssize(step.inputs) + member_of(input));
+      } else {
+        member.inputs.push_back(std::ranges::find(step.inputs, slot_of(input)) - step.inputs.begin());
+      }
+    }
+  }
+  for (int i = 0; i < group.back()->num_outputs(); ++i) step.outputs.push_back(slot_of(group.back()->output(i)));
+  if (group.size() > 1) WriteProgram(step);
+  return step;
+}
+
+absl::StatusOr<StepShapes> InferStep(const Step& step, absl::Span<const TensorInfo* const> inputs, bool evaluate) {
+  StepShapes shapes;
+  std::vector<TensorInfo> results;
+  for (const Step::Member& member : step.members) {
+    if (!shapes.outputs.empty()) results.push_back(std::move(shapes.outputs[0]));
+    absl::InlinedVector<const TensorInfo*, 8> known;
+    for (const int input : member.inputs) {
+      known.push_back(input < inputs.size() ? inputs[input] : &results[input - inputs.size()]);
+    }
+    shapes.outputs.clear();
+    for (int i = 0; i < member.node->num_outputs(); ++i) shapes.outputs.push_back({member.node->output(i).dtype()});
+    HR_RETURN_IF_ERROR(Blame(*member.node, Infer(*member.node, known, absl::MakeSpan(shapes.outputs), evaluate)));
+  }
+  if (!results.empty()) shapes.first = std::move(results[0]);
+  return shapes;
+}
+
+absl::StatusOr<PreparedKernel> PrepareStep(const Step& step, absl::Span<const TensorInfo* const> inputs,
+                                           StepShapes& shapes, int threads, ConstantCache& constants) {
+  const Node& first = *step.members[0].node;
+  const bool fused = step.members.size() > 1;
+  Preparation preparation = {.threads = threads, .constants = &constants, .program = fused ? &step.program : nullptr};
+  absl::StatusOr<PreparedKernel> kernel =
+      fused && !OpOf(first)->pointwise && shapes.first.shape != shapes.outputs[0].shape
+          ? PrepareApart(step, inputs, shapes, std::move(preparation))
+          : Prepare(first, inputs, absl::MakeSpan(shapes.outputs), std::move(preparation));
+  if (!kernel.ok()) return step.Blame(kernel.status());
+  return kernel;
+}
+
+}  // namespace hr
