@@ -1,0 +1,11 @@
+// The whole C++ interface. What these headers declare outside namespace hr::internal keeps working in later releases.
+#pragma once
+
+#include "core/cancellation.h"
+#include "core/status.h"
+#include "core/tensor.h"
+#include "graph/graph.h"
+#include "graph/graph_def.h"
+#include "graph/op.h"
+#include "graph/plugin.h"
+#include "session/session.h"

@@ -1,0 +1,141 @@
+#include "ops/cpu/copy.h"
+
+#include <cstring>
+
+#include "core/elements.h"
+#include "core/memory.h"
+
+namespace hr::cpu {
+namespace {
+
+constexpr int64_t kBlockBytes = 16 * 1024;
+constexpr int64_t kTransposedSide = 32;  // both sides of such a block stay in the L1 cache
+
+// Sizes and strides are those of the block, the strides in elements.
+template <size_t kSize>
+void CopyWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
+  if (columns.size < 8 && rows.size > columns.size) std::swap(rows, columns);  // the longer loop goes inside
+  for (int64_t r = 0; r < rows.size; ++r, from += rows.strides[0] * kSize, to += rows.strides[1] * kSize) {
+    for (int64_t i = 0; i < columns.size; ++i) {
+      std::memcpy(to + i * columns.strides[1] * kSize, from + i * columns.strides[0] * kSize, kSize);
+    }
+  }
+}
+
+void CopyBlock(DType dtype, int64_t size, const char* from, char* to, Axis<2> rows, Axis<2> columns) {
+  if (columns.strides[1] == 1 && (columns.strides[0] == 1 || columns.strides[0] == 0) && columns.size >= 8) {
+    const auto copy = columns.strides[0] == 1 ? CopyElements : FillElements;
+    for (int64_t r = 0; r < rows.size; ++r) {
+      copy(dtype, from + r * rows.strides[0] * size, to + r * rows.strides[1] * size, columns.size);
+    }
+  } else if (dtype == kString) {
+    for (int64_t i = 0; i < rows.size * columns.size; ++i) {
+      const auto place = [&](int side) {
+        return (i / columns.size * rows.strides[side] + i % columns.size * columns.strides[side]) * size;
+      };
+      CopyElements(dtype, from + place(0), to + place(1), 1);
+    }
+  } else {
+    const auto copy = size == 4   ? CopyWords<4>
+                      : size == 8 ? CopyWords<8>
+                      : size == 1 ? CopyWords<1>
+                      : size == 2 ? CopyWords<2>
+                                  : CopyWords<16>;
+    copy(from, to, rows, columns);
+  }
+}
+
+const void* ZeroOf(DType dtype) {
+  static const auto* empty = new std::string;
+  alignas(16) static constexpr char kZeros[16] = {};
+  return dtype == kString ? static_cast<const void*>(empty) : kZeros;
+}
+
+}  // namespace
+
+StridedCopy::StridedCopy(DType dtype, const Ints& sizes, const Strided& from, const Strided& to)
+    : dtype_(dtype), size_(SizeOf(dtype)), from_offset_(from.offset), to_offset_(to.offset) {
+  for (size_t axis = 0; axis < sizes.size(); ++axis) outer_.Add(sizes[axis], {from.strides[axis], to.strides[axis]});
+  const bool empty = outer_.count() == 0;
+  columns_ = outer_.TakeInner();
+  if (empty) return;
+
+  // In a transposition, the rows of a block run along the axis on which the source is contiguous.
+  int along = outer_.rank() - 1;
+  const bool transposes = std::abs(columns_.strides[0]) > 1;
+  for (int axis = 0; transposes && axis < outer_.rank(); ++axis) {
+    if (outer_[axis].strides[0] == 1) along = axis;
+  }
+  rows_ = outer_.Take(along);
+  const int64_t elements = kBlockBytes / size_;
+  block_columns_ =
+      std::min(columns_.size, transposes ? elements / std::min(rows_.size, elements / kTransposedSide) : elements);
+  block_rows_ = std::min(rows_.size, elements / block_columns_);
+  blocks_ = outer_.count() * CeilDiv(rows_.size, block_rows_) * CeilDiv(columns_.size, block_columns_);
+}
+
+bool StridedCopy::contiguous() const {
+  const bool in_order = columns_.size == 1 || columns_.strides == std::array<int64_t, 2>{1, 1};
+  return blocks_ > 0 && outer_.count() == 1 && rows_.size == 1 && in_order;
+}
+
+void StridedCopy::Run(RunContext& run, const void* from_data, void* to_data) const {
+  const char* from = static_cast<const char*>(from_data) + from_offset_ * size_;
+  char* to = static_cast<char*>(to_data) + to_offset_ * size_;
+  if (blocks_ == 0) return;
+  if (blocks_ == 1) return CopyBlock(dtype_, size_, from, to, rows_, columns_);
+  // Strings allocate, and so may throw, which a pool thread must not.
+  if (dtype_ == kString) return RunBlocks(from, to, 0, blocks_);
+  const int64_t cost =
+      20 + block_rows_ * (columns_.strides[0] == 1 ? 8 + block_columns_ * size_ / 12 : block_columns_ * 2);
+  run.ParallelFor(blocks_, cost, [&](int64_t begin, int64_t end, int) { RunBlocks(from, to, begin, end); });
+}
+
+void StridedCopy::RunBlocks(const char* from, char* to, int64_t begin, int64_t end) const {
+  const int64_t across = CeilDiv(columns_.size, block_columns_), per_plane = across * CeilDiv(rows_.size, block_rows_);
+  Odometer<2> plane(outer_, begin / per_plane);
+  int64_t row = begin % per_plane / across * block_rows_, column = begin % across * block_columns_;
+  for (int64_t block = begin; block < end; ++block) {
+    const auto place = [&](int side) {
+      return (plane.offset(side) + row * rows_.strides[side] + column * columns_.strides[side]) * size_;
+    };
+    CopyBlock(dtype_, size_, from + place(0), to + place(1), {std::min(block_rows_, rows_.size - row), rows_.strides},
+              {std::min(block_columns_, columns_.size - column), columns_.strides});
+    if ((column += block_columns_) < columns_.size) continue;
+    column = 0;
+    if ((row += block_rows_) < rows_.size) continue;
+    row = 0;
+    plane.Next();
+  }
+}
+
+Copies& Copies::Add(int input, int output, const Ints& sizes, const Strided& from, const Strided& to) {
+  if (Shape(sizes).num_elements() > 0)
+    entries_.push_back({input, output, StridedCopy(c_.output_type(output), sizes, from, to)});
+  return *this;
+}
+
+Copies& Copies::Gather(int input, int output, const Ints& sizes, const Strided& from) {
+  ++gathered_;
+  return Add(input, output, sizes, from, {Strides(Shape(sizes))});
+}
+
+Kernel Copies::Finish() {
+  const auto is_view = [](const Entry& entry) { return entry.input >= 0 && entry.copy.contiguous(); };
+  if (gathered_ == c_.num_outputs() && gathered_ == entries_.size() && std::ranges::all_of(entries_, is_view)) {
+    for (const Entry& entry : entries_) c_.View(entry.output, entry.input, entry.copy.offset());
+    return {};
+  }
+  return [entries = std::move(entries_), zero = ZeroOf(c_.output_type())](RunContext& run) {
+    for (const auto& [input, output, copy] : entries) {
+      copy.Run(run,
+               input == kZero        ? zero
+               : input == kOwnOutput ? run.output(output)
+                                     : run.input(input),
+               run.output(output));
+    }
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace hr::cpu

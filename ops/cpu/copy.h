@@ -1,0 +1,71 @@
+// The one primitive behind slicing, joining, padding, tiling and transposing: a copy between two strided arrays.
+#pragma once
+
+#include <vector>
+
+#include "graph/kernel.h"
+#include "ops/cpu/odometer.h"
+
+namespace hr::cpu {
+
+// Where an array lies in a buffer, in elements. A stride may be zero or negative.
+struct Strided {
+  Ints strides;
+  int64_t offset = 0;
+};
+
+class StridedCopy {
+ public:
+  StridedCopy(DType dtype, const Ints& sizes, const Strided& from, const Strided& to);
+
+  void Run(RunContext& run, const void* from, void* to) const;
+
+  // Whether it reads one unbroken stretch, from offset(), and writes it in order.
+  bool contiguous() const;
+  int64_t offset() const { return from_offset_; }
+
+ private:
+  void RunBlocks(const char* from, char* to, int64_t begin, int64_t end) const;
+
+  DType dtype_;
+  int size_;
+  int64_t from_offset_;
+  int64_t to_offset_;
+  // A block of the last two axes is copied at a time.
+  Axes<2> outer_;
+  Axis<2> rows_ = {1, {}};
+  Axis<2> columns_;
+  int64_t block_rows_ = 1;
+  int64_t block_columns_ = 1;
+  int64_t blocks_ = 0;
+};
+
+// Builds a kernel that makes a list of copies, in order.
+class Copies {
+ public:
+  // The source of a copy, in place of an input's number.
+  static constexpr int kZero = -1;       // one element: zero, or the empty string
+  static constexpr int kOwnOutput = -2;  // what the earlier copies wrote
+
+  explicit Copies(PrepareContext& c) : c_(c) {}
+
+  Copies& Add(int input, int output, const Ints& sizes, const Strided& from, const Strided& to);
+  // Writes a whole output, in order. `sizes` may split its axes.
+  Copies& Gather(int input, int output, const Ints& sizes, const Strided& from);
+
+  // If every output is one unbroken stretch of an input, they become views and nothing is copied.
+  Kernel Finish();
+
+ private:
+  struct Entry {
+    int input;
+    int output;
+    StridedCopy copy;
+  };
+
+  PrepareContext& c_;
+  std::vector<Entry> entries_;
+  int gathered_ = 0;
+};
+
+}  // namespace hr::cpu

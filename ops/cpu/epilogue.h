@@ -1,0 +1,33 @@
+// The pointwise ops that were fused behind a matrix multiplication or a convolution. The leading ones that fit a
+// Finisher are applied in registers. The interpreter does the rest, block by block, while the block is in the cache.
+#pragma once
+
+#include <optional>
+
+#include "ops/cpu/interpreter.h"
+#include "ops/cpu/tiles.h"
+
+namespace hr::cpu {
+
+class Epilogue {
+ public:
+  static constexpr int kMaxFinishers = 8;
+  using Finishers = absl::InlinedVector<Finisher, kMaxFinishers>;
+
+  // For a kernel whose output 0 has rows of `columns` elements. It is empty if nothing was fused.
+  static absl::StatusOr<Epilogue> Bind(PrepareContext& c, int64_t columns, bool use_finishers);
+
+  // With this run's addresses.
+  Finishers finishers(const RunContext& run) const;
+
+  // Does what the finishers leave, on a block whose first element is at `index`.
+  void Complete(const RunContext& run, int64_t index, int64_t rows, int64_t columns) const;
+
+ private:
+  Finishers finishers_;
+  std::array<int, kMaxFinishers> operands_ = {};  // by finisher; -1 if it has none
+  std::optional<Interpreter> rest_;
+  int64_t stride_ = 0;
+};
+
+}  // namespace hr::cpu

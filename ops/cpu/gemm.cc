@@ -1,0 +1,184 @@
+#include "ops/cpu/gemm.h"
+
+#include <cstring>
+
+#include "core/memory.h"
+
+namespace hr::cpu {
+namespace {
+
+// A tile's rows stay in the L1 cache while a block of panels streams past them from the L2 cache.
+constexpr int64_t kPassBytes = 2560;         // of one row of the left operand
+constexpr int64_t kPanelBytes = 160 * 1024;  // of the panels of one pass
+
+template <size_t kSize>
+void PackStrided(const char* from, char* to, int64_t depth, int64_t columns, int64_t width, const GemmLayout& layout) {
+  for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t j = 0; j < columns; ++j) {
+      std::memcpy(to + (k * width + j) * kSize,
+                  from + (k * layout.right_row_stride + j * layout.right_column_stride) * kSize, kSize);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
+  Gemm gemm;
+  const DType dtype = c.output_type();
+  gemm.layout_ = std::move(layout);
+  gemm.size_ = SizeOf(dtype);
+  gemm.kernels_ = FindTileKernels(dtype);
+  gemm.SplitDepth();
+  gemm.ChooseBlocks(c.threads());
+  const GemmLayout& l = gemm.layout_;
+  HR_ASSIGN_OR_RETURN(gemm.epilogue_, Epilogue::Bind(c, l.output_stride, gemm.kernels_.depthwise != nullptr));
+
+  const Shape packed_shape = {gemm.num_panels(), gemm.depth_, gemm.kernels_.panel_width};
+  const Tensor* right = c.value(l.right_input);
+  ConstantCache* constants = Preparation::Of(c).constants;
+  if (right == nullptr || constants == nullptr) {
+    gemm.packed_scratch_ = c.Reserve(Dim(packed_shape.num_elements()) * gemm.size_);
+    return gemm;
+  }
+  const std::string name = absl::StrCat("panels", packed_shape, " ", l.columns, " ", l.right_matrix_stride, " ",
+                                        l.right_row_stride, " ", l.right_column_stride);
+  HR_ASSIGN_OR_RETURN(gemm.packed_, constants->Layout(*right, name, [&]() -> absl::StatusOr<Tensor> {
+    HR_ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(dtype, packed_shape));
+    gemm.Pack(right->raw(), packed.raw(), 0, gemm.num_panels());
+    return packed;
+  }));
+  return gemm;
+}
+
+// The passes depend on the layout alone, so the order of summation, and the result, does not depend on the threads.
+void Gemm::SplitDepth() {
+  for (const Segment segment : layout_.segments) depth_ += segment.length;
+  const int64_t longest = CeilDiv(depth_, std::max<int64_t>(1, CeilDiv(depth_ * size_, kPassBytes)));
+  std::vector<Segment> segments;
+  int64_t room = longest;
+  for (Segment rest : layout_.segments) {
+    while (rest.length > 0) {
+      if (room == 0) {
+        pass_ends_.push_back(segments.size());
+        room = longest;
+      }
+      const int64_t length = std::min(room, rest.length);
+      if (room < longest && segments.back().offset + segments.back().length == rest.offset) {
+        segments.back().length += length;
+      } else {
+        segments.push_back({rest.offset, length});
+      }
+      rest = {rest.offset + length, rest.length - length};
+      room -= length;
+    }
+  }
+  pass_ends_.push_back(segments.size());
+  layout_.segments = std::move(segments);
+}
+
+void Gemm::ChooseBlocks(int threads) {
+  const int64_t rows = layout_.rows, columns = layout_.columns;
+  const int64_t unit = kernels_.panel_width * (rows <= 3 ? 4 : 1);
+  const int64_t pass_bytes = std::max<int64_t>(1, depth_ / std::ssize(pass_ends_)) * size_;
+  const auto split = [&](int64_t row_parts, int64_t column_parts) {
+    block_rows_ = RoundUp(CeilDiv(rows, row_parts), kGemmRows);
+    block_columns_ = RoundUp(CeilDiv(columns, column_parts), unit);
+    row_blocks_ = CeilDiv(rows, block_rows_);
+    column_blocks_ = CeilDiv(columns, block_columns_);
+  };
+  int64_t column_parts = CeilDiv(columns * pass_bytes, kPanelBytes);
+  int64_t row_parts = CeilDiv(rows, std::max<int64_t>(96, 4096 / CeilDiv(columns, column_parts)));
+  split(row_parts, column_parts);
+  // Threads need several blocks each to finish together. Split whichever operand is larger: they share the other.
+  while (threads > 1 && std::ssize(layout_.products) * row_blocks_ * column_blocks_ < 8 * threads &&
+         block_rows_ * block_columns_ * depth_ > 50'000 && (block_rows_ > kGemmRows || block_columns_ > unit)) {
+    (block_columns_ > unit && (columns > rows || block_rows_ == kGemmRows) ? column_parts : row_parts) *= 2;
+    split(row_parts, column_parts);
+  }
+}
+
+int64_t Gemm::num_panels() const { return layout_.right_matrices * CeilDiv(layout_.columns, kernels_.panel_width); }
+
+void Gemm::Pack(const void* right, void* packed, int64_t first_panel, int64_t end_panel) const {
+  const int64_t width = kernels_.panel_width;
+  const int64_t per_matrix = CeilDiv(layout_.columns, width);
+  for (int64_t panel = first_panel; panel < end_panel && depth_ > 0; ++panel) {
+    const int64_t column = panel % per_matrix * width;
+    const int64_t columns = std::min(width, layout_.columns - column);
+    const char* from =
+        static_cast<const char*>(right) +
+        (panel / per_matrix * layout_.right_matrix_stride + column * layout_.right_column_stride) * size_;
+    char* to = static_cast<char*>(packed) + panel * depth_ * width * size_;
+    if (columns < width) std::memset(to, 0, depth_ * width * size_);
+    if (layout_.right_column_stride == 1) {
+      for (int64_t k = 0; k < depth_; ++k) {
+        std::memcpy(to + k * width * size_, from + k * layout_.right_row_stride * size_, columns * size_);
+      }
+    } else {
+      const auto pack = size_ == 4    ? PackStrided<4>
+                        : size_ == 8  ? PackStrided<8>
+                        : size_ == 16 ? PackStrided<16>
+                        : size_ == 2  ? PackStrided<2>
+                                      : PackStrided<1>;
+      pack(from, to, depth_, columns, width, layout_);
+    }
+  }
+}
+
+void Gemm::Run(RunContext& run, const void* left, void* output) const {
+  char* packed = packed_ ? static_cast<char*>(packed_.raw()) : run.scratch<char>(packed_scratch_);
+  if (!packed_) {
+    run.ParallelFor(num_panels(), depth_ * 8,
+                    [&](int64_t begin, int64_t end, int) { Pack(run.input(layout_.right_input), packed, begin, end); });
+  }
+  const Epilogue::Finishers finishers = epilogue_.finishers(run);
+  const Destination to = {.output = output, .stride = layout_.output_stride, .finishers = finishers};
+  // With fewer than three rows, the time goes to reading the panels.
+  const int64_t rows = std::clamp<int64_t>(layout_.rows, 3, block_rows_);
+  const int64_t panels = CeilDiv(std::min(block_columns_, layout_.columns), kernels_.panel_width);
+  const int64_t cost = rows * panels * (depth_ + 8) * (kernels_.depthwise != nullptr ? 1 : 8);
+  run.ParallelFor(std::ssize(layout_.products) * row_blocks_ * column_blocks_, cost,
+                  [&](int64_t begin, int64_t end, int) {
+                    for (int64_t block = begin; block < end; ++block)
+                      RunBlock(run, block, static_cast<const char*>(left), packed, to);
+                  });
+}
+
+void Gemm::RunBlock(const RunContext& run, int64_t block, const char* left, const char* packed, Destination to) const {
+  const GemmLayout::Product& product = layout_.products[block / (row_blocks_ * column_blocks_)];
+  block %= row_blocks_ * column_blocks_;
+  // A thread takes neighbouring blocks, and so keeps its part of the larger operand in its own cache.
+  const bool by_columns = layout_.columns > layout_.rows;
+  const int64_t first_row = (by_columns ? block % row_blocks_ : block / column_blocks_) * block_rows_;
+  const int64_t column = (by_columns ? block / row_blocks_ : block % column_blocks_) * block_columns_;
+  const int64_t rows = std::min(block_rows_, layout_.rows - first_row);
+  const int64_t corner = product.output + first_row * to.stride + column;
+  const int64_t width = kernels_.panel_width;
+
+  GemmTile tile = {
+      .panel_stride = depth_ * width, .columns = std::min(block_columns_, layout_.columns - column), .to = to};
+  tile.to.column = product.output % to.stride + column;
+  const char* panels =
+      packed + (product.right_matrix * CeilDiv(layout_.columns, width) + column / width) * tile.panel_stride * size_;
+  for (size_t pass = 0, first = 0; pass < pass_ends_.size(); first = pass_ends_[pass++]) {
+    tile.segments = absl::MakeSpan(layout_.segments).subspan(first, pass_ends_[pass] - first);
+    tile.panels = panels;
+    tile.to.accumulate = pass > 0;
+    tile.to.finishers = to.finishers.first(pass + 1 == pass_ends_.size() ? to.finishers.size() : 0);
+    Odometer<1> start(layout_.row_starts, first_row);
+    for (int64_t row = 0; row < rows; row += tile.num_rows) {
+      // Seven rows go faster as four and three than as six and one.
+      const int64_t left_over = rows - row;
+      tile.num_rows = left_over > kGemmRows && left_over <= 8 ? 4 : std::min<int64_t>(kGemmRows, left_over);
+      for (int r = 0; r < tile.num_rows; ++r, start.Next())
+        tile.rows[r] = left + (product.left + start.offset()) * size_;
+      tile.to.index = corner + row * to.stride;
+      kernels_.gemm(tile);
+    }
+    for (const Segment segment : tile.segments) panels += segment.length * width * size_;
+  }
+  epilogue_.Complete(run, corner, rows, tile.columns);
+}
+
+}  // namespace hr::cpu

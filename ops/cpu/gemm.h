@@ -1,0 +1,66 @@
+// Matrix multiplication, for MatMul and for convolution. The right operand is packed into panels: once if it is a
+// constant, and otherwise in each run. The left one is read where it lies, so a convolution needs no patch matrix.
+#pragma once
+
+#include <vector>
+
+#include "ops/cpu/epilogue.h"
+#include "ops/cpu/odometer.h"
+#include "ops/cpu/tiles.h"
+
+namespace hr::cpu {
+
+// Offsets and strides are in elements.
+struct GemmLayout {
+  // Each product takes its operands and puts its result at these offsets.
+  struct Product {
+    int64_t left = 0;
+    int64_t right_matrix = 0;  // an index
+    int64_t output = 0;
+  };
+  std::vector<Product> products = {{}};
+
+  int64_t rows = 0;
+  Axes<1> row_starts;             // of the left operand
+  std::vector<Segment> segments;  // of each of its rows
+
+  int right_input = 1;
+  int64_t right_matrices = 1;
+  int64_t right_matrix_stride = 0;
+  int64_t right_row_stride = 0;
+  int64_t right_column_stride = 1;
+
+  int64_t columns = 0;
+  int64_t output_stride = 0;
+};
+
+class Gemm {
+ public:
+  // Takes on the step's epilogue, if it has one; Run's `output` must then be the step's.
+  static absl::StatusOr<Gemm> Prepare(PrepareContext& c, GemmLayout layout);
+
+  void Run(RunContext& run, const void* left, void* output) const;
+
+ private:
+  void SplitDepth();
+  void ChooseBlocks(int threads);
+  int64_t num_panels() const;
+  void Pack(const void* right, void* packed, int64_t first_panel, int64_t end_panel) const;
+  void RunBlock(const RunContext& run, int64_t block, const char* left, const char* packed, Destination to) const;
+
+  GemmLayout layout_;
+  int size_ = 0;       // of an element
+  int64_t depth_ = 0;  // the length of a row of the left operand
+  TileKernels kernels_ = {};
+  Epilogue epilogue_;
+
+  Tensor packed_;                  // if the right operand is a constant
+  int64_t packed_scratch_ = 0;     // otherwise
+  std::vector<size_t> pass_ends_;  // each pass over a block takes the segments up to one of these
+  int64_t block_rows_ = 0;
+  int64_t block_columns_ = 0;
+  int64_t row_blocks_ = 0;
+  int64_t column_blocks_ = 0;
+};
+
+}  // namespace hr::cpu

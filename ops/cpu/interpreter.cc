@@ -1,0 +1,246 @@
+#include "ops/cpu/interpreter.h"
+
+#include <atomic>
+#include <cstring>
+#include <numeric>
+
+#include "core/memory.h"
+
+namespace hr::cpu {
+namespace {
+
+using Instruction = PointwiseProgram::Instruction;
+
+constexpr int64_t kRegisterBytes = 20 * 1024;  // leaves a part of the L1 cache for operands
+constexpr int64_t kLargestTile = 1024;
+static_assert(kRegisterBytes >= PointwiseProgram::kMaxLength * kAlignment);
+
+std::vector<bool> LiveInstructions(const PointwiseProgram& program) {
+  std::vector<bool> live(program.code.size());
+  live.back() = true;
+  for (size_t i = live.size(); i-- > 0;) {
+    for (const int arg : program.code[i].args) {
+      if (live[i] && arg >= 0) live[arg] = true;
+    }
+  }
+  return live;
+}
+
+// The type on which an instruction works; kUnknownType if its arguments disagree.
+DType ArgumentType(const PointwiseProgram& program, const Instruction& instruction) {
+  const auto type = [&](int i) { return program.code[instruction.args[i]].dtype; };
+  if (instruction.fn == Fn::kSelect) return type(0) == kBool && type(1) == type(2) ? type(1) : kUnknownType;
+  return instruction.args[1] < 0 || type(0) == type(1) ? type(0) : kUnknownType;
+}
+
+// In cycles for 8 elements.
+int CostOf(Fn fn, bool simd) {
+  const bool transcendental =
+      (fn >= Fn::kSqrt && fn <= Fn::kAtanh) || (fn >= Fn::kDiv && fn <= Fn::kPow) || fn == Fn::kAtan2;
+  if (simd) return transcendental ? 12 : 2;
+  return transcendental ? 200 : 8;
+}
+
+absl::StatusOr<Kernel> PreparePointwise(PrepareContext& c) {
+  Preparation& preparation = Preparation::Of(c);
+  HR_ASSIGN_OR_RETURN(Interpreter interpreter,
+                      Interpreter::Bind(*preparation.program, preparation.operands, c.output()));
+  const int64_t count = c.output().num_elements();
+  for (int i = 0; const TensorInfo* operand : preparation.operands) {
+    if (operand->shape.num_elements() == count && operand->dtype == c.output_type()) {
+      preparation.result.overwritable.push_back(i);
+    }
+    ++i;
+  }
+  const bool power = std::ranges::count(preparation.program->code, Fn::kPow, &Instruction::fn) > 0;
+  const char* failure = power ? "an integer cannot be raised to a negative power" : "integer division by zero";
+  return [interpreter = std::move(interpreter), count, failure](RunContext& run) {
+    const int64_t tile = interpreter.tile();
+    if (count <= tile) return interpreter.Run(run, 0, count) ? absl::OkStatus() : Invalid(failure);
+    std::atomic<bool> failed = false;
+    run.ParallelFor(CeilDiv(count, tile), interpreter.cost(), [&](int64_t begin, int64_t end, int) {
+      if (!interpreter.Run(run, begin * tile, std::min(count, end * tile))) failed = true;
+    });
+    return failed ? Invalid(failure) : absl::OkStatus();
+  };
+}
+
+const RegisteredInterpreter kInterpreter(PreparePointwise);
+
+}  // namespace
+
+absl::StatusOr<Interpreter> Interpreter::Bind(const PointwiseProgram& program,
+                                              absl::Span<const TensorInfo* const> operands, const Shape& shape) {
+  HR_REQUIRE(program.code.size() <= PointwiseProgram::kMaxLength, "its pointwise expression is too long");
+  Interpreter interpreter;
+  HR_RETURN_IF_ERROR(interpreter.Translate(program, operands, shape));
+  interpreter.AssignRegisters(shape.num_elements());
+  return interpreter;
+}
+
+absl::Status Interpreter::Translate(const PointwiseProgram& program, absl::Span<const TensorInfo* const> operands,
+                                    const Shape& shape) {
+  const std::vector<bool> live = LiveInstructions(program);
+  std::vector<uint8_t> places(live.size());  // of the instructions among the operations
+  for (size_t i = 0; i < live.size(); ++i) {
+    if (!live[i]) continue;
+    const Instruction& instruction = program.code[i];
+    HR_REQUIRE(instruction.dtype != kString, "a pointwise expression cannot work on strings");
+    Operation operation = {.kind = Operation::kOwnResult, .size = static_cast<uint8_t>(SizeOf(instruction.dtype))};
+    if (instruction.fn == Fn::kOperand) {
+      const int operand = instruction.operand;
+      if (operand < operands.size()) {
+        HR_REQUIRE(Broadcast(operands[operand]->shape, shape) == shape, "cannot broadcast ", operands[operand]->shape,
+                   " to ", shape);
+        BindOperand(operation, operand, *operands[operand], shape);
+      }
+      cost_ += 2;
+    } else if (instruction.fn == Fn::kNumber) {
+      operation.kind = Operation::kNumber;
+      operation.uniform = true;
+      FindConverter(kDouble, instruction.dtype)(&instruction.number, operation.number, 1);
+    } else {
+      operation.uniform = true;
+      for (int a = 0; a < 3; ++a) {
+        operation.args[a] = places[instruction.args[instruction.args[a] >= 0 ? a : 0]];
+        const bool uniform = operations_[operation.args[a]].uniform;
+        operation.uniform &= uniform;
+        if (uniform && instruction.args[a] >= 0) operation.scalars |= 1 << a;
+      }
+      const DType dtype = ArgumentType(program, instruction);
+      const Loop simd = FindSimdLoop(instruction.fn, dtype);
+      if (instruction.fn == Fn::kCast) {
+        operation.kind = Operation::kConvert;
+        operation.convert = FindConverter(dtype, instruction.dtype);
+      } else {
+        operation.kind = Operation::kLoop;
+        operation.loop = simd != nullptr ? simd : FindPlainLoop(instruction.fn, dtype);
+        HR_REQUIRE(dtype != kUnknownType, "its pointwise expression mixes types");
+        if (!operation.loop) return absl::UnimplementedError(absl::StrCat("it is not defined for ", dtype));
+      }
+      cost_ += CostOf(instruction.fn, simd != nullptr);
+    }
+    places[i] = operations_.size();
+    operations_.push_back(operation);
+  }
+  return absl::OkStatus();
+}
+
+void Interpreter::BindOperand(Operation& operation, int operand, const TensorInfo& info, const Shape& shape) {
+  const int64_t count = info.shape.num_elements();
+  operation.index = operand;
+  operation.uniform = count == 1;
+  operation.kind = count == 1 ? Operation::kScalar : Operation::kWhole;
+  if (count == 1 || count == shape.num_elements()) return;
+
+  Axes<1> axes;
+  const Ints strides = BroadcastStrides(info.shape, shape.rank());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (strides[axis] != 0 || axes.count() > 1) axes.Add(shape[axis], {strides[axis]});
+  }
+  const int64_t period = axes.count();
+  const Axis<1> inner = axes.TakeInner();
+  operation.kind = Operation::kBroadcast;
+  operation.index = std::ssize(broadcasts_);
+  broadcasts_.push_back({operand, info.dtype, axes, inner, period});
+}
+
+void Interpreter::AssignRegisters(int64_t count) {
+  const auto computes = [](const Operation& operation) { return operation.kind >= Operation::kLoop; };
+  std::vector<size_t> last_reader(operations_.size());
+  for (size_t i = 0; i < operations_.size(); ++i) {
+    for (const int arg : operations_[i].args) {
+      if (computes(operations_[i])) last_reader[arg] = i;
+    }
+  }
+  // A broadcast keeps its register to itself, since its content may serve for the next tile too.
+  int registers = 0, widest = 1;
+  std::vector<int> free;
+  for (size_t i = 0; i < operations_.size(); ++i) {
+    Operation& operation = operations_[i];
+    const bool to_output = i + 1 == operations_.size() && !operation.uniform;
+    if (operation.kind != Operation::kBroadcast && (!computes(operation) || to_output)) continue;
+    const bool reuse = computes(operation) && !free.empty();
+    operation.offset = reuse ? free.back() : registers++;
+    if (reuse) free.pop_back();
+    widest = std::max<int>(widest, operation.size);
+    for (const int arg : operation.args) {
+      if (computes(operation) && computes(operations_[arg]) && last_reader[arg] == i) {
+        last_reader[arg] = 0;  // it may be an argument twice
+        free.push_back(operations_[arg].offset);
+      }
+    }
+  }
+  const int64_t bytes =
+      std::min(kLargestTile * widest, kRegisterBytes / std::max(registers, 1) / kAlignment * kAlignment);
+  for (Operation& operation : operations_) {
+    if (operation.offset > 0) operation.offset *= bytes;
+  }
+
+  // With whole periods in a tile, a bias is laid out once and not once per tile.
+  tile_ = bytes / widest;
+  int64_t unit = 1;
+  for (const BroadcastOperand& operand : broadcasts_) {
+    if (operand.period <= tile_ && std::lcm(unit, operand.period) <= tile_) unit = std::lcm(unit, operand.period);
+  }
+  if (count > tile_) tile_ -= tile_ % unit;
+  cost_ = cost_ * tile_ / 8 + 1;
+}
+
+const void* Interpreter::BroadcastOperand::Read(const RunContext& run, int64_t begin, int64_t count,
+                                                char* buffer) const {
+  const int size = SizeOf(dtype);
+  const auto* data = run.input<char>(operand);
+  const bool contiguous = inner.strides[0] != 0;
+  Odometer<1> row(outer, begin % period / inner.size);
+  int64_t skip = begin % inner.size;
+  if (contiguous && skip + count <= inner.size) return data + (row.offset() + skip) * size;
+  for (int64_t done = 0; done < count; row.Next()) {
+    const int64_t length = std::min(inner.size - skip, count - done);
+    const char* from = data + (row.offset() + (contiguous ? skip : 0)) * size;
+    (contiguous ? CopyElements : FillElements)(dtype, from, buffer + done * size, length);
+    done += length;
+    skip = 0;
+  }
+  return buffer;
+}
+
+bool Interpreter::Run(const RunContext& run, int64_t begin, int64_t end) const {
+  alignas(kAlignment) char registers[kRegisterBytes];
+  std::array<const void*, PointwiseProgram::kMaxLength> values;
+  for (int64_t at = begin; at < end; at += tile_) {
+    const int64_t count = std::min(tile_, end - at);
+    const Operation& last = operations_.back();
+    char* const output = run.output<char>() + at * last.size;
+    const void** value = values.data();
+    for (const Operation& operation : operations_) {
+      if (operation.kind >= Operation::kLoop) {
+        char* const result = operation.offset < 0 ? output : registers + operation.offset;
+        const int64_t length = operation.uniform ? 1 : count;
+        const auto [x, y, z] = operation.args;
+        if (operation.kind == Operation::kConvert) {
+          operation.convert(values[x], result, length);
+        } else if (!operation.loop(values[x], values[y], values[z], result, length, operation.scalars)) {
+          return false;
+        }
+        *value = result;
+      } else if (operation.kind == Operation::kWhole) {
+        *value = run.input<char>(operation.index) + at * operation.size;
+      } else if (operation.kind == Operation::kScalar) {
+        *value = run.input(operation.index);
+      } else if (operation.kind == Operation::kNumber) {
+        *value = operation.number;
+      } else if (operation.kind == Operation::kOwnResult) {
+        *value = output;
+      } else if (const BroadcastOperand& operand = broadcasts_[operation.index];
+                 at == begin || tile_ % operand.period != 0) {
+        *value = operand.Read(run, at, count, registers + operation.offset);
+      }
+      ++value;
+    }
+    for (int64_t i = 0; last.uniform && i < count; ++i) std::memcpy(output + i * last.size, value[-1], last.size);
+  }
+  return true;
+}
+
+}  // namespace hr::cpu

@@ -1,0 +1,205 @@
+#include "ops/cpu/rows.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/dispatch.h"
+#include "ops/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu/rows.cc"
+#include "hwy/foreach_target.h"
+
+#include "ops/cpu/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace hr::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T, Reduction kind>
+struct Rows {
+  using M = Math<T>;
+  using D = M::D;
+  using V = M::V;
+  static constexpr int64_t kLanes = M::kLanes;
+
+  static HWY_INLINE V Identity() {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    return M::Of(kind == Reduction::kSum       ? 0
+                 : kind == Reduction::kProduct ? 1
+                 : kind == Reduction::kMax     ? -kInfinity
+                                               : kInfinity);
+  }
+
+  static HWY_INLINE V Join(V a, V b) {
+    if constexpr (kind == Reduction::kSum) return hn::Add(a, b);
+    if constexpr (kind == Reduction::kProduct) return hn::Mul(a, b);
+    if constexpr (kind == Reduction::kMax) return M::Max(a, b);
+    if constexpr (kind == Reduction::kMin) return M::Min(a, b);
+  }
+
+  static HWY_INLINE T JoinLanes(V x) {
+    if constexpr (kind == Reduction::kSum) return hn::ReduceSum(D(), x);
+    if constexpr (kind == Reduction::kProduct) {
+      T lanes[kLanes], product = 1;
+      hn::StoreU(x, D(), lanes);
+      for (const T lane : lanes) product *= lane;
+      return product;
+    }
+    if (!hn::AllFalse(D(), hn::IsNaN(x))) return std::numeric_limits<T>::quiet_NaN();
+    return kind == Reduction::kMax ? hn::ReduceMax(D(), x) : hn::ReduceMin(D(), x);
+  }
+
+  static HWY_INLINE T ReduceOne(const T* x, int64_t length) {
+    V parts[4] = {Identity(), Identity(), Identity(), Identity()};
+    int64_t i = 0;
+    for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
+      HR_UNROLL for (int w = 0; w < 4; ++w) parts[w] = Join(parts[w], hn::LoadU(D(), x + i + w * kLanes));
+    }
+    V all = i > 0 ? Join(Join(parts[0], parts[1]), Join(parts[2], parts[3])) : Identity();
+    for (; i + kLanes <= length; i += kLanes) all = Join(all, hn::LoadU(D(), x + i));
+    if (i < length) all = Join(all, hn::LoadNOr(Identity(), D(), x + i, length - i));
+    return JoinLanes(all);
+  }
+
+  static void Reduce(const void* rows, int64_t count, int64_t length, void* out, int64_t divisor) {
+    for (int64_t row = 0; row < count; ++row) {
+      static_cast<T*>(out)[row] =
+          ReduceOne(static_cast<const T*>(rows) + row * length, length) / static_cast<T>(divisor);
+    }
+  }
+
+  // W vectors from `i` on, or with W of 0, what is left of one.
+  template <int W>
+  static HWY_INLINE void CombineAt(const void* const* rows, int64_t count, T* out, int64_t i, int64_t length,
+                                   int64_t divisor) {
+    constexpr int kVectors = std::max(W, 1);
+    V parts[kVectors];
+    HR_UNROLL for (V& part : parts) part = Identity();
+    for (int64_t row = 0; row < count; ++row) {
+      const T* x = static_cast<const T*>(rows[row]) + i;
+      HR_UNROLL for (int w = 0; w < kVectors; ++w) {
+        parts[w] = Join(parts[w], W > 0 ? hn::LoadU(D(), x + w * kLanes) : hn::LoadN(D(), x, length - i));
+      }
+    }
+    HR_UNROLL for (int w = 0; w < kVectors; ++w) {
+      if (divisor != 1) parts[w] = hn::Div(parts[w], M::Of(divisor));
+      hn::StoreN(parts[w], D(), out + i + w * kLanes, W > 0 ? kLanes : length - i);
+    }
+  }
+
+  static void Combine(const void* const* rows, int64_t count, void* out, int64_t length, int64_t divisor) {
+    int64_t i = 0;
+    for (; i + 4 * kLanes <= length; i += 4 * kLanes)
+      CombineAt<4>(rows, count, static_cast<T*>(out), i, length, divisor);
+    for (; i + kLanes <= length; i += kLanes) CombineAt<1>(rows, count, static_cast<T*>(out), i, length, divisor);
+    if (i < length) CombineAt<0>(rows, count, static_cast<T*>(out), i, length, divisor);
+  }
+
+  static RowKernels Table() { return {Reduce, Combine}; }
+};
+
+template <class T>
+RowKernels FindTyped(Reduction reduction) {
+  using enum Reduction;
+  if (reduction == kSum) return Rows<T, kSum>::Table();
+  if (reduction == kProduct) return Rows<T, kProduct>::Table();
+  return reduction == kMax ? Rows<T, kMax>::Table() : Rows<T, kMin>::Table();
+}
+
+RowKernels FindSimdRowKernels(Reduction reduction, DType dtype) {
+  return dtype == kFloat ? FindTyped<float>(reduction) : FindTyped<double>(reduction);
+}
+
+template <class T>
+void Softmax(const void* rows, int64_t count, int64_t length, void* out, bool logarithm) {
+  using M = Math<T>;
+  const typename M::D d;
+  constexpr int64_t kLanes = M::kLanes;
+  const int64_t whole = length / kLanes * kLanes, tail = length - whole;
+  for (int64_t row = 0; row < count; ++row) {
+    const T* x = static_cast<const T*>(rows) + row * length;
+    T* y = static_cast<T*>(out) + row * length;
+    const auto top = hn::Set(d, Rows<T, Reduction::kMax>::ReduceOne(x, length));
+    for (int64_t i = 0; i < whole; i += kLanes) hn::StoreU(M::Exp(hn::Sub(hn::LoadU(d, x + i), top)), d, y + i);
+    if (tail > 0) hn::StoreN(M::Exp(hn::Sub(hn::LoadNOr(top, d, x + whole, tail), top)), d, y + whole, tail);
+    const T sum = Rows<T, Reduction::kSum>::ReduceOne(y, length);
+    const auto last = hn::Set(d, logarithm ? std::log(sum) : 1 / sum);
+    for (int64_t i = 0; i < length; i += kLanes) {
+      const auto value = hn::LoadN(d, (logarithm ? x : y) + i, length - i);
+      hn::StoreN(logarithm ? hn::Sub(hn::Sub(value, top), last) : hn::Mul(value, last), d, y + i, length - i);
+    }
+  }
+}
+
+SoftmaxKernel FindSimdSoftmax(DType dtype) { return dtype == kFloat ? Softmax<float> : Softmax<double>; }
+
+}  // namespace
+}  // namespace hr::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace hr::cpu {
+namespace {
+
+template <class T, Reduction kind>
+struct PlainRows {
+  static T Identity() {
+    if constexpr (kind == Reduction::kMax) return std::numeric_limits<T>::lowest();
+    if constexpr (kind == Reduction::kMin) return std::numeric_limits<T>::max();
+    return T(kind == Reduction::kProduct ? 1 : 0);
+  }
+  static T Join(T a, T b) {
+    if constexpr (kind == Reduction::kSum) return a + b;
+    if constexpr (kind == Reduction::kProduct) return a * b;
+    if constexpr (kind == Reduction::kMax) return std::max(a, b);
+    if constexpr (kind == Reduction::kMin) return std::min(a, b);
+  }
+  // The mean of no integers is 0.
+  static T Divide(T total, int64_t divisor) {
+    if constexpr (kIsComplex<T>) {
+      return divisor == 1 ? total : total / static_cast<T::value_type>(divisor);
+    } else {
+      return divisor <= 1 ? total : static_cast<T>(total / divisor);
+    }
+  }
+
+  static void Reduce(const void* rows, int64_t count, int64_t length, void* out, int64_t divisor) {
+    for (int64_t row = 0; row < count; ++row) {
+      T total = Identity();
+      for (int64_t i = 0; i < length; ++i) total = Join(total, static_cast<const T*>(rows)[row * length + i]);
+      static_cast<T*>(out)[row] = Divide(total, divisor);
+    }
+  }
+  static void Combine(const void* const* rows, int64_t count, void* out_data, int64_t length, int64_t divisor) {
+    T* out = static_cast<T*>(out_data);
+    std::fill_n(out, length, Identity());
+    for (int64_t row = 0; row < count; ++row)
+      std::transform(out, out + length, static_cast<const T*>(rows[row]), out, Join);
+    for (int64_t i = 0; i < length && divisor != 1; ++i) out[i] = Divide(out[i], divisor);
+  }
+
+  static RowKernels Table() { return {Reduce, Combine}; }
+};
+
+}  // namespace
+
+HWY_EXPORT(FindSimdRowKernels);
+HWY_EXPORT(FindSimdSoftmax);
+
+RowKernels FindRowKernels(Reduction reduction, DType dtype) {
+  using enum Reduction;
+  if (dtype == kFloat || dtype == kDouble) return HWY_DYNAMIC_DISPATCH(FindSimdRowKernels)(reduction, dtype);
+  if (reduction == kSum || reduction == kProduct) {
+    return Dispatch<Joined<IntegerTypes, ComplexTypes>>(dtype, [&]<class T>() {
+      return reduction == kSum ? PlainRows<T, kSum>::Table() : PlainRows<T, kProduct>::Table();
+    });
+  }
+  return Dispatch<Joined<IntegerTypes, internal::TypeList<bool>>>(
+      dtype, [&]<class T>() { return reduction == kMax ? PlainRows<T, kMax>::Table() : PlainRows<T, kMin>::Table(); });
+}
+
+SoftmaxKernel FindSoftmaxKernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(FindSimdSoftmax)(dtype); }
+
+}  // namespace hr::cpu
+#endif

@@ -1,0 +1,112 @@
+// Ops that take parts of a tensor.
+#include "ops/common.h"
+#include "ops/cpu/copy.h"
+
+namespace hr::ops {
+namespace {
+
+absl::StatusOr<Shape> SliceShape(ShapeContext& c) {
+  HR_RETURN_IF_ERROR(OnePerAxis(c, 1).status());
+  HR_ASSIGN_OR_RETURN(const Shape input, OnePerAxis(c, 2));
+  const std::optional<Ints> begins = c.ints(1), sizes = c.ints(2);
+  Shape shape = Shape::OfRank(input.rank());
+  for (int axis = 0; sizes && axis < input.rank(); ++axis) {
+    const int64_t begin = begins && axis < begins->size() ? (*begins)[axis] : 0, size = (*sizes)[axis];
+    const bool known = input.dim(axis).known();
+    HR_REQUIRE(begin >= 0 && size >= -1 && (!known || std::max<int64_t>(size, 0) <= input[axis] - begin),
+               "a slice of size ", size, " from ", begin, " is out of range on axis ", axis, " of shape ", input);
+    shape.Set(axis, size == -1 && begins && known ? input[axis] - begin : size);
+  }
+  return shape;
+}
+
+const RegisteredOp kSlice = Op("Slice", "input: T, begin: Index, size: Index -> output: T")
+                                .Type("Index", kIndexTypes)
+                                .DecidedBy({"begin", "size"})
+                                .With(Rearranges)
+                                .ShapeRule(SliceShape)
+                                .Cpu([](PrepareContext& c) {
+                                  cpu::Strided from = {Strides(c.input(0))};
+                                  for (int axis = 0; const int64_t begin : KnownInts(c, 1))
+                                    from.offset += begin * from.strides[axis++];
+                                  return cpu::Copies(c).Gather(0, 0, c.output().sizes(), from).Finish();
+                                });
+
+// The outputs are consecutive parts of the input along an axis, which they may have lost.
+Kernel SplitAlong(PrepareContext& c, int input, int axis) {
+  const AroundAxis whole(c.input(input), axis);
+  cpu::Copies copies(c);
+  int64_t offset = 0;
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    const int64_t length = c.output(i).num_elements() / whole.outer;
+    copies.Gather(input, i, {whole.outer, length}, {{whole.length * whole.inner, 1}, offset});
+    offset += length;
+  }
+  return copies.Finish();
+}
+
+absl::StatusOr<Shape> SplitShape(ShapeContext& c) {
+  const Shape& input = c.input(1);
+  HR_REQUIRE(c.num_outputs() > 0, "attr 'num_split' must be at least 1");
+  HR_ASSIGN_OR_RETURN(const std::optional<int> axis, AxisInput(c, 0, input.rank()));
+  if (!axis) return Shape::OfRank(input.rank());
+  HR_REQUIRE(!input.dim(*axis).known() || input[*axis] % c.num_outputs() == 0, "cannot split axis ", *axis,
+             " of shape ", input, " evenly into ", c.num_outputs(), " parts");
+  return Shape(input).Set(*axis, input.dim(*axis) / c.num_outputs());
+}
+
+const RegisteredOp kSplit =
+    Op("Split", "split_dim: int32, value: T -> output: num_split * T")
+        .DecidedBy({"split_dim"})
+        .With(Rearranges)
+        .ShapeRule(SplitShape)
+        .Cpu([](PrepareContext& c) { return SplitAlong(c, 1, KnownAxis(c, 0, c.input(1).rank())); });
+
+absl::Status SplitVShapes(ShapeContext& c) {
+  const Shape& input = c.input(0);
+  HR_REQUIRE(c.num_outputs() > 0 && c.input(1).CouldBe({c.num_outputs()}), "'size_splits' has shape ", c.input(1),
+             " for ", c.num_outputs(), " outputs");
+  HR_ASSIGN_OR_RETURN(const std::optional<int> axis, AxisInput(c, 2, input.rank()));
+  Ints sizes(c.num_outputs(), -1);
+  if (axis && c.value(1)) {
+    sizes = KnownInts(c, 1);
+    Dim total = 0;
+    for (const int64_t size : sizes) total = total + std::max<int64_t>(size, 0);
+    const int64_t open = std::ranges::count(sizes, -1), whole = input[*axis];
+    HR_REQUIRE(std::ranges::min(sizes) >= -1 && open <= 1 &&
+                   (whole < 0 || (open == 1 ? total.size() <= whole : total.size() == whole)),
+               "the sizes ", c.value(1)->Preview(), " do not add up to axis ", *axis, " of shape ", input);
+    if (whole >= 0) std::ranges::replace(sizes, -1, whole - total.size());
+  }
+  for (int i = 0; i < c.num_outputs(); ++i)
+    c.set_output(i, axis ? Shape(input).Set(*axis, sizes[i]) : Shape::OfRank(input.rank()));
+  return absl::OkStatus();
+}
+
+const RegisteredOp kSplitV =
+    Op("SplitV", "value: T, size_splits: Tlen, split_dim: int32 -> output: num_split * T")
+        .Type("Tlen", kIndexTypes, kInt64)
+        .DecidedBy({"size_splits", "split_dim"})
+        .With(Rearranges)
+        .ShapesRule(SplitVShapes)
+        .Cpu([](PrepareContext& c) { return SplitAlong(c, 0, KnownAxis(c, 2, c.input(0).rank())); });
+
+absl::StatusOr<Shape> UnpackShape(ShapeContext& c) {
+  if (!c.input(0).has_rank()) return Shape::Unknown();
+  HR_ASSIGN_OR_RETURN(const int axis, CheckAxis(c.attr<int64_t>("axis"), c.input(0).rank()));
+  HR_REQUIRE(c.input(0).dim(axis).CouldBe(c.num_outputs()), "cannot unpack axis ", axis, " of shape ", c.input(0),
+             " into ", c.num_outputs(), " tensors");
+  return Shape(c.input(0)).Erase(axis);
+}
+
+const RegisteredOp kUnpack =
+    Op("Unpack", "value: T -> output: num * T")
+        .Optional("axis", int64_t{0})
+        .With(Rearranges)
+        .ShapeRule(UnpackShape)
+        .Cpu([](PrepareContext& c) {
+          return SplitAlong(c, 0, CheckAxis(c.attr<int64_t>("axis"), c.input(0).rank()).value());
+        });
+
+}  // namespace
+}  // namespace hr::ops

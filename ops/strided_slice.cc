@@ -1,0 +1,126 @@
+// StridedSlice: NumPy's basic indexing. Entry i of begin, end and strides, with bit i of each mask, is one item
+// between the brackets.
+#include <bit>
+
+#include "ops/common.h"
+#include "ops/cpu/copy.h"
+
+namespace hr::ops {
+namespace {
+
+// The elements taken along one axis of the input.
+struct Taken {
+  int64_t first = 0;
+  int64_t step = 1;
+  Dim count;
+};
+
+struct Selection {
+  Shape output;
+  std::vector<Taken> axes;
+};
+
+class Items {
+ public:
+  explicit Items(const NodeContext& c) : c_(c), begins_(c.ints(1)), ends_(c.ints(2)), steps_(c.ints(3)) {}
+
+  bool Has(std::string_view mask, int64_t item) const { return item < 64 && (c_.attr<int64_t>(mask) >> item & 1) != 0; }
+
+  absl::StatusOr<Taken> Index(int64_t item, Dim size) const {
+    HR_REQUIRE(!steps_ || (*steps_)[item] > 0, "a single index needs a positive stride");
+    if (!begins_ || !size.known()) return Taken{.count = 1};
+    const int64_t index = (*begins_)[item];
+    HR_REQUIRE(index >= -size.size() && index < size.size(), "index ", index, " is out of range for an axis of size ",
+               size);
+    return Taken{.first = index < 0 ? index + size.size() : index, .count = 1};
+  }
+
+  absl::StatusOr<Taken> Range(int64_t item, Dim size) const {
+    if (!steps_) return Taken();
+    const int64_t step = (*steps_)[item];
+    HR_REQUIRE(step != 0, "a stride is 0");
+    if (!size.known()) return Taken();
+    const int64_t low = step > 0 ? 0 : -1, high = size.size() + low;
+    const auto bound = [&](std::string_view mask, const std::optional<Ints>& given,
+                           int64_t open) -> std::optional<int64_t> {
+      if (Has(mask, item)) return open;
+      if (!given) return std::nullopt;
+      return std::clamp((*given)[item] < 0 ? (*given)[item] + size.size() : (*given)[item], low, high);
+    };
+    const auto first = bound("begin_mask", begins_, step > 0 ? low : high),
+               end = bound("end_mask", ends_, step > 0 ? high : low);
+    if (!first || !end) return Taken();
+    if (step > 0 ? *first >= *end : *first <= *end) return Taken{.count = 0};
+    const int64_t count = (*end - *first - (step > 0 ? 1 : -1)) / step + 1;
+    return Taken{*first, count > 1 ? step : 1, count};
+  }
+
+ private:
+  const NodeContext& c_;
+  std::optional<Ints> begins_, ends_, steps_;
+};
+
+absl::StatusOr<Selection> Resolve(const NodeContext& c, int64_t count) {
+  const Shape& input = c.input(0);
+  const Items items(c);
+  HR_REQUIRE(std::popcount(static_cast<uint64_t>(c.attr<int64_t>("ellipsis_mask"))) <= 1,
+             "there is more than one ellipsis");
+  int64_t spare = input.rank();  // the axes that the ellipsis stands for
+  for (int64_t i = 0; i < count; ++i) spare -= items.Has("ellipsis_mask", i) || items.Has("new_axis_mask", i) ? 0 : 1;
+  HR_REQUIRE(spare >= 0, "too many indices for a tensor of shape ", input);
+
+  Selection selection;
+  const auto take = [&](Taken taken, bool keep_axis) {
+    selection.axes.push_back(taken);
+    if (keep_axis) selection.output.Append(taken.count);
+  };
+  const auto next = [&] { return input.dim(std::ssize(selection.axes)); };
+  for (int64_t i = 0; i <= count; ++i) {
+    if (i == count || items.Has("ellipsis_mask", i)) {
+      for (; spare > 0; --spare) take({.count = next()}, true);
+    } else if (items.Has("new_axis_mask", i)) {
+      selection.output.Append(1);
+    } else {
+      const bool single = items.Has("shrink_axis_mask", i);
+      HR_ASSIGN_OR_RETURN(const Taken taken, single ? items.Index(i, next()) : items.Range(i, next()));
+      take(taken, !single);
+    }
+  }
+  return selection;
+}
+
+absl::StatusOr<Shape> StridedSliceShape(ShapeContext& c) {
+  for (int i = 1; i < 4; ++i) HR_RETURN_IF_ERROR(c.RequireRank(i, 1));
+  HR_ASSIGN_OR_RETURN(const Shape items, CommonShape(c, 1, 4));
+  if (!c.input(0).has_rank() || !items.known()) return Shape::Unknown();
+  HR_REQUIRE(items[0] <= 2 * Shape::kMaxRank, "too many indices for a tensor of shape ", c.input(0));
+  HR_ASSIGN_OR_RETURN(const Selection selection, Resolve(c, items[0]));
+  return selection.output;
+}
+
+absl::StatusOr<Kernel> PrepareStridedSlice(PrepareContext& c) {
+  HR_ASSIGN_OR_RETURN(const Selection selection, Resolve(c, c.input(1)[0]));
+  cpu::Strided from = {Strides(c.input(0))};
+  Ints sizes;
+  for (int axis = 0; const Taken& taken : selection.axes) {
+    from.offset += taken.first * from.strides[axis];
+    from.strides[axis++] *= taken.step;
+    sizes.push_back(taken.count.size());
+  }
+  return cpu::Copies(c).Gather(0, 0, sizes, from).Finish();
+}
+
+const RegisteredOp kStridedSlice = Op("StridedSlice", "input: T, begin: Index, end: Index, strides: Index -> output: T")
+                                       .Type("Index", kIndexTypes | DTypeSet{kInt16})
+                                       .Optional("begin_mask", int64_t{0})
+                                       .Optional("end_mask", int64_t{0})
+                                       .Optional("ellipsis_mask", int64_t{0})
+                                       .Optional("new_axis_mask", int64_t{0})
+                                       .Optional("shrink_axis_mask", int64_t{0})
+                                       .DecidedBy({"begin", "end", "strides"})
+                                       .With(Rearranges)
+                                       .ShapeRule(StridedSliceShape)
+                                       .Cpu(PrepareStridedSlice);
+
+}  // namespace
+}  // namespace hr::ops
