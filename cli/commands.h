@@ -1,0 +1,25 @@
+// The subcommands. Only main.cc includes the option parser, which is slow to compile.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace hr::cli {
+
+struct RunArguments {
+  std::string model;
+  std::vector<std::string> feeds;  // NAME=VALUE
+  std::vector<std::string> fetches;
+  std::string out;
+  bool random_feeds = false;
+  int threads = 0;
+  double timeout = 0;  // in seconds; 0 for none
+};
+
+absl::Status Run(const RunArguments& arguments);
+
+absl::Status ListOps();
+
+}  // namespace hr::cli

@@ -1,0 +1,29 @@
+// From absl::Status to the exceptions of headrace.errors.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "core/status.h"
+
+namespace hr::python {
+
+namespace nb = nanobind;
+
+inline void Check(const absl::Status& status) {
+  if (status.ok()) return;
+  // A message may quote a file's bytes.
+  const nb::object message =
+      nb::steal(PyUnicode_DecodeUTF8(status.message().data(), std::ssize(status.message()), "backslashreplace"));
+  const nb::object type =
+      nb::module_::import_("headrace.errors").attr("exception_type_from_error_code")(status.raw_code());
+  PyErr_SetObject(type.ptr(), type(nb::none(), nb::none(), message).ptr());
+  throw nb::python_error();
+}
+
+template <class T>
+T Unwrap(absl::StatusOr<T> result) {
+  Check(result.status());
+  return *std::move(result);
+}
+
+}  // namespace hr::python

@@ -1,0 +1,95 @@
+"""One combination of fetches and feed keys, with its names looked up."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from headrace import _engine, errors
+from headrace._graph import Graph, Operation, Tensor
+
+
+class Call:
+    def __init__(self, graph: Graph, session: _engine.Session, fetches: Sequence[Any], keys: Sequence[Any]) -> None:
+        elements = [_find_fetch(graph, fetch) for fetch in fetches]
+        self._feeds = [tensor for key in keys for tensor in _find_feeds(graph, key)]
+        self._nested_keys = list(keys) if any(isinstance(key, tuple | list) for key in keys) else None
+        # The type stays open behind an unknown op, if nothing reads the tensor with a known one.
+        self._dtypes = [np.dtype(t.dtype.as_numpy_dtype) if t.dtype.as_datatype_enum else None for t in self._feeds]
+        self._target_places = [place for place, element in enumerate(elements) if isinstance(element, Operation)]
+        self._native = session.make_callable(
+            [tensor._handle for tensor in self._feeds],
+            [element._handle for element in elements if isinstance(element, Tensor)],
+            [element._node for element in elements if isinstance(element, Operation)],
+        )
+
+    def run(self, values: Iterable[Any], timeout_ms: int) -> list[Any]:
+        """Takes a value for each key. Returns a result for each fetch, which is None for an operation."""
+        if self._nested_keys is not None:
+            values = _spread(self._nested_keys, values)
+        arrays = list(map(_to_array, values, self._dtypes, self._feeds))
+        try:
+            results = self._native.run(arrays, timeout_ms)
+        except errors.InvalidArgumentError:
+            self._check_shapes(arrays)
+            raise
+        for place in self._target_places:
+            results.insert(place, None)
+        return results
+
+    def _check_shapes(self, arrays: list[npt.NDArray[Any]]) -> None:
+        """TensorFlow raises ValueError for these. The engine checks them anyway, so a good run need not."""
+        for tensor, array in zip(self._feeds, arrays, strict=True):
+            if not tensor.shape.is_compatible_with(array.shape):
+                raise ValueError(
+                    f"Cannot feed value of shape {array.shape} for Tensor '{tensor.name}', "
+                    f"which has shape {tensor.shape}"
+                ) from None
+
+
+def _find_fetch(graph: Graph, fetch: object) -> Tensor | Operation:
+    try:
+        return graph.as_graph_element(fetch)
+    except (KeyError, ValueError) as error:
+        raise ValueError(f"Cannot fetch {fetch!r}: {error.args[0]}") from None
+    except TypeError as error:
+        raise TypeError(f"Cannot fetch {fetch!r}: {error}") from None
+
+
+def _find_feeds(graph: Graph, key: object) -> Iterator[Tensor]:
+    if isinstance(key, tuple | list):
+        for item in key:
+            yield from _find_feeds(graph, item)
+        return
+    try:
+        tensor = graph.as_graph_element(key, allow_operation=False)
+    except (KeyError, ValueError, TypeError) as error:
+        raise TypeError(f"Cannot interpret feed_dict key as Tensor: {error.args[0]}") from None
+    assert isinstance(tensor, Tensor)
+    yield tensor
+
+
+def _spread(keys: Sequence[Any], values: Iterable[Any]) -> Iterator[Any]:
+    """A key that is a tuple of tensors takes a tuple of values."""
+    items = list(values)
+    if len(items) != len(keys):
+        raise ValueError(f"Cannot feed {len(items)} values to the {len(keys)} tensors {keys}")
+    for key, value in zip(keys, items, strict=True):
+        yield from _spread(key, value) if isinstance(key, tuple | list) else [value]
+
+
+def _to_array(value: Any, dtype: np.dtype[Any] | None, tensor: Tensor) -> npt.NDArray[Any]:
+    """Copies only if the type or the layout is not already right."""
+    if value is None or isinstance(value, Tensor):
+        raise TypeError(f"Cannot feed {value!r} to '{tensor.name}': a feed is an array, a list, a number or a string")
+    try:
+        if dtype is None:
+            found = np.asarray(value).dtype
+            dtype = np.dtype(object) if found.kind in "SU" else found.newbyteorder("=")
+        array = np.asarray(value, dtype, order="C")
+    except ValueError as error:
+        raise ValueError(f"Cannot feed '{tensor.name}', which has type {tensor.dtype.name}: {error}") from None
+    except (TypeError, OverflowError) as error:
+        raise TypeError(f"Cannot feed '{tensor.name}', which has type {tensor.dtype.name}: {error}") from None
+    return array if array.flags.aligned else array.copy()

@@ -1,0 +1,14 @@
+"""Functions that concern the whole process."""
+
+import os
+
+from headrace import _engine
+
+
+def disable_v2_behavior() -> None:
+    """Does nothing: Headrace has only the behaviour of TensorFlow 1."""
+
+
+def load_op_library(library_filename: str | os.PathLike[str]) -> None:
+    """Loads a plugin, so that graphs can use its ops."""
+    _engine.load_plugin(os.fspath(library_filename))

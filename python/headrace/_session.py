@@ -1,0 +1,116 @@
+"""Sessions."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+from headrace import _engine, _nest, errors
+from headrace._call import Call
+from headrace._graph import Graph, get_default_graph
+from headrace.proto.config_pb2 import ConfigProto, RunOptions
+
+_MOST_CALLS = 256
+
+
+class Session:
+    """Runs parts of a graph. Many threads may use one session at once; the GIL is released while it runs."""
+
+    def __init__(self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None) -> None:
+        if not isinstance(target, str | bytes | None):
+            hint = "; pass a graph as graph=" if isinstance(target, Graph) else ""
+            raise TypeError(f"target must be a string, not {type(target).__name__}{hint}")
+        if target:
+            raise errors.NotFoundError(None, None, f"Cannot reach {target!r}: only local sessions are supported")
+        if not isinstance(graph, Graph | None):
+            raise TypeError(f"graph must be a Graph, not {type(graph).__name__}")
+        if not isinstance(config, ConfigProto | None):
+            raise TypeError(f"config must be a ConfigProto, not {type(config).__name__}")
+        config = ConfigProto() if config is None else config
+        self._graph = get_default_graph() if graph is None else graph
+        self._native = _engine.Session(
+            self._graph._native,
+            config.intra_op_parallelism_threads,
+            config.allow_soft_placement,
+            config.log_device_placement,
+            config.operation_timeout_in_ms,
+        )
+        self._calls: dict[tuple[tuple[Any, ...], tuple[Any, ...]], Call] = {}
+        self._closed = False
+        self._scopes = contextlib.ExitStack()
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    @property
+    def graph_def(self) -> Any:
+        return self._graph.as_graph_def()
+
+    def run(
+        self,
+        fetches: Any,
+        feed_dict: Mapping[Any, Any] | None = None,
+        options: RunOptions | None = None,
+        run_metadata: None = None,  # noqa: ARG002 - nothing is recorded
+    ) -> Any:
+        """Computes the fetches, and nothing that they do not need.
+
+        A fetch is a tensor, an operation, the name of either, or a list, tuple or mapping of fetches. The result has
+        the same structure, with an array for each tensor and None for each operation. Any tensor may be fed.
+        """
+        feeds = {} if feed_dict is None else feed_dict
+        key = (tuple(_nest.flatten(fetches, [])), tuple(feeds.keys()))
+        try:
+            call = self._calls[key]
+        except (KeyError, TypeError):
+            call = None
+        if call is None or self._closed:
+            call = self._prepare(*key)
+            if len(self._calls) >= _MOST_CALLS:
+                self._calls.clear()
+            self._calls[key] = call
+        return _nest.pack(fetches, iter(call.run(feeds.values(), 0 if options is None else options.timeout_in_ms)))
+
+    def make_callable(
+        self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
+    ) -> Callable[..., Any]:
+        """A function that runs `fetches`, given a value for each of `feed_list`. It looks up no names."""
+        if not isinstance(feed_list, list | tuple | None):
+            raise TypeError(f"feed_list must be a list or a tuple, not {type(feed_list).__name__}")
+        keys = tuple(feed_list or ())
+        leaves = _nest.flatten(fetches, [])
+        call = self._prepare(leaves, keys)
+        structure = _nest.pack(fetches, iter(leaves))  # the caller may go on to change its own
+
+        def run(*values: Any, options: RunOptions | None = None, run_metadata: None = None) -> Any:
+            self._check_open()
+            if len(values) != len(keys):
+                raise TypeError(f"The callable takes {len(keys)} feeds, but was given {len(values)}")
+            if not accept_options and (options is not None or run_metadata is not None):
+                raise TypeError("The callable takes options only if it was made with accept_options=True")
+            return _nest.pack(structure, iter(call.run(values, 0 if options is None else options.timeout_in_ms)))
+
+        return run
+
+    def close(self) -> None:
+        """Cancels the runs under way, and frees the session's memory."""
+        self._closed = True
+        self._native.close()
+        self._calls.clear()
+
+    def __enter__(self) -> Self:
+        """Makes the session's graph the default one until the block ends, and then closes the session."""
+        self._scopes.enter_context(self._graph.as_default())
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._scopes.close()
+        self.close()
+
+    def _prepare(self, fetches: Sequence[Any], keys: Sequence[Any]) -> Call:
+        self._check_open()
+        return Call(self._graph, self._native, fetches, keys)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("Attempted to use a closed Session.")

@@ -1,0 +1,1 @@
+"""The generated protocol buffer modules. Programs use the messages that `headrace` itself exports."""
