@@ -1,6 +1,7 @@
 #include "graph/kernel.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/elements.h"
 #include "core/memory.h"
@@ -71,7 +72,9 @@ void RunContext::ParallelFor(int64_t count, int64_t cost, absl::FunctionRef<void
   constexpr int64_t kLongestTask = 4'000'000;  // any more, and a stop is noticed late
   constexpr int kTasksPerThread = 4;           // so that a thread that starts late can be relieved
   if (count == 0) return;
-  const int64_t work = (Dim(count) * cost).size();
+  int64_t work = 0;
+  if (__builtin_mul_overflow(count, cost, &work)) work = std::numeric_limits<int64_t>::max();
+  if (work < 2 * kShortestTask) return fn(0, count, 0);
   const int threads = state_.threads;
   int64_t tasks = std::min<int64_t>(work / kShortestTask, threads == 1 ? 1 : threads * kTasksPerThread);
   tasks = std::max(tasks, work / kLongestTask);

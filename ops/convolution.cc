@@ -27,6 +27,10 @@ absl::StatusOr<Convolved> Convolve(const Node& node, const Shape& image, const S
   return result;
 }
 
+absl::StatusOr<Kernel> PrepareConvolved(PrepareContext& c, const Convolved& convolved) {
+  return cpu::PrepareConvolution(c, convolved.windowed.sliding, convolved.groups.size(), convolved.filters.size());
+}
+
 Op Convolution(std::string_view name, int spatial_axes, bool depthwise) {
   const int rank = spatial_axes + 2;
   return Op(name, "input: T, filter: T -> output: T")
@@ -43,14 +47,52 @@ Op Convolution(std::string_view name, int spatial_axes, bool depthwise) {
       .HalvesInFloat()
       .With(TakesEpilogue)
       .Cpu([depthwise](PrepareContext& c) {
-        const Convolved result = Convolve(c.node(), c.input(0), c.input(1), depthwise).value();
-        return cpu::PrepareConvolution(c, result.windowed.sliding, result.groups.size(), result.filters.size());
+        return PrepareConvolved(c, Convolve(c.node(), c.input(0), c.input(1), depthwise).value());
       });
 }
 
 const RegisteredOp kConv2D = Convolution("Conv2D", 2, false).Optional("use_cudnn_on_gpu", true);
 const RegisteredOp kConv3D = Convolution("Conv3D", 3, false);
 const RegisteredOp kDepthwiseConv2dNative = Convolution("DepthwiseConv2dNative", 2, true);
+
+// The margins are tensors, as graphs compute them from the image's shape. What is cropped is never computed.
+absl::StatusOr<Convolved> ConvolveInBlocks(const NodeContext& c, const Shape& filter) {
+  const Shape& image = c.input(0);
+  HR_ASSIGN_OR_RETURN(Convolved result, Convolve(c.node(), image, filter, c.attr<bool>("depthwise")));
+  HR_REQUIRE(c.input(2).CouldBe({2, 2}) && c.input(3).CouldBe({2, 2}), "'paddings' and 'crops' must have shape [2, 2]");
+  const std::optional<Ints> paddings = c.ints(2), crops = c.ints(3);
+  for (int i = 0; i < 2; ++i) {
+    cpu::Slide& slide = result.windowed.sliding.axes[i + 1];
+    result.windowed.output.Set(i + 1, Dim());
+    if (!paddings || !crops || slide.input < 0 || slide.window < 0) continue;
+    const Dim padded = Dim(slide.input) + (*paddings)[2 * i] + (*paddings)[2 * i + 1];
+    const Dim lost = Dim(slide.window - 1) * slide.dilation + (*crops)[2 * i] + (*crops)[2 * i + 1];
+    HR_REQUIRE(lost.known() && lost.size() <= padded.size() && padded.size() % slide.dilation == 0, "axis ", i + 1,
+               " of shape ", image, " does not fit blocks of ", slide.dilation, " with paddings ",
+               c.value(2)->Preview(), " and crops ", c.value(3)->Preview());
+    slide.padding = (*paddings)[2 * i] - (*crops)[2 * i];
+    slide.output = padded.size() - lost.size();
+    result.windowed.output.Set(i + 1, slide.output);
+  }
+  return result;
+}
+
+// A convolution between SpaceToBatchND and BatchToSpaceND.
+const RegisteredOp kBlockDilatedConv =
+    Op("_BlockDilatedConv", "input: T, filter: T, paddings: Tpaddings, crops: Tcrops -> output: T")
+        .With([](Op& op) { DeclareWindow(op, 2); })
+        .Optional("strides", Ints(4, 1))
+        .Choice("padding", {"SAME"})
+        .Required<Ints>("dilations")
+        .Required<bool>("depthwise")
+        .DecidedBy({"paddings", "crops"})
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, 4));
+          HR_ASSIGN_OR_RETURN(const Convolved result, ConvolveInBlocks(c, filter));
+          return result.windowed.output;
+        })
+        .With(TakesEpilogue)
+        .Cpu([](PrepareContext& c) { return PrepareConvolved(c, ConvolveInBlocks(c, c.input(1)).value()); });
 
 absl::StatusOr<Shape> TransposedShape(ShapeContext& c) {
   HR_REQUIRE(c.input(0).CouldBe({4}), "'input_sizes' must hold 4 sizes, but has shape ", c.input(0));

@@ -69,7 +69,7 @@ absl::StatusOr<Shape> TopKShape(ShapeContext& c) {
   return Shape(c.input(0)).Set(-1, k.value_or(-1));
 }
 
-// Always sorted: NaN first, and equal elements in their order.
+// Always sorted: NaN last, and equal elements in their order.
 template <class T>
 Kernel TopKKernel(PrepareContext& c) {
   const int64_t length = c.input(0)[-1], rows = c.input(0).num_elements() / length, k = c.output()[-1];
@@ -83,7 +83,7 @@ Kernel TopKKernel(PrepareContext& c) {
         std::partial_sort(order, order + k, order + length, [x](int64_t a, int64_t b) {
           if (x[a] < x[b] || x[b] < x[a]) return x[b] < x[a];
           const bool a_is_nan = x[a] != x[a], b_is_nan = x[b] != x[b];
-          return a_is_nan != b_is_nan ? a_is_nan : a < b;
+          return a_is_nan != b_is_nan ? b_is_nan : a < b;
         });
         std::transform(order, order + k, run.output<T>(0) + row * k, [x](int64_t i) { return x[i]; });
         convert(order, run.output<char>(1) + row * k * size, k);

@@ -62,35 +62,26 @@ Kernel PrepareSpaceBatch(PrepareContext& c, bool to_batch) {
   return copies.Finish();
 }
 
-std::optional<Ints> ConstantInts(Value value, size_t count) {
-  const TensorInfo& info = InfoOf(value);
-  return info.has_value() && info.value.num_elements() == count ? std::optional(ToInts(info.value)) : std::nullopt;
+std::optional<Ints> KnownBlocks(const Node& node) {
+  const TensorInfo& info = InfoOf(node.inputs()[1]);
+  return info.has_value() && info.value.num_elements() == 2 ? std::optional(ToInts(info.value)) : std::nullopt;
 }
 
 // BatchToSpaceND(convolution(SpaceToBatchND(x))) is one dilated convolution.
 Values AsDilatedConvolution(Rewrite& r) {
   const Node& convolution = *r.input(0).node;
-  if (convolution.op_name() != "Conv2D" && convolution.op_name() != "DepthwiseConv2dNative") return {};
+  const bool depthwise = convolution.op_name() == "DepthwiseConv2dNative";
+  if (!depthwise && convolution.op_name() != "Conv2D") return {};
   const Node& split = *convolution.inputs()[0].node;
   const Ints ones(4, 1);
   if (split.op_name() != "SpaceToBatchND" || convolution.attr<std::string>("padding") != "VALID" ||
       convolution.attr<Ints>("strides") != ones || convolution.attr<Ints>("dilations") != ones) {
     return {};
   }
-  const auto blocks = ConstantInts(r.input(1), 2), crops = ConstantInts(r.input(2), 4),
-             paddings = ConstantInts(split.inputs()[2], 4);
-  // With open sizes, SpaceToBatchND has yet to check that they fit.
-  if (!blocks || !crops || !paddings || blocks != ConstantInts(split.inputs()[1], 2) ||
-      !split.output().shape().Sub(1, 3).known())
-    return {};
-  Ints padding(8, 0);
-  std::ranges::transform(*paddings, *crops, padding.begin() + 2, std::minus());
-  if (std::ranges::min(padding) < 0) return {};
-  Attrs attrs = AttrsOf(convolution);
-  attrs["padding"] = std::string("EXPLICIT");
-  attrs["explicit_paddings"] = padding;
-  attrs["dilations"] = Ints{1, (*blocks)[0], (*blocks)[1], 1};
-  return {r.Add(convolution.op_name(), {split.inputs()[0], convolution.inputs()[1]}, std::move(attrs))};
+  const std::optional<Ints> blocks = KnownBlocks(r.node());
+  if (!blocks || blocks != KnownBlocks(split) || split.inputs()[0].shape().rank() != 4) return {};
+  return {r.Add("_BlockDilatedConv", {split.inputs()[0], convolution.inputs()[1], split.inputs()[2], r.input(2)},
+                {{"dilations", Ints{1, (*blocks)[0], (*blocks)[1], 1}}, {"depthwise", depthwise}})};
 }
 
 Op SpaceBatch(std::string_view name, const std::string& margins, bool to_batch) {

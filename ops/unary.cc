@@ -85,17 +85,5 @@ const RegisteredOp kComplexParts[] = {
     Op("Conj", "input: T -> output: T").Type("T", kComplexes, kComplex64).Pointwise(Primitive<Fn::kConj>),
 };
 
-const RegisteredOp kCast =
-    Op("Cast", "x: SrcT -> y: DstT")
-        .Optional("Truncate", false)
-        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-          HR_REQUIRE((c.input_type(0) == kString) == (c.output_type() == kString), "cannot cast ", c.input_type(0),
-                     " to ", c.output_type());
-          return c.input(0);
-        })
-        .LowerIf([](const Node& node) { return node.inputs()[0].dtype() == node.output().dtype(); },
-                 [](Rewrite& r) { return Values{r.input(0)}; })
-        .Pointwise([](Expr x) { return x; });
-
 }  // namespace
 }  // namespace hr::ops

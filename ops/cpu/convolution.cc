@@ -10,8 +10,9 @@ namespace {
 // The same slide over an input to which its padding has been added.
 Sliding WithPaddingInside(Sliding sliding) {
   for (Slide& axis : sliding.axes) {
-    axis.input = std::max(axis.input, axis.At(axis.output - 1, axis.window - 1) + 1) + axis.padding;
-    axis.padding = 0;
+    axis.input =
+        std::max(axis.input, axis.At(axis.output - 1, axis.window - 1) + 1) + std::max<int64_t>(axis.padding, 0);
+    axis.padding = std::min<int64_t>(axis.padding, 0);
   }
   return sliding;
 }
@@ -19,23 +20,24 @@ Sliding WithPaddingInside(Sliding sliding) {
 void Pad(RunContext& run, const Sliding& from, const Sliding& to, int64_t pixel_bytes, char* padded) {
   const auto& [depth, height, width] = from.axes;
   const int64_t row_bytes = to.axes[2].input * pixel_bytes;
-  const int64_t before = width.padding * pixel_bytes, inside = width.input * pixel_bytes;
-  run.ParallelFor(
-      from.batch * to.axes[0].input * to.axes[1].input, 20 + row_bytes / 8, [&](int64_t begin, int64_t end, int) {
-        for (int64_t row = begin; row < end; ++row) {
-          const int64_t plane = row / to.axes[1].input, image = plane / to.axes[0].input;
-          const int64_t z = plane % to.axes[0].input - depth.padding, y = row % to.axes[1].input - height.padding;
-          char* out = padded + row * row_bytes;
-          if (!depth.Contains(z) || !height.Contains(y) || inside == 0) {
-            std::memset(out, 0, row_bytes);
-            continue;
-          }
-          std::memset(out, 0, before);
-          std::memcpy(out + before, run.input<char>(0) + ((image * depth.input + z) * height.input + y) * inside,
-                      inside);
-          std::memset(out + before + inside, 0, row_bytes - before - inside);
-        }
-      });
+  const int64_t before = (width.padding - to.axes[2].padding) * pixel_bytes, inside = width.input * pixel_bytes;
+  run.ParallelFor(from.batch * to.axes[0].input * to.axes[1].input, 20 + row_bytes / 8,
+                  [&](int64_t begin, int64_t end, int) {
+                    for (int64_t row = begin; row < end; ++row) {
+                      const int64_t plane = row / to.axes[1].input, image = plane / to.axes[0].input;
+                      const int64_t z = plane % to.axes[0].input + to.axes[0].padding - depth.padding;
+                      const int64_t y = row % to.axes[1].input + to.axes[1].padding - height.padding;
+                      char* out = padded + row * row_bytes;
+                      if (!depth.Contains(z) || !height.Contains(y) || inside == 0) {
+                        std::memset(out, 0, row_bytes);
+                        continue;
+                      }
+                      std::memset(out, 0, before);
+                      std::memcpy(out + before,
+                                  run.input<char>(0) + ((image * depth.input + z) * height.input + y) * inside, inside);
+                      std::memset(out + before + inside, 0, row_bytes - before - inside);
+                    }
+                  });
 }
 
 // Each output pixel is a row of the left operand, and the taps of its window are the row's segments.
@@ -50,15 +52,18 @@ GemmLayout AsGemm(const Sliding& sliding, int64_t groups, int64_t filters) {
                        .output_stride = filters};
   layout.row_starts.Add(sliding.batch, {strides[0]});
   Axes<1> window;
+  int64_t corner = 0;
   for (int a = 1; const Slide& axis : sliding.axes) {
     layout.row_starts.Add(axis.output, {axis.stride * strides[a]});
+    corner -= axis.padding * strides[a];
     window.Add(axis.window, {axis.dilation * strides[a++]});
   }
   Odometer<1> tap(window, 0);
   for (int64_t i = 0; i < window.count(); ++i, tap.Next())
-    layout.segments.push_back({tap.offset(), sliding.channels / groups});
+    layout.segments.push_back({corner + tap.offset(), sliding.channels / groups});
   for (int64_t group = 1; group < groups; ++group) {
-    layout.products.push_back({group * (sliding.channels / groups), group, group * layout.columns});
+    layout.products.push_back(
+        {group * (sliding.channels / groups), group, group * layout.columns, group * layout.columns});
   }
   return layout;
 }

@@ -23,10 +23,14 @@ void CopyWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
 }
 
 void CopyBlock(DType dtype, int64_t size, const char* from, char* to, Axis<2> rows, Axis<2> columns) {
-  if (columns.strides[1] == 1 && (columns.strides[0] == 1 || columns.strides[0] == 0) && columns.size >= 8) {
-    const auto copy = columns.strides[0] == 1 ? CopyElements : FillElements;
-    for (int64_t r = 0; r < rows.size; ++r) {
-      copy(dtype, from + r * rows.strides[0] * size, to + r * rows.strides[1] * size, columns.size);
+  const bool long_rows = columns.strides[1] == 1 && columns.size >= 8;
+  if (long_rows && (columns.strides[0] == 0 || (columns.strides[0] == 1 && dtype != kString))) {
+    for (int64_t r = 0; r < rows.size; ++r, from += rows.strides[0] * size, to += rows.strides[1] * size) {
+      if (columns.strides[0] == 1) {
+        std::memcpy(to, from, columns.size * size);
+      } else {
+        FillElements(dtype, from, to, columns.size);
+      }
     }
   } else if (dtype == kString) {
     for (int64_t i = 0; i < rows.size * columns.size; ++i) {

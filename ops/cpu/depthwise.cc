@@ -22,7 +22,8 @@ class Depthwise {
   }
 
   absl::Status operator()(RunContext& run) const {
-    const Epilogue::Finishers finishers = epilogue_.finishers(run);
+    Epilogue::Finishers room;
+    const absl::Span<const Finisher> finishers = epilogue_.Resolve(run, room);
     const int64_t cost = sliding_.axes[2].output * (sliding_.Total(&Slide::window) + 4) * (pixel_bytes_ / 32 + 2);
     run.ParallelFor(sliding_.batch * sliding_.axes[1].output, cost, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t row = begin; row < end; ++row) {

@@ -76,14 +76,6 @@ absl::StatusOr<Epilogue> Epilogue::Bind(PrepareContext& c, int64_t columns, bool
   return epilogue;
 }
 
-Epilogue::Finishers Epilogue::finishers(const RunContext& run) const {
-  Finishers resolved = finishers_;
-  for (size_t i = 0; i < resolved.size(); ++i) {
-    if (operands_[i] >= 0) resolved[i].data = run.input(operands_[i]);
-  }
-  return resolved;
-}
-
 void Epilogue::Complete(const RunContext& run, int64_t index, int64_t rows, int64_t columns) const {
   if (!rest_) return;
   if (columns == stride_) columns *= std::exchange(rows, 1);

@@ -12,19 +12,25 @@ namespace hr::cpu {
 class Epilogue {
  public:
   static constexpr int kMaxFinishers = 8;
-  using Finishers = absl::InlinedVector<Finisher, kMaxFinishers>;
+  using Finishers = std::array<Finisher, kMaxFinishers>;
 
   // For a kernel whose output 0 has rows of `columns` elements. It is empty if nothing was fused.
   static absl::StatusOr<Epilogue> Bind(PrepareContext& c, int64_t columns, bool use_finishers);
 
-  // With this run's addresses.
-  Finishers finishers(const RunContext& run) const;
+  // The finishers with this run's addresses, which are written to `room`.
+  absl::Span<const Finisher> Resolve(const RunContext& run, Finishers& room) const {
+    for (size_t i = 0; i < finishers_.size(); ++i) {
+      room[i] = finishers_[i];
+      if (operands_[i] >= 0) room[i].data = run.input(operands_[i]);
+    }
+    return {room.data(), finishers_.size()};
+  }
 
   // Does what the finishers leave, on a block whose first element is at `index`.
   void Complete(const RunContext& run, int64_t index, int64_t rows, int64_t columns) const;
 
  private:
-  Finishers finishers_;
+  std::vector<Finisher> finishers_;
   std::array<int, kMaxFinishers> operands_ = {};  // by finisher; -1 if it has none
   std::optional<Interpreter> rest_;
   int64_t stride_ = 0;

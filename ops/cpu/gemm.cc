@@ -29,6 +29,7 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
   gemm.layout_ = std::move(layout);
   gemm.size_ = SizeOf(dtype);
   gemm.kernels_ = FindTileKernels(dtype);
+  gemm.padded_columns_ = RoundUp(gemm.layout_.columns, gemm.kernels_.panel_width);
   gemm.SplitDepth();
   gemm.ChooseBlocks(c.threads());
   const GemmLayout& l = gemm.layout_;
@@ -96,13 +97,17 @@ void Gemm::ChooseBlocks(int threads) {
     (block_columns_ > unit && (columns > rows || block_rows_ == kGemmRows) ? column_parts : row_parts) *= 2;
     split(row_parts, column_parts);
   }
+  // With fewer than three rows, the time goes to reading the panels.
+  block_cost_ = std::clamp<int64_t>(rows, 3, block_rows_) *
+                CeilDiv(std::min(block_columns_, columns), kernels_.panel_width) * (depth_ + 8) *
+                (kernels_.depthwise != nullptr ? 1 : 8);
 }
 
-int64_t Gemm::num_panels() const { return layout_.right_matrices * CeilDiv(layout_.columns, kernels_.panel_width); }
+int64_t Gemm::num_panels() const { return layout_.right_matrices * padded_columns_ / kernels_.panel_width; }
 
 void Gemm::Pack(const void* right, void* packed, int64_t first_panel, int64_t end_panel) const {
   const int64_t width = kernels_.panel_width;
-  const int64_t per_matrix = CeilDiv(layout_.columns, width);
+  const int64_t per_matrix = padded_columns_ / width;
   for (int64_t panel = first_panel; panel < end_panel && depth_ > 0; ++panel) {
     const int64_t column = panel % per_matrix * width;
     const int64_t columns = std::min(width, layout_.columns - column);
@@ -132,35 +137,36 @@ void Gemm::Run(RunContext& run, const void* left, void* output) const {
     run.ParallelFor(num_panels(), depth_ * 8,
                     [&](int64_t begin, int64_t end, int) { Pack(run.input(layout_.right_input), packed, begin, end); });
   }
-  const Epilogue::Finishers finishers = epilogue_.finishers(run);
-  const Destination to = {.output = output, .stride = layout_.output_stride, .finishers = finishers};
-  // With fewer than three rows, the time goes to reading the panels.
-  const int64_t rows = std::clamp<int64_t>(layout_.rows, 3, block_rows_);
-  const int64_t panels = CeilDiv(std::min(block_columns_, layout_.columns), kernels_.panel_width);
-  const int64_t cost = rows * panels * (depth_ + 8) * (kernels_.depthwise != nullptr ? 1 : 8);
-  run.ParallelFor(std::ssize(layout_.products) * row_blocks_ * column_blocks_, cost,
-                  [&](int64_t begin, int64_t end, int) {
-                    for (int64_t block = begin; block < end; ++block)
-                      RunBlock(run, block, static_cast<const char*>(left), packed, to);
-                  });
-}
-
-void Gemm::RunBlock(const RunContext& run, int64_t block, const char* left, const char* packed, Destination to) const {
-  const GemmLayout::Product& product = layout_.products[block / (row_blocks_ * column_blocks_)];
-  block %= row_blocks_ * column_blocks_;
+  Epilogue::Finishers finishers;
+  const Destination to = {
+      .output = output, .stride = layout_.output_stride, .finishers = epilogue_.Resolve(run, finishers)};
+  const int64_t blocks = row_blocks_ * column_blocks_;
+  const char* bytes = static_cast<const char*>(left);
+  if (blocks == 1 && layout_.products.size() == 1) return RunBlock(run, layout_.products[0], 0, 0, bytes, packed, to);
   // A thread takes neighbouring blocks, and so keeps its part of the larger operand in its own cache.
   const bool by_columns = layout_.columns > layout_.rows;
-  const int64_t first_row = (by_columns ? block % row_blocks_ : block / column_blocks_) * block_rows_;
-  const int64_t column = (by_columns ? block / row_blocks_ : block % column_blocks_) * block_columns_;
+  run.ParallelFor(std::ssize(layout_.products) * blocks, block_cost_, [&](int64_t begin, int64_t end, int) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t block = i % blocks;
+      RunBlock(run, layout_.products[i / blocks],
+               (by_columns ? block % row_blocks_ : block / column_blocks_) * block_rows_,
+               (by_columns ? block / row_blocks_ : block % column_blocks_) * block_columns_, bytes, packed, to);
+    }
+  });
+}
+
+void Gemm::RunBlock(const RunContext& run, const GemmLayout::Product& product, int64_t first_row, int64_t column,
+                    const char* left, const char* packed, const Destination& to) const {
   const int64_t rows = std::min(block_rows_, layout_.rows - first_row);
   const int64_t corner = product.output + first_row * to.stride + column;
   const int64_t width = kernels_.panel_width;
 
-  GemmTile tile = {
-      .panel_stride = depth_ * width, .columns = std::min(block_columns_, layout_.columns - column), .to = to};
-  tile.to.column = product.output % to.stride + column;
-  const char* panels =
-      packed + (product.right_matrix * CeilDiv(layout_.columns, width) + column / width) * tile.panel_stride * size_;
+  GemmTile tile;
+  tile.panel_stride = depth_ * width;
+  tile.columns = std::min(block_columns_, layout_.columns - column);
+  tile.to = to;
+  tile.to.column = product.column + column;
+  const char* panels = packed + (product.right_matrix * padded_columns_ + column) * depth_ * size_;
   for (size_t pass = 0, first = 0; pass < pass_ends_.size(); first = pass_ends_[pass++]) {
     tile.segments = absl::MakeSpan(layout_.segments).subspan(first, pass_ends_[pass] - first);
     tile.panels = panels;

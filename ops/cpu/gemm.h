@@ -17,6 +17,7 @@ struct GemmLayout {
     int64_t left = 0;
     int64_t right_matrix = 0;  // an index
     int64_t output = 0;
+    int64_t column = 0;  // of that offset within its row
   };
   std::vector<Product> products = {{}};
 
@@ -46,11 +47,13 @@ class Gemm {
   void ChooseBlocks(int threads);
   int64_t num_panels() const;
   void Pack(const void* right, void* packed, int64_t first_panel, int64_t end_panel) const;
-  void RunBlock(const RunContext& run, int64_t block, const char* left, const char* packed, Destination to) const;
+  void RunBlock(const RunContext& run, const GemmLayout::Product& product, int64_t first_row, int64_t column,
+                const char* left, const char* packed, const Destination& to) const;
 
   GemmLayout layout_;
-  int size_ = 0;       // of an element
-  int64_t depth_ = 0;  // the length of a row of the left operand
+  int size_ = 0;                // of an element
+  int64_t depth_ = 0;           // the length of a row of the left operand
+  int64_t padded_columns_ = 0;  // to a whole number of panels
   TileKernels kernels_ = {};
   Epilogue epilogue_;
 
@@ -61,6 +64,7 @@ class Gemm {
   int64_t block_columns_ = 0;
   int64_t row_blocks_ = 0;
   int64_t column_blocks_ = 0;
+  int64_t block_cost_ = 0;
 };
 
 }  // namespace hr::cpu

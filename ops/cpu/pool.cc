@@ -22,7 +22,8 @@ absl::StatusOr<Kernel> PreparePool(PrepareContext& c, const Sliding& sliding, bo
   for (const Slide& axis : sliding.axes) taps *= std::min(axis.window, axis.input);
   const int64_t lists = c.Reserve(Dim(c.threads()) * (taps + kListGap) * sizeof(void*));
   const int64_t pixel_bytes = sliding.channels * SizeOf(c.output_type());
-  const auto combine = FindRowKernels(average ? Reduction::kSum : Reduction::kMax, c.output_type()).combine;
+  const Reduction maximum = c.input(0).rank() == 4 ? Reduction::kMaxOfNumbers : Reduction::kMax;
+  const auto combine = FindRowKernels(average ? Reduction::kSum : maximum, c.output_type()).combine;
   return [=](RunContext& run) {
     const auto& [depth, height, width] = sliding.axes;
     const int64_t cost = width.output * (20 + taps * (2 + pixel_bytes / 24));

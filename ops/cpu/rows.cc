@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "core/dispatch.h"
 #include "ops/cpu/targets.h"
@@ -25,6 +26,7 @@ struct Rows {
 
   static HWY_INLINE V Identity() {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    if (kind == Reduction::kMaxOfNumbers) return M::Of(std::numeric_limits<T>::lowest());
     return M::Of(kind == Reduction::kSum       ? 0
                  : kind == Reduction::kProduct ? 1
                  : kind == Reduction::kMax     ? -kInfinity
@@ -36,6 +38,7 @@ struct Rows {
     if constexpr (kind == Reduction::kProduct) return hn::Mul(a, b);
     if constexpr (kind == Reduction::kMax) return M::Max(a, b);
     if constexpr (kind == Reduction::kMin) return M::Min(a, b);
+    if constexpr (kind == Reduction::kMaxOfNumbers) return hn::IfThenElse(hn::Gt(b, a), b, a);
   }
 
   static HWY_INLINE T JoinLanes(V x) {
@@ -47,7 +50,7 @@ struct Rows {
       return product;
     }
     if (!hn::AllFalse(D(), hn::IsNaN(x))) return std::numeric_limits<T>::quiet_NaN();
-    return kind == Reduction::kMax ? hn::ReduceMax(D(), x) : hn::ReduceMin(D(), x);
+    return kind == Reduction::kMin ? hn::ReduceMin(D(), x) : hn::ReduceMax(D(), x);
   }
 
   static HWY_INLINE T ReduceOne(const T* x, int64_t length) {
@@ -104,6 +107,7 @@ RowKernels FindTyped(Reduction reduction) {
   using enum Reduction;
   if (reduction == kSum) return Rows<T, kSum>::Table();
   if (reduction == kProduct) return Rows<T, kProduct>::Table();
+  if (reduction == kMaxOfNumbers) return Rows<T, kMaxOfNumbers>::Table();
   return reduction == kMax ? Rows<T, kMax>::Table() : Rows<T, kMin>::Table();
 }
 
@@ -111,8 +115,33 @@ RowKernels FindSimdRowKernels(Reduction reduction, DType dtype) {
   return dtype == kFloat ? FindTyped<float>(reduction) : FindTyped<double>(reduction);
 }
 
+// Rows that fill few vectors are taken many at a time, so that the exponentials at least use every lane.
+template <class T>
+void SoftmaxOfShortRows(const T* x, int64_t count, int64_t length, T* y, bool logarithm) {
+  using M = Math<T>;
+  const typename M::D d;
+  constexpr int64_t kRoom = 512;
+  T powers[kRoom + M::kLanes];
+  for (int64_t left = count * length, size = 0; left > 0; left -= size, x += size, y += size) {
+    size = std::min(left, kRoom / length * length);
+    for (int64_t row = 0; row < size; row += length) {
+      T top = x[row];
+      for (int64_t i = row + 1; i < row + length; ++i) top = std::max(top, x[i]);
+      for (int64_t i = row; i < row + length; ++i) y[i] = x[i] - top;
+    }
+    for (int64_t i = 0; i < size; i += M::kLanes) hn::StoreU(M::Exp(hn::LoadN(d, y + i, size - i)), d, powers + i);
+    for (int64_t row = 0; row < size; row += length) {
+      const T sum = std::accumulate(powers + row, powers + row + length, T(0));
+      const T last = logarithm ? std::log(sum) : 1 / sum;
+      for (int64_t i = row; i < row + length; ++i) y[i] = logarithm ? y[i] - last : powers[i] * last;
+    }
+  }
+}
+
 template <class T>
 void Softmax(const void* rows, int64_t count, int64_t length, void* out, bool logarithm) {
+  if (length < 16)
+    return SoftmaxOfShortRows(static_cast<const T*>(rows), count, length, static_cast<T*>(out), logarithm);
   using M = Math<T>;
   const typename M::D d;
   constexpr int64_t kLanes = M::kLanes;
@@ -196,7 +225,7 @@ RowKernels FindRowKernels(Reduction reduction, DType dtype) {
     });
   }
   return Dispatch<Joined<IntegerTypes, internal::TypeList<bool>>>(
-      dtype, [&]<class T>() { return reduction == kMax ? PlainRows<T, kMax>::Table() : PlainRows<T, kMin>::Table(); });
+      dtype, [&]<class T>() { return reduction == kMin ? PlainRows<T, kMin>::Table() : PlainRows<T, kMax>::Table(); });
 }
 
 SoftmaxKernel FindSoftmaxKernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(FindSimdSoftmax)(dtype); }

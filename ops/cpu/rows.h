@@ -1,4 +1,4 @@
-// The innermost kernels of reductions, pooling and softmax. A NaN among the elements makes the result NaN.
+// The innermost kernels of reductions, pooling and softmax.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,8 @@
 
 namespace hr::cpu {
 
-enum class Reduction : uint8_t { kSum, kProduct, kMax, kMin };
+// kMaxOfNumbers passes over NaNs and never goes below the lowest finite number, as TensorFlow's MaxPool does.
+enum class Reduction : uint8_t { kSum, kProduct, kMax, kMin, kMaxOfNumbers };
 
 // Workers' lists of rows are kept this many pointers apart, so that no two share a cache line.
 inline constexpr int64_t kListGap = 16;

@@ -14,7 +14,7 @@ struct Slide {
   int64_t window = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t padding = 0;  // before the input
+  int64_t padding = 0;  // before the input; for a convolution it may be negative
 
   // The input position of a tap; it may lie in the padding.
   int64_t At(int64_t position, int64_t tap) const { return position * stride + tap * dilation - padding; }

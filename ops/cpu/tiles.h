@@ -15,8 +15,8 @@ struct Finisher {
   enum Kind : uint8_t { kAddRow, kSubRow, kMulRow, kAddWhole, kAddNumber, kMulNumber, kAtLeast, kAtMost };
 
   Kind kind;
-  const void* data = nullptr;  // one element for each column, or for each element of the output
-  double number = 0;
+  const void* data;  // one element for each column, or for each element of the output
+  double number;
 };
 
 // Where a tile goes within a row-major output.
