@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.graphs import Builder
+
+
+@pytest.fixture
+def b():
+    return Builder()
+
+
+@pytest.fixture(scope="session")
+def built():
+    """The folder of Bazel's outputs."""
+    return Path(os.environ["HEADRACE_BIN"])
+
+
+@pytest.fixture(params=["optimised", "plain"])
+def path(request, monkeypatch):
+    """Runs a test on both of the engine's paths."""
+    monkeypatch.setenv("HEADRACE_OPTIMIZE", "1" if request.param == "optimised" else "0")
+    return request.param

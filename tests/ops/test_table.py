@@ -1,0 +1,47 @@
+import ctypes
+import subprocess
+
+import pytest
+
+from tests.ops.table import Error, all_rows
+
+ROWS = all_rows()
+
+
+def run_row(row, inputs, **config):
+    b, fetches, feeds = row.build(inputs)
+    session = b.session(**config)
+    if isinstance(row.expected, Error):
+        with pytest.raises(row.expected.kind, match=f"{row.op} 'it': .*{row.expected.pattern}"):
+            session.run(fetches, feeds)
+        return
+    for _ in range(2):  # the second run meets memory that the first one left
+        results = session.run(fetches, feeds)
+        row.check(results)
+    for name, expected in zip(fetches, row.expected, strict=False):
+        assert session.graph.get_tensor_by_name(name).shape.is_compatible_with(expected.shape)
+
+
+@pytest.mark.parametrize("row", ROWS, ids=str)
+def test_row(row, monkeypatch):
+    for inputs in ["constant", "mixed", "static", "open"]:
+        run_row(row, inputs, intra_op_parallelism_threads=3)
+    monkeypatch.setenv("HEADRACE_OPTIMIZE", "0")
+    run_row(row, "open", intra_op_parallelism_threads=1)
+
+
+@pytest.mark.parametrize("disabled", [(1 << 9) - 1, (1 << 10) - 1], ids=["without AVX-512", "without AVX2"])
+def test_rows_on_older_processors(disabled):
+    disable_targets = ctypes.CDLL("libhwy.so.1")["_ZN3hwy14DisableTargetsEl"]
+    disable_targets(ctypes.c_int64(disabled))
+    try:
+        for row in ROWS:
+            run_row(row, "mixed")
+    finally:
+        disable_targets(ctypes.c_int64(0))
+
+
+def test_every_op_has_a_row(built):
+    listed = subprocess.run([built / "cli/headrace", "ops"], capture_output=True, text=True, check=True).stdout
+    sources = {"Const", "Placeholder", "PlaceholderV2"}  # tests/graph covers these
+    assert {line.split()[0] for line in listed.splitlines()} - sources == {row.op for row in ROWS}

@@ -1,0 +1,22 @@
+"""Runs the jobs that are pickled on stdin in TensorFlow, and pickles the answers to stdout."""
+
+import pickle
+import sys
+
+import tensorflow.compat.v1 as tf
+
+
+def answer(graph_def, fetches, feeds):
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    try:
+        with tf.Graph().as_default(), tf.Session(config=config) as session:
+            tf.import_graph_def(tf.GraphDef.FromString(graph_def), name="")
+            return session.run(fetches, feeds)
+    except (ValueError, tf.errors.OpError) as error:
+        return str(error)
+
+
+if __name__ == "__main__":
+    tf.disable_v2_behavior()
+    pickle.dump([answer(*job) for job in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
