@@ -16,7 +16,7 @@ absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType dtype) {
   if (dtype == kUnknownType || dtype == tensor.dtype()) return tensor;
   HR_REQUIRE(kComplexes.contains(dtype) || !kComplexes.contains(tensor.dtype()), "cannot convert ", tensor.dtype(),
              " to ", dtype);
-  HR_ASSIGN_OR_RETURN(const Tensor converted, Convert(tensor, dtype));
+  HR_ASSIGN_OR_RETURN(Tensor converted, Convert(tensor, dtype));
   if ((kFloats | kComplexes).contains(dtype)) return converted;
   HR_ASSIGN_OR_RETURN(const Tensor before, Convert(tensor, kDouble));
   HR_ASSIGN_OR_RETURN(const Tensor after, Convert(converted, kDouble));

@@ -56,6 +56,7 @@ absl::StatusOr<Wanted> FindWanted(const Graph& graph, const std::vector<std::str
 
 absl::Status AddRandomFeeds(const Wanted& wanted, std::vector<Feed>& feeds) {
   Values fed;
+  fed.reserve(feeds.size());
   for (const Feed& feed : feeds) fed.push_back(feed.where.handle);
   std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same command gives the same answer
   for (const Node* node : NeededNodes(fed, wanted.fetches, wanted.targets)) {
@@ -92,6 +93,7 @@ absl::Status Run(const RunArguments& arguments) {
                                   std::vector<NodeRef>(wanted.targets.begin(), wanted.targets.end())));
 
   std::vector<std::pair<std::string, Tensor>> named;
+  named.reserve(results.size());
   for (size_t i = 0; i < results.size(); ++i) named.emplace_back(wanted.names[i], results[i]);
   // Saving comes first: a closed pipe on stdout ends the program.
   if (!arguments.out.empty()) HR_RETURN_IF_ERROR(WriteNpz(arguments.out, named));

@@ -62,4 +62,13 @@ int64_t UsableMemory() {
   return usable;
 }
 
+int64_t AvailableMemory() {
+  std::ifstream report("/proc/meminfo");
+  int64_t bytes = 0, kibibytes = 0;
+  for (std::string key, unit; report >> key >> kibibytes && std::getline(report, unit);) {
+    if (key == "MemAvailable:" || key == "SwapFree:") bytes += kibibytes * 1024;
+  }
+  return bytes > 0 ? std::min(bytes, UsableMemory()) : UsableMemory();
+}
+
 }  // namespace hr

@@ -71,7 +71,8 @@ absl::StatusOr<std::shared_ptr<void>> AllocateBlock(int64_t bytes, int64_t strin
   const auto refuse = [&] {
     return absl::ResourceExhaustedError("out of memory: cannot allocate " + FormatBytes(bytes));
   };
-  if (bytes > UsableMemory()) return refuse();
+  constexpr int64_t kWorthAsking = int64_t{128} << 20;
+  if (bytes >= kWorthAsking && bytes > AvailableMemory()) return refuse();
   try {
     void* block = nullptr;
     auto owner = std::allocate_shared<Strings>(TailAllocator<Strings>(bytes, &block), &block, strings);

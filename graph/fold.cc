@@ -6,7 +6,7 @@
 namespace hr {
 namespace {
 
-// Folding cannot be interrupted and its results stay in memory, so it leaves large jobs to the run.
+// Folding runs on one thread and its results stay in memory, so it leaves large jobs to the run.
 bool IsWorthFolding(const Node& node, absl::Span<const Tensor> inputs) {
   constexpr int64_t kAlwaysFits = 1 << 18;  // elements
   int64_t read = 0;
@@ -20,8 +20,8 @@ bool IsWorthFolding(const Node& node, absl::Span<const Tensor> inputs) {
 
 class Folder {
  public:
-  Folder(const Subgraph& graph, ConstantCache& constants)
-      : constants_(constants), values_(graph.nodes.size()), readers_(graph.nodes.size()) {
+  Folder(const Subgraph& graph, ConstantCache& constants, Stop& stop)
+      : constants_(constants), stop_(stop), values_(graph.nodes.size()), readers_(graph.nodes.size()) {
     const std::vector<const Node*> nodes = graph.LiveNodes();
     for (const Node* node : nodes) {
       for (const Value input : node->inputs()) ++readers_[IdOf(*input.node)];
@@ -68,13 +68,14 @@ class Folder {
       if (!values) return std::nullopt;
       tensors.push_back((*values)[input.index]);
     }
-    if (!IsWorthFolding(node, tensors)) return std::nullopt;
+    if (!IsWorthFolding(node, tensors) || stop_.Poll()) return std::nullopt;
     // An error is left for the run, which reports it in its turn.
-    absl::StatusOr<std::vector<Tensor>> results = Evaluate(node, tensors);
+    absl::StatusOr<std::vector<Tensor>> results = Evaluate(node, tensors, stop_);
     return results.ok() ? std::optional(*std::move(results)) : std::nullopt;
   }
 
   ConstantCache& constants_;
+  Stop& stop_;
   std::vector<std::optional<std::vector<Tensor>>> values_;  // by node; emptied when the last reader has been folded
   std::vector<int> readers_;                                // by node: those that have not been folded
   std::optional<Value> unread_;
@@ -82,8 +83,9 @@ class Folder {
 
 }  // namespace
 
-absl::StatusOr<Subgraph> Fold(const Subgraph& from, ConstantCache& constants) {
-  Folder folder(from, constants);
+absl::StatusOr<Subgraph> Fold(const Subgraph& from, ConstantCache& constants, Stop& stop) {
+  Folder folder(from, constants, stop);
+  if (stop.Poll()) return stop.status();
   return Transform(
       from, [&](const Node& node, Values inputs, Subgraph& to) { return folder.Replace(node, std::move(inputs), to); });
 }

@@ -46,7 +46,9 @@ absl::StatusOr<Value> Graph::FindValue(std::string_view name) const {
   if (node != nullptr && parts.index < node->num_outputs()) return node->output(parts.index);
 
   std::string hint;
-  if (node != nullptr) {
+  if (node != nullptr && !node->status().ok()) {
+    hint = absl::StrCat(" ", node->status().message());
+  } else if (node != nullptr) {
     hint = absl::StrCat(" ", Label(*node), " has ", node->num_outputs(),
                         node->num_outputs() == 1 ? " output." : " outputs.");
   } else if (const std::string_view guess = NearestName(parts.node); !guess.empty()) {

@@ -156,8 +156,8 @@ class Importer {
     if (const auto found = mapped_.find(edge); found != mapped_.end()) return found->second;
     Node& source = *nodes_[edge.source];
     auto& outputs = GraphEditor::Outputs(source);
-    const bool certain = source.status().ok() && std::ranges::none_of(source.inputs(), IsUntyped);
-    HR_REQUIRE(edge.index < outputs.size() || (!certain && edge.index < kMaxGuessedOutputs), LabelAt(reader),
+    const auto certain = [&] { return source.status().ok() && std::ranges::none_of(source.inputs(), IsUntyped); };
+    HR_REQUIRE(edge.index < outputs.size() || (edge.index < kMaxGuessedOutputs && !certain()), LabelAt(reader),
                " has a dangling input: it reads output ", edge.index, " of ", LabelAt(edge.source), ", which has ",
                outputs.size());
     if (edge.index >= outputs.size()) outputs.resize(edge.index + 1);

@@ -40,7 +40,8 @@ void EvaluateSmall(const Node& node, absl::Span<const TensorInfo* const> inputs,
   }
   if (FindLowering(node) != nullptr || (gaps && !kIndexTypes.contains(outputs[0].dtype))) return;
   // An error is left for the run to find, if the node turns out to be needed.
-  absl::StatusOr<std::vector<Tensor>> results = Evaluate(node, arguments);
+  Stop never;
+  absl::StatusOr<std::vector<Tensor>> results = Evaluate(node, arguments, never);
   for (size_t i = 0; results.ok() && i < outputs.size(); ++i) {
     outputs[i].partial = gaps && std::ranges::count(ToInts((*results)[i]), kUnknownElement) > 0;
     outputs[i].value = std::move((*results)[i]);

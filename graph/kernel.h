@@ -120,7 +120,7 @@ class RunContext {
   }
   template <class T = void>
   T* scratch(int64_t offset) const {
-    return static_cast<T*>(static_cast<void*>(state_.scratch + offset));
+    return reinterpret_cast<T*>(state_.scratch + offset);
   }
 
   // For an output whose shape depends on the data, and which the shape rule therefore left open.

@@ -20,7 +20,7 @@ Registry& TheRegistry() {
   return *registry;
 }
 
-absl::Status Register(std::vector<OpRecord> ops) {
+absl::Status Register(const std::vector<OpRecord>& ops) {
   Registry& registry = TheRegistry();
   const std::unique_lock lock(registry.mutex);
   absl::flat_hash_set<std::string_view> names;
@@ -30,7 +30,7 @@ absl::Status Register(std::vector<OpRecord> ops) {
     }
     HR_REQUIRE(op.shape_rule || op.outputs.empty(), "op '", op.name, "' has no shape rule");
   }
-  for (OpRecord& op : ops) registry.ops[op.name] = op;
+  for (const OpRecord& op : ops) registry.ops[op.name] = op;
   return absl::OkStatus();
 }
 
@@ -51,7 +51,7 @@ absl::Status RegisterTogether(absl::FunctionRef<absl::Status()> load) {
   std::vector<OpRecord>* const outer = std::exchange(pending, &ops);
   const absl::Status status = load();
   pending = outer;
-  return status.ok() ? Register(std::move(ops)) : status;
+  return status.ok() ? Register(ops) : status;
 }
 
 const OpRecord* FindOp(std::string_view name) {

@@ -4,7 +4,6 @@
 
 #include "core/denormals.h"
 #include "core/memory.h"
-#include "core/stop.h"
 #include "graph/infer.h"
 #include "graph/op_record.h"
 
@@ -43,7 +42,7 @@ absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const Tensor
   return std::move(preparation.result);
 }
 
-absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, absl::Span<const Tensor> inputs) {
+absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, absl::Span<const Tensor> inputs, Stop& stop) {
   std::vector<TensorInfo> known;
   std::vector<const TensorInfo*> pointers;
   known.reserve(inputs.size());
@@ -73,16 +72,17 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, absl::Span<const 
   std::vector<int> slots(data.size());
   std::iota(slots.begin(), slots.end(), 0);
   HR_ASSIGN_OR_RETURN(const std::shared_ptr<void> scratch, AllocateBlock(kernel.scratch_bytes));
-  Stop never;
+
   const internal::RunState state = {.data = data.data(),
                                     .tensors = tensors.data(),
                                     .inputs = slots.data() + outputs.size(),
                                     .outputs = slots.data(),
                                     .scratch = static_cast<char*>(scratch.get()),
-                                    .stop = &never};
+                                    .stop = &stop};
   RunContext context(state);
   [[maybe_unused]] const FlushDenormals flush;
   HR_RETURN_IF_ERROR(kernel.run(context));
+  HR_RETURN_IF_ERROR(stop.status());
   for (const Tensor& tensor : tensors) {
     if (!tensor) return absl::InternalError("the kernel did not allocate an output");
   }

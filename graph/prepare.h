@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/stop.h"
 #include "graph/constant_cache.h"
 #include "graph/editor.h"
 #include "graph/op.h"
@@ -43,8 +44,9 @@ struct Preparation {
 absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const TensorInfo* const> inputs,
                                        absl::Span<TensorInfo> outputs, Preparation preparation);
 
-// Runs a checked node that needs no lowering, on this thread. A result may share memory with an input.
-absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, absl::Span<const Tensor> inputs);
+// Runs a checked node that needs no lowering, on this thread, until `stop` says otherwise. A result may share memory
+// with an input.
+absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, absl::Span<const Tensor> inputs, Stop& stop);
 
 // Supplies the kernel of every pointwise program, when the library that holds this object is loaded.
 struct RegisteredInterpreter {

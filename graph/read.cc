@@ -13,8 +13,6 @@
 namespace hr {
 namespace {
 
-using namespace std::string_view_literals;
-
 class FirstError : public google::protobuf::io::ErrorCollector {
  public:
   void RecordError(int line, int column, std::string_view message) override {
@@ -76,7 +74,7 @@ std::string_view KnownOtherFormat(std::string_view file) {
       {"model_checkpoint_path", "a list of checkpoints"},
       {"\x08", "another kind of protocol buffer, such as an ONNX model"},
   };
-  if (file.size() > 8 && file.substr(4, 4) == "TFL3"sv) return "a TensorFlow Lite model";
+  if (file.size() > 8 && file[0] != '\n' && file.substr(4, 4) == "TFL3") return "a TensorFlow Lite model";
   for (const auto& [magic, format] : kMagic) {
     if (file.starts_with(magic)) return format;
   }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/stop.h"
 #include "graph/constant_cache.h"
 #include "graph/editor.h"
 
@@ -54,7 +55,7 @@ absl::StatusOr<Subgraph> Prune(absl::Span<const FeedSpec> feeds, absl::Span<cons
 absl::StatusOr<Subgraph> Lower(const Subgraph& from, bool simplify);
 
 // Computes what depends on constants alone.
-absl::StatusOr<Subgraph> Fold(const Subgraph& from, ConstantCache& constants);
+absl::StatusOr<Subgraph> Fold(const Subgraph& from, ConstantCache& constants, Stop& stop);
 
 // Merges the nodes that compute the same thing.
 absl::StatusOr<Subgraph> MergeDuplicates(const Subgraph& from);

@@ -97,7 +97,7 @@ const RegisteredOp kTile = Op("Tile", "input: T, multiples: Tmultiples -> output
                                .Cpu(PrepareTile);
 
 absl::StatusOr<Shape> BroadcastToShape(ShapeContext& c) {
-  HR_ASSIGN_OR_RETURN(const Shape shape, c.SpelledShape(1));
+  HR_ASSIGN_OR_RETURN(Shape shape, c.SpelledShape(1));
   const std::optional<Shape> both = Broadcast(c.input(0), shape);
   HR_REQUIRE(both && both->CouldBe(shape), "cannot broadcast shape ", c.input(0), " to ", shape);
   return shape;

@@ -74,7 +74,7 @@ const RegisteredOp kSelectV2 =
 
 // The old Select takes one condition for all, one for each row, or one for each element.
 absl::StatusOr<Shape> OldSelectShape(ShapeContext& c) {
-  HR_ASSIGN_OR_RETURN(const Shape shape, CommonShape(c, 1, 3));
+  HR_ASSIGN_OR_RETURN(Shape shape, CommonShape(c, 1, 3));
   const Shape& condition = c.input(0);
   HR_REQUIRE(condition.rank() == 0 || condition.CouldBe(shape) || condition.CouldBe(shape.Sub(0, 1)),
              "a condition of shape ", condition, " cannot choose between tensors of shape ", shape);

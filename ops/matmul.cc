@@ -50,12 +50,18 @@ absl::StatusOr<Kernel> PrepareProduct(PrepareContext& c, Flags flags) {
   layout.row_starts.Add(layout.rows, {k});
   HR_ASSIGN_OR_RETURN(cpu::Gemm gemm, cpu::Gemm::Prepare(c, std::move(layout)));
 
+  if (!flip_a) {
+    return [gemm = std::move(gemm)](RunContext& run) {
+      gemm.Run(run, run.input(0), run.output());
+      return absl::OkStatus();
+    };
+  }
   // The kernel reads along the rows of the left operand, so a transposed one is turned first.
   const cpu::StridedCopy turn(c.input_type(0), {a.Sub(0, -2).num_elements(), m, k}, {{m * k, 1, m}}, {{m * k, k, 1}});
-  const int64_t turned = c.Reserve(flip_a ? a.num_elements() * SizeOf(c.input_type(0)) : 0);
+  const int64_t turned = c.Reserve(a.num_elements() * SizeOf(c.input_type(0)));
   return [=, gemm = std::move(gemm)](RunContext& run) {
-    if (flip_a) turn.Run(run, run.input(0), run.scratch(turned));
-    gemm.Run(run, flip_a ? run.scratch(turned) : run.input(0), run.output());
+    turn.Run(run, run.input(0), run.scratch(turned));
+    gemm.Run(run, run.scratch(turned), run.output());
     return absl::OkStatus();
   };
 }

@@ -20,6 +20,21 @@ absl::StatusOr<Dim> CommonChannels(ShapeContext& c, int axis, int end) {
   return channels;
 }
 
+// A lowering broadcasts, where its op demands equal sizes. This passes on the image once those are known to be.
+const RegisteredOp kMatchChannels = Op("_MatchChannels", "x: T, parameters: N * U -> y: T")
+                                        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+                                          HR_RETURN_IF_ERROR(CommonChannels(c, -1, c.num_inputs()).status());
+                                          return c.input(0);
+                                        })
+                                        .Cpu(ViewOfInput);
+
+// Input 0, checked against the inputs from 1 up to `end`.
+Value CheckedImage(Rewrite& r, int end) {
+  const Values inputs(r.node().inputs().begin(), r.node().inputs().begin() + end);
+  const bool settled = std::ranges::all_of(inputs, [](Value input) { return input.shape().dim(-1).known(); });
+  return settled ? inputs[0] : r.Add("_MatchChannels", inputs);
+}
+
 // The factor depends on the parameters alone, so it is folded, and the rest is fused into the convolution before it.
 // The mean is subtracted first, as multiplying it out would lose digits where it is large.
 Value Normalize(Rewrite& r, Value x, Value mean, Value variance, float epsilon, std::optional<Value> scale,
@@ -41,11 +56,13 @@ const RegisteredOp kChannelMean = Op("_ChannelMean", "x: T -> mean: T")
                                         return cpu::PrepareReduction(c, cpu::Reduction::kSum, reduced, /*mean=*/true);
                                       });
 
+// In training, the running statistics may be empty unless they are to be updated.
+int InputsRead(const Node& node) {
+  return node.attr<bool>("is_training") && node.attr<float>("exponential_avg_factor") == 1 ? 3 : 5;
+}
+
 absl::Status BatchNormShapes(ShapeContext& c) {
-  // In training, the running statistics may be empty unless they are to be updated.
-  const bool reads_statistics = !c.attr<bool>("is_training") || c.attr<float>("exponential_avg_factor") != 1;
-  HR_ASSIGN_OR_RETURN(const Dim channels,
-                      CommonChannels(c, HasChannelsFirst(c.node()) ? 1 : -1, reads_statistics ? 5 : 3));
+  HR_ASSIGN_OR_RETURN(const Dim channels, CommonChannels(c, HasChannelsFirst(c.node()) ? 1 : -1, InputsRead(c.node())));
   c.set_output(0, c.input(0));
   for (int i = 1; i < 5; ++i) c.set_output(i, {channels});
   return absl::OkStatus();
@@ -55,7 +72,7 @@ Values LowerBatchNorm(Rewrite& r) {
   const DType dtype = r.input(1).dtype();
   const auto cast = [&](Value value, DType to) { return r.Add("Cast", {value}, {{"DstT", to}}); };
   const auto number = [&](float value) { return r.Constant(Convert(Tensor::Scalar(value), dtype).value()); };
-  const Value x = cast(r.input(0), dtype);
+  const Value x = cast(CheckedImage(r, InputsRead(r.node())), dtype);
   Value mean = r.input(3), variance = r.input(4);
   Value running_mean = mean, running_variance = variance;
   if (r.attr<bool>("is_training")) {
@@ -114,8 +131,8 @@ const RegisteredOp kBatchNormWithGlobalNormalization =
         })
         .Lower([](Rewrite& r) {
           const auto scale = r.attr<bool>("scale_after_normalization") ? std::optional(r.input(4)) : std::nullopt;
-          return Values{
-              Normalize(r, r.input(0), r.input(1), r.input(2), r.attr<float>("variance_epsilon"), scale, r.input(3))};
+          return Values{Normalize(r, CheckedImage(r, 5), r.input(1), r.input(2), r.attr<float>("variance_epsilon"),
+                                  scale, r.input(3))};
         });
 
 // The sum of squares over each channel's neighbours.

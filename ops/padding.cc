@@ -61,7 +61,7 @@ const RegisteredOp kPadV2 = Padding("PadV2", "input: T, paddings: Tpaddings, con
 int SkippedEdge(const NodeContext& c) { return c.attr<std::string>("mode") == "REFLECT" ? 1 : 0; }
 
 absl::StatusOr<Shape> MirrorPadShape(ShapeContext& c) {
-  HR_ASSIGN_OR_RETURN(const Shape shape, PadShape(c));
+  HR_ASSIGN_OR_RETURN(Shape shape, PadShape(c));
   for (int i = 0; const int64_t padding : c.ints(1).value_or(Ints())) {
     const Dim size = c.input(0).dim(i++ / 2);
     HR_REQUIRE(padding == 0 || !size.known() || padding <= size.size() - SkippedEdge(c), "cannot mirror ", padding,

@@ -31,16 +31,23 @@ absl::StatusOr<Shape> DeclaredShape(ShapeContext& c) {
 }
 
 // A feed may have another shape than the default has.
-const RegisteredOp kPlaceholderWithDefault = Op("PlaceholderWithDefault", "input: dtype -> output: dtype")
-                                                 .Required<Shape>("shape")
-                                                 .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-                                                   HR_RETURN_IF_ERROR(DeclaredShape(c).status());
-                                                   return c.attr<Shape>("shape");
-                                                 })
-                                                 .Lower(Inputs);
+const RegisteredOp kPlaceholderWithDefault =
+    Op("PlaceholderWithDefault", "input: dtype -> output: dtype")
+        .Required<Shape>("shape")
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_RETURN_IF_ERROR(DeclaredShape(c).status());
+          return c.attr<Shape>("shape");
+        })
+        .Lower(
+            [](Rewrite& r) { return Values{r.Add("EnsureShape", {r.input(0)}, {{"shape", r.attr<Shape>("shape")}})}; });
 
-const RegisteredOp kEnsureShape =
-    Op("EnsureShape", "input: T -> output: T").Required<Shape>("shape").ShapeRule(DeclaredShape).Cpu(ViewOfInput);
+const RegisteredOp kEnsureShape = Op("EnsureShape", "input: T -> output: T")
+                                      .Required<Shape>("shape")
+                                      .ShapeRule(DeclaredShape)
+                                      .With(Simplifies([](Rewrite& r) {
+                                        return r.input(0).shape() == r.node().output().shape() ? Inputs(r) : Values();
+                                      }))
+                                      .Cpu(ViewOfInput);
 
 absl::StatusOr<Kernel> PrepareAssert(PrepareContext& c) {
   std::vector<std::pair<DType, Shape>> data;

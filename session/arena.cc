@@ -29,8 +29,9 @@ void ArenaLayout::Free(int64_t offset, int64_t bytes) {
     bytes += next->second;
     RemoveGap(next->first);
   }
-  if (auto before = gaps_.lower_bound(offset);
-      before != gaps_.begin() && (--before, before->first + before->second == offset)) {
+  const auto after = gaps_.lower_bound(offset);
+  const auto before = after == gaps_.begin() ? gaps_.end() : std::prev(after);
+  if (before != gaps_.end() && before->first + before->second == offset) {
     offset = before->first;
     bytes += before->second;
     RemoveGap(offset);

@@ -48,7 +48,8 @@ absl::StatusOr<std::vector<Tensor>> Call::RunInFrame(Frame& frame, FeedReader fe
             options.cancellation, &session_->closed, options.interrupted ? &options.interrupted : nullptr);
   [[maybe_unused]] const FlushDenormals flush;
   if (frame.plan() == nullptr || !frame.plan()->Suits(feed)) {
-    HR_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, FindPlan(feed));
+    HR_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, FindPlan(feed, stop));
+    HR_RETURN_IF_ERROR(plan->CheckMemory());
     frame.Adopt(std::move(plan));
   }
   absl::StatusOr<Arena> arena = session_->arenas.Take(frame.plan()->arena_bytes);
@@ -70,7 +71,7 @@ absl::Status Call::CheckFeeds(FeedReader feed) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Plan>> Call::FindPlan(FeedReader feed) {
+absl::StatusOr<std::shared_ptr<const Plan>> Call::FindPlan(FeedReader feed, Stop& stop) {
   std::shared_ptr<const Program> program;
   {
     const std::lock_guard lock(mutex_);
@@ -81,10 +82,11 @@ absl::StatusOr<std::shared_ptr<const Plan>> Call::FindPlan(FeedReader feed) {
   }
   HR_RETURN_IF_ERROR(CheckFeeds(feed));
   if (program == nullptr) {
-    HR_ASSIGN_OR_RETURN(
-        program, Timed("program", [&] { return Compile(request_, feed, session_->options, session_->constants); }));
+    HR_ASSIGN_OR_RETURN(program, Timed("program", [&] {
+                          return Compile(request_, feed, session_->options, session_->constants, stop);
+                        }));
   }
-  const std::shared_ptr<const Plan> plan =
+  std::shared_ptr<const Plan> plan =
       Timed("plan", [&] { return MakePlan(std::move(program), feed, session_->options.threads, session_->constants); });
   if (Debugging(Debug::kPlans)) Log(plan->ToString());
   {

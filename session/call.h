@@ -36,7 +36,7 @@ class Call {
  private:
   absl::StatusOr<std::vector<Tensor>> RunInFrame(Frame& frame, FeedReader feed, const RunOptions& options);
   absl::Status CheckFeeds(FeedReader feed) const;
-  absl::StatusOr<std::shared_ptr<const Plan>> FindPlan(FeedReader feed);
+  absl::StatusOr<std::shared_ptr<const Plan>> FindPlan(FeedReader feed, Stop& stop);
 
   const std::shared_ptr<SessionState> session_;
   const Request request_;

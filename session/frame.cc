@@ -55,7 +55,8 @@ absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop) {
     } else {
       HR_RETURN_IF_ERROR(PerformRare(action, state));
     }
-    if ((weight += action.weight) >= 255) {
+    weight += action.weight;
+    if (weight >= 255) {
       weight = 0;
       stop.Poll();
     }

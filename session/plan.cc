@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "absl/strings/str_join.h"
+#include "core/machine.h"
 #include "core/memory.h"
 #include "session/arena.h"
 
@@ -188,9 +189,18 @@ std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, Fee
   return plan;
 }
 
+absl::Status Plan::CheckMemory() const {
+  int64_t bytes = arena_bytes;
+  for (const Fetch& fetch : fetches) {
+    if (slots[slots[fetch.slot].root].home != Home::kDynamic) bytes += slots[fetch.slot].bytes();
+  }
+  if (bytes <= UsableMemory()) return absl::OkStatus();
+  return BlameLargest(absl::ResourceExhaustedError("out of memory: cannot allocate " + FormatBytes(bytes)));
+}
+
 absl::Status Plan::BlameLargest(const absl::Status& status) const {
   const auto largest = std::ranges::max_element(
-      slots, {}, [](const Slot& slot) { return slot.home == Home::kArena ? slot.bytes() : -1; });
+      slots, {}, [](const Slot& slot) { return slot.home == Home::kDynamic ? -1 : slot.bytes(); });
   if (largest == slots.end()) return status;
   const absl::Status whole(status.code(),
                            absl::StrCat(status.message(), " for the tensors that are alive at one time; this one, ",

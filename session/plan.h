@@ -66,7 +66,10 @@ struct Plan {
     return true;
   }
 
-  // An error about the arena, in the name of its largest tensor.
+  // Whether the arena and the results fit in memory together. Each is allocated before any is written, so no single
+  // allocation would fail.
+  absl::Status CheckMemory() const;
+  // An error about memory, in the name of the largest tensor.
   absl::Status BlameLargest(const absl::Status& status) const;
   std::string ToString() const;
 };

@@ -9,15 +9,17 @@ namespace hr {
 namespace {
 
 absl::StatusOr<Subgraph> RunPasses(const Request& request, FeedReader feed, const SessionOptions& options,
-                                   ConstantCache& constants) {
+                                   ConstantCache& constants, Stop& stop) {
   std::vector<FeedSpec> feeds;
+  feeds.reserve(request.feeds.size());
   for (int i = 0; i < request.feeds.size(); ++i)
     feeds.push_back({request.feeds[i], feed(i).dtype(), feed(i).shape().rank()});
   HR_ASSIGN_OR_RETURN(Subgraph graph, Prune(feeds, request.fetches, request.targets));
   HR_RETURN_IF_ERROR(Place(graph, options));
+  if (stop.Poll()) return stop.status();
   HR_ASSIGN_OR_RETURN(graph, Lower(graph, /*simplify=*/options.optimize));
   if (!options.optimize) return graph;
-  HR_ASSIGN_OR_RETURN(graph, Fold(graph, constants));
+  HR_ASSIGN_OR_RETURN(graph, Fold(graph, constants, stop));
   return MergeDuplicates(graph);
 }
 
@@ -42,10 +44,11 @@ bool Program::Suits(FeedReader feed) const {
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed,
-                                                       const SessionOptions& options, ConstantCache& constants) {
+                                                       const SessionOptions& options, ConstantCache& constants,
+                                                       Stop& stop) {
   auto program = std::make_shared<Program>();
   program->optimized = options.optimize;
-  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(request, feed, options, constants));
+  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(request, feed, options, constants, stop));
   const Subgraph& graph = program->graph;
 
   absl::flat_hash_map<Value, int> slots;

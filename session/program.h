@@ -34,6 +34,7 @@ struct Program {
 };
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed,
-                                                       const SessionOptions& options, ConstantCache& constants);
+                                                       const SessionOptions& options, ConstantCache& constants,
+                                                       Stop& stop);
 
 }  // namespace hr

@@ -22,8 +22,9 @@ void WriteProgram(Step& step) {
     }
     std::vector<Expr> args;
     for (const int input : member.inputs) {
-      if (!values[input]) values[input] = step.program.Operand(input, node.inputs()[args.size()].dtype());
-      args.push_back(values[input].value());
+      std::optional<Expr>& value = values[input];
+      if (!value) value = step.program.Operand(input, node.inputs()[args.size()].dtype());
+      args.push_back(*value);
     }
     values[place++] = step.program.Append(node, args);
   }

@@ -18,7 +18,6 @@ def built():
 
 
 @pytest.fixture(params=["optimised", "plain"])
-def path(request, monkeypatch):
+def both_paths(request, monkeypatch):
     """Runs a test on both of the engine's paths."""
     monkeypatch.setenv("HEADRACE_OPTIMIZE", "1" if request.param == "optimised" else "0")
-    return request.param

@@ -105,9 +105,11 @@ void StridedCopy::RunBlocks(const char* from, char* to, int64_t begin, int64_t e
     };
     CopyBlock(dtype_, size_, from + place(0), to + place(1), {std::min(block_rows_, rows_.size - row), rows_.strides},
               {std::min(block_columns_, columns_.size - column), columns_.strides});
-    if ((column += block_columns_) < columns_.size) continue;
+    column += block_columns_;
+    if (column < columns_.size) continue;
     column = 0;
-    if ((row += block_rows_) < rows_.size) continue;
+    row += block_rows_;
+    if (row < rows_.size) continue;
     row = 0;
     plane.Next();
   }

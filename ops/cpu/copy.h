@@ -1,8 +1,6 @@
 // The one primitive behind slicing, joining, padding, tiling and transposing: a copy between two strided arrays.
 #pragma once
 
-#include <vector>
-
 #include "graph/kernel.h"
 #include "ops/cpu/odometer.h"
 
@@ -64,7 +62,7 @@ class Copies {
   };
 
   PrepareContext& c_;
-  std::vector<Entry> entries_;
+  absl::InlinedVector<Entry, 1> entries_;
   int gathered_ = 0;
 };
 

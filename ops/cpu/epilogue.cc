@@ -1,6 +1,7 @@
 #include "ops/cpu/epilogue.h"
 
 #include <cmath>
+#include <optional>
 
 namespace hr::cpu {
 namespace {
@@ -72,7 +73,8 @@ absl::StatusOr<Epilogue> Epilogue::Bind(PrepareContext& c, int64_t columns, bool
   }
   if (done + 1 == program.code.size()) return epilogue;
   program.code[done] = program.code[0];
-  HR_ASSIGN_OR_RETURN(epilogue.rest_, Interpreter::Bind(program, preparation.operands, c.output()));
+  HR_ASSIGN_OR_RETURN(Interpreter rest, Interpreter::Bind(program, preparation.operands, c.output()));
+  epilogue.rest_ = std::make_unique<Interpreter>(std::move(rest));
   return epilogue;
 }
 

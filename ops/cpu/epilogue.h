@@ -2,7 +2,8 @@
 // Finisher are applied in registers. The interpreter does the rest, block by block, while the block is in the cache.
 #pragma once
 
-#include <optional>
+#include <memory>
+#include <vector>
 
 #include "ops/cpu/interpreter.h"
 #include "ops/cpu/tiles.h"
@@ -31,8 +32,8 @@ class Epilogue {
 
  private:
   std::vector<Finisher> finishers_;
-  std::array<int, kMaxFinishers> operands_ = {};  // by finisher; -1 if it has none
-  std::optional<Interpreter> rest_;
+  std::array<int16_t, kMaxFinishers> operands_ = {};  // by finisher; -1 if it has none
+  std::unique_ptr<const Interpreter> rest_;
   int64_t stride_ = 0;
 };
 

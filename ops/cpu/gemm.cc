@@ -49,6 +49,11 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
     gemm.Pack(right->raw(), packed.raw(), 0, gemm.num_panels());
     return packed;
   }));
+  if (l.rows <= kGemmRows && l.row_starts.rank() == 1 && l.segments.size() == 1 && l.products.size() == 1 &&
+      gemm.column_blocks_ == 1) {
+    gemm.one_tile_ = {gemm.packed_.raw(), l.segments[0], l.row_starts.inner().strides[0] * gemm.size_, l.columns,
+                      static_cast<int>(l.rows)};
+  }
   return gemm;
 }
 
@@ -131,7 +136,22 @@ void Gemm::Pack(const void* right, void* packed, int64_t first_panel, int64_t en
   }
 }
 
-void Gemm::Run(RunContext& run, const void* left, void* output) const {
+void Gemm::RunOneTile(const RunContext& run, const void* left, void* output) const {
+  const OneTile& one = *one_tile_;  // NOLINT(bugprone-unchecked-optional-access): Run has checked
+  Epilogue::Finishers finishers;
+  GemmTile tile;
+  for (int r = 0; r < one.rows; ++r) tile.rows[r] = static_cast<const char*>(left) + r * one.row_bytes;
+  tile.num_rows = one.rows;
+  tile.segments = {&one.segment, 1};
+  tile.panels = one.panels;
+  tile.panel_stride = one.segment.length * kernels_.panel_width;
+  tile.columns = one.columns;
+  tile.to = {.output = output, .stride = one.columns, .finishers = epilogue_.Resolve(run, finishers)};
+  kernels_.gemm(tile);
+  epilogue_.Complete(run, 0, one.rows, one.columns);
+}
+
+void Gemm::RunBlocks(RunContext& run, const void* left, void* output) const {
   char* packed = packed_ ? static_cast<char*>(packed_.raw()) : run.scratch<char>(packed_scratch_);
   if (!packed_) {
     run.ParallelFor(num_panels(), depth_ * 8,
@@ -142,7 +162,7 @@ void Gemm::Run(RunContext& run, const void* left, void* output) const {
       .output = output, .stride = layout_.output_stride, .finishers = epilogue_.Resolve(run, finishers)};
   const int64_t blocks = row_blocks_ * column_blocks_;
   const char* bytes = static_cast<const char*>(left);
-  if (blocks == 1 && layout_.products.size() == 1) return RunBlock(run, layout_.products[0], 0, 0, bytes, packed, to);
+
   // A thread takes neighbouring blocks, and so keeps its part of the larger operand in its own cache.
   const bool by_columns = layout_.columns > layout_.rows;
   run.ParallelFor(std::ssize(layout_.products) * blocks, block_cost_, [&](int64_t begin, int64_t end, int) {

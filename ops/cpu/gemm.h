@@ -2,6 +2,7 @@
 // constant, and otherwise in each run. The left one is read where it lies, so a convolution needs no patch matrix.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ops/cpu/epilogue.h"
@@ -40,9 +41,22 @@ class Gemm {
   // Takes on the step's epilogue, if it has one; Run's `output` must then be the step's.
   static absl::StatusOr<Gemm> Prepare(PrepareContext& c, GemmLayout layout);
 
-  void Run(RunContext& run, const void* left, void* output) const;
+  void Run(RunContext& run, const void* left, void* output) const {
+    one_tile_ ? RunOneTile(run, left, output) : RunBlocks(run, left, output);
+  }
 
  private:
+  // All that a product needs if it is one tile with packed panels, which takes less time than cutting it up would.
+  struct OneTile {
+    const void* panels;
+    Segment segment;
+    int64_t row_bytes;  // between the rows of the left operand
+    int64_t columns;
+    int rows;
+  };
+
+  void RunOneTile(const RunContext& run, const void* left, void* output) const;
+  void RunBlocks(RunContext& run, const void* left, void* output) const;
   void SplitDepth();
   void ChooseBlocks(int threads);
   int64_t num_panels() const;
@@ -50,12 +64,14 @@ class Gemm {
   void RunBlock(const RunContext& run, const GemmLayout::Product& product, int64_t first_row, int64_t column,
                 const char* left, const char* packed, const Destination& to) const;
 
+  std::optional<OneTile> one_tile_;
+  TileKernels kernels_ = {};
+  Epilogue epilogue_;
+
   GemmLayout layout_;
   int size_ = 0;                // of an element
   int64_t depth_ = 0;           // the length of a row of the left operand
   int64_t padded_columns_ = 0;  // to a whole number of panels
-  TileKernels kernels_ = {};
-  Epilogue epilogue_;
 
   Tensor packed_;                  // if the right operand is a constant
   int64_t packed_scratch_ = 0;     // otherwise

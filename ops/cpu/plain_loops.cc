@@ -94,7 +94,7 @@ T FloorMod(T a, T b) {
 
 template <class T>
 T IntegerPower(T base, T exponent) {
-  uint64_t result = 1, square = base;
+  uint64_t result = 1, square = static_cast<std::make_unsigned_t<T>>(base);
   for (; exponent != 0; exponent >>= 1, square *= square) result *= (exponent & 1) != 0 ? square : 1;
   return static_cast<T>(result);
 }

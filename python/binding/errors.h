@@ -12,8 +12,8 @@ namespace nb = nanobind;
 inline void Check(const absl::Status& status) {
   if (status.ok()) return;
   // A message may quote a file's bytes.
-  const nb::object message =
-      nb::steal(PyUnicode_DecodeUTF8(status.message().data(), std::ssize(status.message()), "backslashreplace"));
+  const std::string text(status.message());
+  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
   const nb::object type =
       nb::module_::import_("headrace.errors").attr("exception_type_from_error_code")(status.raw_code());
   PyErr_SetObject(type.ptr(), type(nb::none(), nb::none(), message).ptr());

@@ -41,11 +41,15 @@ def test_dev_passes_on_the_folder_stdin_and_the_exit_code(tmp_path):
 
 
 def test_the_cpp_example(built):
-    assert subprocess.run([built / "examples/run_graph", XOR], capture_output=True, check=True).stdout == b"0\n1\n1\n0\n"
+    assert (
+        subprocess.run([built / "examples/run_graph", XOR], capture_output=True, check=True).stdout == b"0\n1\n1\n0\n"
+    )
 
 
 def test_results_are_saved_under_the_names_given(headrace, tmp_path):
-    printed = headrace("--fetch", "hidden", XOR, "--feed", "x:0=[[1,1]]", "--fetch", "y:0", "--fetch=hidden", "--out", "o")
+    printed = headrace(
+        "--fetch", "hidden", XOR, "--feed", "x:0=[[1,1]]", "--fetch", "y:0", "--fetch=hidden", "--out", "o"
+    )
     assert printed == "hidden  float32  [1, 2]  [[2, 1]]\ny:0  float32  [1, 1]  [[0]]\n"
     assert {key: value.tolist() for key, value in np.load(tmp_path / "o").items()} == {"hidden": [[2, 1]], "y:0": [[0]]}
 

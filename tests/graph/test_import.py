@@ -32,13 +32,15 @@ def const(dtype, shape, values):
         ("DT_STRING", [2], r'tensor_content: "\001\002abc"', np.array([b"a", b"bc"], object)),
     ],
 )
-def test_constants_in_every_encoding(dtype, shape, values, expected, path):
+@pytest.mark.usefixtures("both_paths")
+def test_constants_in_every_encoding(dtype, shape, values, expected):
     session = load(const(dtype, shape, values))
     np.testing.assert_array_equal(session.run("c:0"), expected, strict=True)
     np.testing.assert_array_equal(load(str(session.graph_def)).run("c:0"), expected, strict=True)
 
 
-def test_a_huge_constant_matters_only_if_it_is_fetched(path):
+@pytest.mark.usefixtures("both_paths")
+def test_a_huge_constant_matters_only_if_it_is_fetched():
     session = load(const("DT_FLOAT", [1 << 22, 1 << 22], "float_val: 1") + 'node { name: "n" op: "NoOp" }')
     assert session.run("n") is None
     with pytest.raises(tf.errors.ResourceExhaustedError, match=r"Const 'c': .*needs 64 TiB"):
@@ -50,7 +52,10 @@ def test_a_huge_constant_matters_only_if_it_is_fetched(path):
     [
         ('node { name: "a" op: "Neg" input: "b" } node { name: "b" op: "Neg" input: "a" }', "cycle: 'a' -> 'b' -> 'a'"),
         ('node { name: "a" op: "NoOp" input: "^a" }', "cycle: 'a' -> 'a'"),
-        ('node { name: "image" op: "NoOp" } node { name: "b" op: "Neg" input: "imgae" }', "Neg 'b' has a dangling .*'image'"),
+        (
+            'node { name: "image" op: "NoOp" } node { name: "b" op: "Neg" input: "imgae" }',
+            "Neg 'b' has a dangling .*'image'",
+        ),
         ('node { name: "a" op: "NoOp" } node { name: "a" op: "NoOp" }', "duplicate name: .*'a'"),
         ('node { name: "a:0" op: "NoOp" }', "not a valid node name"),
         ('node { name: "a" }', "'a' has no op"),
@@ -108,7 +113,9 @@ def test_a_loop_is_no_cycle():
         session.run("next:0")
 
 
-@pytest.mark.parametrize(("op", "producer", "rank"), [("Placeholder", 0, None), ("Placeholder", 22, 0), ("PlaceholderV2", 0, 0)])
+@pytest.mark.parametrize(
+    ("op", "producer", "rank"), [("Placeholder", 0, None), ("Placeholder", 22, 0), ("PlaceholderV2", 0, 0)]
+)
 def test_an_empty_shape_once_meant_unknown(b, op, producer, rank):
     x = b.op(op, dtype=tf.float32, shape=tf.TensorShape([]))
     b.graph_def.versions.producer = producer
@@ -137,7 +144,8 @@ def test_what_is_not_understood_survives_a_round_trip():
                   attr { key: "f" value { func { name: "g" } } } attr { key: "none" value { list { } } }
                   attr { key: "q" value { tensor { dtype: DT_QINT8 int_val: 1 } } }
                   attr { key: "r" value { type: DT_FLOAT_REF } } }
-           library { function { signature { name: "g" } } } versions { producer: 27 min_consumer: 12 }""",
+           library { function { signature { name: "g" } } } versions { producer: 27 min_consumer: 12 }
+           debug_info { files: "a.py" frames_by_id { key: 1 value { line: 3 } } }""",
         tf.GraphDef(),
     )
     unknown_field = b"\xf8\x07\x2a"

@@ -13,6 +13,7 @@ def plumbing_rows():
     yield Row("IdentityN", [x, words(2)], (x, words(2)))
     yield Row("NoOp", [], ())
     yield Row("PlaceholderWithDefault", [x], x, shape=tf.TensorShape([None, 3]))
+    yield Row("PlaceholderWithDefault", [x], Error("must have shape"), shape=tf.TensorShape([None, 4]))
     yield Row("EnsureShape", [x], x, shape=tf.TensorShape([None, 3]))
     yield Row("EnsureShape", [x], Error(r"must have shape \[\?, 4\]"), shape=tf.TensorShape([None, 4]))
     yield Row("Assert", [True, b"never"], ())
@@ -88,7 +89,9 @@ def moving_rows(x):
         yield Row("Split", [axis, x], tuple(np.split(x, 2, axis)), like=x.dtype, num_split=2)
         yield Row("SplitV", [x, [1, -1, 0], axis], (*np.split(x, [1], axis), x.take([], axis)), num_split=3)
         yield Row("Unpack", [x], tuple(np.moveaxis(x, axis, 0)), num=x.shape[axis], axis=axis)
-        yield Row("ConcatV2", [x, x.take([], axis), x.take([1], axis), axis], np.concatenate([x, x.take([1], axis)], axis))
+        yield Row(
+            "ConcatV2", [x, x.take([], axis), x.take([1], axis), axis], np.concatenate([x, x.take([1], axis)], axis)
+        )
         yield Row("Pack", [x, x[::-1].copy()], np.stack([x, x[::-1]], axis), axis=axis)
         yield Row("GatherV2", [x, [[3, 0], [1, 1]], axis], x.take([[3, 0], [1, 1]], axis))
     yield Row("Concat", [1, x, x], np.concatenate([x, x], 1))

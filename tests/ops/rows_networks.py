@@ -22,7 +22,12 @@ def product_rows():
     yield Row("MatMul", [[[INF, 0.0], [1.0, NAN]], [[1.0, 0.0], [1.0, 1.0]]], [[INF, NAN], [NAN, NAN]])
     yield Row("MatMul", [rand(2, 784), rand(748, 10)], Error(r"inner dimensions differ: \[2, 784\] x \[748, 10\]"))
     yield Row("MatMul", [rand(2), rand(2, 2)], Error("'a' must have rank 2"))
-    for left, right in [((3, 4, 5), (3, 5, 20)), ((2, 1, 4, 5), (3, 5, 6)), ((3, 4, 5), (5, 6)), ((2, 3, 0), (2, 0, 4))]:
+    for left, right in [
+        ((3, 4, 5), (3, 5, 20)),
+        ((2, 1, 4, 5), (3, 5, 6)),
+        ((3, 4, 5), (5, 6)),
+        ((2, 3, 0), (2, 0, 4)),
+    ]:
         a, b = rand(*left), rand(*right)
         yield Row("BatchMatMulV2", [a, b], wide(a) @ wide(b), sums=True)
     a, b = rand(2, 5, 4, dtype=np.complex64), rand(2, 3, 5, dtype=np.complex64)
@@ -75,7 +80,11 @@ def convolution_rows():
     geometries += [([1, 1], [(4, 0), (1, 2)], None)]
     for (strides, padding, dilations), dtype in itertools.product(geometries, [np.float32, np.float64]):
         attrs = window_attrs(padding, strides=strides, dilations=dilations)
-        for image, kernel in [((2, 9, 8, 3), (3, 2, 3, 21)), ((1, 7, 30, 90), (3, 3, 90, 8)), ((1, 5, 5, 8), (1, 1, 8, 32))]:
+        for image, kernel in [
+            ((2, 9, 8, 3), (3, 2, 3, 21)),
+            ((1, 7, 30, 90), (3, 3, 90, 8)),
+            ((1, 5, 5, 8), (1, 1, 8, 32)),
+        ]:
             x, w = rand(*image, dtype=dtype), rand(*kernel, dtype=dtype)
             y = convolve(x, w, strides, padding, dilations)
             yield Row("Conv2D", [x, w], y, sums=True, **attrs)
@@ -114,16 +123,25 @@ def convolution_rows():
 
 
 def pooling_rows():
-    for shape, window, strides in [((2, 9, 8, 45), [3, 2], [2, 1]), ((1, 6, 6, 3), [6, 6], [6, 6]), ((2, 4, 5, 6, 2), [2, 3, 2], [2, 2, 1])]:
+    for shape, window, strides in [
+        ((2, 9, 8, 45), [3, 2], [2, 1]),
+        ((1, 6, 6, 3), [6, 6], [6, 6]),
+        ((2, 4, 5, 6, 2), [2, 3, 2], [2, 2, 1]),
+    ]:
         x, axes, suffix = rand(*shape), tuple(range(-1 - len(window), -1)), "3D" * (len(window) == 3)
         for padding in ["SAME", "VALID"]:
-            patches, attrs = windows(x, window, strides, padding, fill=NAN), window_attrs(padding, ksize=window, strides=strides)
+            patches, attrs = (
+                windows(x, window, strides, padding, fill=NAN),
+                window_attrs(padding, ksize=window, strides=strides),
+            )
             yield Row("MaxPool" + suffix, [x], np.nanmax(patches, axes), **attrs)
             yield Row("AvgPool" + suffix, [x], np.nanmean(patches, axes), sums=True, **attrs)
     square, attrs = np.arange(4).reshape(1, 2, 2, 1), window_attrs("VALID", ksize=[2, 2], strides=[1, 1])
     yield Row("MaxPool", [square.astype(np.int32) - 9], [[[[-6]]]], **attrs)
     for values, top in [([1, NAN, 3, NAN], 3), ([NAN, -INF, NAN, -INF], np.finfo(np.float32).min)]:
-        yield Row("MaxPool", [np.float32(values).reshape(1, 2, 2, 1).repeat(41, 3)], np.full((1, 1, 1, 41), top, "f"), **attrs)
+        yield Row(
+            "MaxPool", [np.float32(values).reshape(1, 2, 2, 1).repeat(41, 3)], np.full((1, 1, 1, 41), top, "f"), **attrs
+        )
     attrs |= {"ksize": [1, 1, 2, 2], "data_format": "NCHW"}
     yield Row("MaxPool", [first(np.float32(square))], [[[[3.0]]]], unlike_tf=NO_NCHW, **attrs)
 
@@ -145,7 +163,8 @@ def normalization_rows():
     yield Row(op, [x, *inputs], (trained, *running), exponential_avg_factor=0.25, **attrs)
     yield Row(op, [first(x), *inputs], first(y), is_training=False, data_format="NCHW", **attrs)
     yield Row(op, [x.astype(HALF), *inputs], normalized(x.astype(HALF), mean, variance), is_training=False, **attrs)
-    yield Row(op, [x, rand(4), *inputs[1:]], Error(r"\[4\]"))
+    yield Row(op, [x, rand(4), *inputs[1:]], Error(r"has shape \[4\] for 5 channels"))
+    yield Row(op, [rand(2, 3, 4, 1), *inputs], Error(r"has shape \[5\] for 1 channels"), is_training=False)
     old = {"variance_epsilon": epsilon, "scale_after_normalization": True, "unlike_tf": "it has retired the op"}
     yield Row("BatchNormWithGlobalNormalization", [x, mean, variance, offset, scale], y, sums=True, **old)
     energy = np.stack([(wide(x)[..., max(0, i - 2) : i + 3] ** 2).sum(-1) for i in range(5)], -1)

@@ -56,7 +56,9 @@ def unary_rows():
             spread = rand(3, 701, dtype=dtype) * 3
             # Python's lgamma loses digits near its roots, so it can judge only away from them.
             for x in [np.array(EDGES, dtype), np.abs(spread) + 3 if op == "Lgamma" else spread]:
-                yield Row(op, [x], function(wide(x)), unlike_tf="it loses digits near 0" if op in ("Elu", "Selu") else None)
+                yield Row(
+                    op, [x], function(wide(x)), unlike_tf="it loses digits near 0" if op in ("Elu", "Selu") else None
+                )
         for x in [rand(9, dtype=HALF), rand(9, dtype=BFLOAT), rand(0, 3)]:
             yield Row(op, [x], function(wide(x)))
     for op, function in INEXACT.items():
@@ -64,7 +66,9 @@ def unary_rows():
         yield Row(op, [z], function(wide(z)), sums=True)
     for op in ["Neg", "Sign", "Square", "Abs", "Round", "Relu", "Relu6"]:
         x = rand(21, dtype=np.int32)
-        yield Row(op, [x], (INEXACT | REAL)[op](x).astype(np.int32), unlike_tf="it gives zeros" if op == "Round" else None)
+        yield Row(
+            op, [x], (INEXACT | REAL)[op](x).astype(np.int32), unlike_tf="it gives zeros" if op == "Round" else None
+        )
     yield Row("LeakyRelu", [[-2.0, 3.0, NAN]], [-6.0, 3.0, NAN], alpha=3.0)
     yield Row("Invert", [np.uint8([0, 7])], np.uint8([255, 248]))
     yield Row("LogicalNot", [[True, False]], [False, True])
@@ -120,7 +124,11 @@ def integer_rows():
     yield Row("FloorDiv", [np.ones(100_000, np.int64), np.arange(100_000)[::-1].copy()], Error("division by zero"))
     yield Row("Pow", [[2, -3, 0, 7], [10, 3, 0, 1]], [1024, -27, 1, 7])
     yield Row("Pow", [2, -1], Error("negative power"))
-    for op, function in {"BitwiseAnd": np.bitwise_and, "BitwiseOr": np.bitwise_or, "BitwiseXor": np.bitwise_xor}.items():
+    for op, function in {
+        "BitwiseAnd": np.bitwise_and,
+        "BitwiseOr": np.bitwise_or,
+        "BitwiseXor": np.bitwise_xor,
+    }.items():
         yield Row(op, [x, 6], function(np.int32(x), 6))
     yield Row("LeftShift", [[1, -1, 1], [4, 1, -2]], [16, -2, 1])
     yield Row("RightShift", [[16, -16, -16], [4, 1, 99]], [1, -8, -1])
@@ -157,7 +165,15 @@ def other_rows():
     yield Row("Cast", [[-2.9, NAN, 1e20]], [-2, -(2**31), -(2**31)], DstT=tf.int32)
     yield Row("Cast", [[257, -1]], np.uint8([1, 255]), DstT=tf.uint8)
     for truncate, expected in [(False, 1 + 2**-7), (True, 1.0)]:
-        yield Row("Cast", [[1 + 3 * 2**-9, NAN]], [expected, NAN], like=BFLOAT, DstT=tf.bfloat16, Truncate=truncate, exact=True)
+        yield Row(
+            "Cast",
+            [[1 + 3 * 2**-9, NAN]],
+            [expected, NAN],
+            like=BFLOAT,
+            DstT=tf.bfloat16,
+            Truncate=truncate,
+            exact=True,
+        )
     yield Row("Cast", [b"1"], Error("cannot cast string"), DstT=tf.float32)
     yield Row("ClipByValue", [[-5.0, 0.5, 5.0, NAN], 0.0, 1.0], [0.0, 0.5, 1.0, NAN])
     for count in [1, 3, 70]:

@@ -23,7 +23,13 @@ def reduction_rows():
         identity = {"Sum": 0.0, "Mean": NAN, "Prod": 1.0, "Max": -INF, "Min": INF}[op]
         yield Row(op, [rand(2, 0), 1], [identity] * 2)
         yield Row(op, [rand(0, 2), 1], rand(0))
-    for shape, axes in [((100_003,), (0,)), ((5000, 70), (0,)), ((3, 9000), (1,)), ((70, 9, 1100), (0, 2)), ((99, 1300), (0,))]:
+    for shape, axes in [
+        ((100_003,), (0,)),
+        ((5000, 70), (0,)),
+        ((3, 9000), (1,)),
+        ((70, 9, 1100), (0, 2)),
+        ((99, 1300), (0,)),
+    ]:
         x = rand(*shape) + 1
         for op in ["Sum", "Mean", "Max"]:
             yield Row(op, [x, list(axes)], REDUCTIONS[op](wide(x), axes), sums=True)
@@ -69,7 +75,16 @@ def search_rows():
 
 def softmax_rows():
     edges = np.float32([[1000, 0, -1000], [-INF, 0, 1], [NAN, 0, 1], [INF, 0, 1], [-INF, -INF, -INF]])
-    for x in [rand(300, 37), rand(2, 3, 16, dtype=np.float64), rand(5), rand(999, 3), rand(2, 5, dtype=HALF), edges, edges.repeat(7, 1), rand(0, 3)]:
+    for x in [
+        rand(300, 37),
+        rand(2, 3, 16, dtype=np.float64),
+        rand(5),
+        rand(999, 3),
+        rand(2, 5, dtype=HALF),
+        edges,
+        edges.repeat(7, 1),
+        rand(0, 3),
+    ]:
         shifted = wide(x) - wide(x).max(-1, keepdims=True)
         logarithm = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
         yield Row("Softmax", [x], np.exp(logarithm))

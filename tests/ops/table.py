@@ -23,7 +23,9 @@ _random = np.random.default_rng(0)
 
 def rand(*shape, dtype=np.float32):
     if np.dtype(dtype).kind in "iub":
-        return _random.integers(0 if np.dtype(dtype).kind != "i" else -9, 2 if dtype is bool else 10, shape).astype(dtype)
+        return _random.integers(0 if np.dtype(dtype).kind != "i" else -9, 2 if dtype is bool else 10, shape).astype(
+            dtype
+        )
     values = _random.standard_normal(shape)
     if np.dtype(dtype).kind == "c":
         values = values + 1j * _random.standard_normal(shape)
@@ -62,7 +64,9 @@ class Row:
         if not isinstance(expected, Error):
             like = like or next((x.dtype for x in self.inputs if x.dtype.name in TOLERANCES), np.float32)
             with np.errstate(all="ignore"):
-                self.expected = [self._round(x, like) for x in (expected if isinstance(expected, tuple) else [expected])]
+                self.expected = [
+                    self._round(x, like) for x in (expected if isinstance(expected, tuple) else [expected])
+                ]
 
     @staticmethod
     def _round(value, like):

@@ -1,8 +1,11 @@
 import ctypes
 import subprocess
 
+import numpy as np
 import pytest
 
+import headrace as tf
+from tests.ops.mutations import mutants
 from tests.ops.table import Error, all_rows
 
 ROWS = all_rows()
@@ -39,6 +42,24 @@ def test_rows_on_older_processors(disabled):
             run_row(row, "mixed")
     finally:
         disable_targets(ctypes.c_int64(0))
+
+
+def outcome(row, inputs):
+    b, fetches, feeds = row.build(inputs)
+    try:
+        result = np.asarray(b.session(operation_timeout_in_ms=60_000).run(fetches, feeds)[0])
+    except (tf.errors.OpError, ValueError) as error:
+        return "an error that names the node" if f"{row.op} 'it'" in str(error) else str(error)
+    return result.dtype, result.shape
+
+
+def test_a_damaged_row_fails_or_runs_alike_on_every_path(monkeypatch):
+    damaged = mutants(ROWS, seed=0, each=15)
+    outcomes = [[outcome(row, inputs) for inputs in ["constant", "static"]] for row in damaged]
+    monkeypatch.setenv("HEADRACE_OPTIMIZE", "0")
+    for row, (folded, planned) in zip(damaged, outcomes, strict=True):
+        assert folded == planned == outcome(row, "open"), row
+        assert isinstance(folded, tuple) or folded == "an error that names the node", row
 
 
 def test_every_op_has_a_row(built):

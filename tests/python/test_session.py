@@ -116,7 +116,8 @@ def test_the_default_graph_grows_under_a_live_session(b):
     assert tf.get_default_graph().get_operations() == []
 
 
-def test_control_inputs_run_first(b, path):
+@pytest.mark.usefixtures("both_paths")
+def test_control_inputs_run_first(b):
     ok = b.placeholder("ok", tf.bool)
     b.op("Assert", ok, b"guard", name="check")
     y = b.op("Identity", b.op("Gather", [1], b.placeholder("i", tf.int32), "^check"), "^ok")
@@ -126,7 +127,8 @@ def test_control_inputs_run_first(b, path):
         session.run(y, {ok: False, "i:0": 5})
 
 
-def test_a_constant_or_a_default_can_be_fed(b, path):
+@pytest.mark.usefixtures("both_paths")
+def test_a_constant_or_a_default_can_be_fed(b):
     x = b.op("PlaceholderWithDefault", [1.0], shape=tf.TensorShape([None]))
     dims = b.constant([-1, 1])
     y = b.op("Reshape", b.op("Neg", x), dims)
@@ -158,6 +160,21 @@ def test_deadlines(b):
     with pytest.raises(tf.errors.DeadlineExceededError):
         session.run(y, feeds, options=tf.RunOptions(timeout_in_ms=20))
     np.testing.assert_array_equal(session.run("MatMul_1:0", feeds), feeds["x:0"])
+
+
+def test_a_deadline_also_stops_constant_folding(b):
+    y = x = b.constant(np.eye(300, dtype=np.float32))
+    for _ in range(50_000):
+        y = b.op("MatMul", y, x)
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        b.session(operation_timeout_in_ms=500).run(y)
+
+
+def test_tensors_that_fit_in_memory_only_one_at_a_time_are_an_error(b):
+    x = b.placeholder("x", shape=[])
+    parts = [b.op("Fill", [1 << 14, 1 << 13], b.op("Add", x, float(i))) for i in range(20_000)]
+    with pytest.raises(tf.errors.ResourceExhaustedError, match=r"Fill '.*': out of memory: .* alive at one time"):
+        b.session().run(parts, {x: 1})
 
 
 def test_other_threads_run_meanwhile_and_can_close_the_session(b):

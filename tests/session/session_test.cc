@@ -86,6 +86,7 @@ TEST_F(SessionTest, ResultsShareNoMemory) {
   for (int round = 0; round < 2; ++round) {
     const auto results = Must(session_.Run({{x_, feed}, {dims, Tensor::Of<int32_t>({2}, {1, 2})}}, fetches));
     std::vector<float> seen;
+    seen.reserve(results.size());
     for (const Tensor& result : results) seen.push_back(std::exchange(*result.data<float>(), 0));
     EXPECT_THAT(seen, testing::ElementsAre(3, 3, 7, -3, -3, -3, -3, 7));
   }

@@ -38,7 +38,9 @@ class RandomGraph:
 
     def binary(self, x, m, n):
         fitting = [(y, p, q) for y, p, q in self.values if (p == m or 1 in (p, m)) and (q == n or 1 in (q, n))]
-        y, p, q = self.pick(fitting) if self.random.random() < 0.5 else self.source(self.pick([1, m]), self.pick([1, n]))
+        y, p, q = (
+            self.pick(fitting) if self.random.random() < 0.5 else self.source(self.pick([1, m]), self.pick([1, n]))
+        )
         op = self.pick(["Add", "Sub", "Mul", "Maximum", "Minimum"])
         operands = [x, self.b.op("Sin", y) if op == "Mul" and self.random.random() < 0.5 else y]
         return self.b.op(op, *operands[:: self.pick([1, -1])]), max(m, p), max(n, q)
@@ -124,7 +126,8 @@ def test_a_fused_activation_keeps_nan(b, op, filters):
     np.testing.assert_array_equal(b.session().run(y, {x: image}), expected)
 
 
-def test_a_chain_of_200000_nodes_needs_no_stack(b, tmp_path, path):
+@pytest.mark.usefixtures("both_paths")
+def test_a_chain_of_200000_nodes_needs_no_stack(b, tmp_path):
     y, one = b.placeholder("x"), b.constant(1.0)
     for i in range(200_000):
         y = b.op("Add", y, one) if i % 2 else b.op("Identity", y)
