@@ -57,15 +57,4 @@ absl::StatusOr<Feed> ParseFeed(const Graph& graph, std::string_view argument) {
   return Feed{value, *std::move(tensor)};
 }
 
-absl::StatusOr<Tensor> MakeUpValue(Value value, std::mt19937& random) {
-  Shape shape;
-  for (const Dim dim : value.shape().sizes()) shape.Append(dim.Or(shape.rank() == 0 ? 1 : 32));
-  if (value.dtype() == kString) return Tensor::Allocate(kString, shape);
-  HR_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(kFloat, shape));
-  const bool inexact = (kFloats | kComplexes).contains(value.dtype());
-  for (float& x : tensor.values<float>())
-    x = inexact ? static_cast<float>(random() >> 8) * 0x1p-24f : static_cast<float>(random() % 2);
-  return Convert(tensor, value.dtype());
-}
-
 }  // namespace hr::cli

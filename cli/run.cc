@@ -4,10 +4,10 @@
 #include "absl/container/flat_hash_set.h"
 #include "cli/commands.h"
 #include "cli/feeds.h"
+#include "cli/random_feeds.h"
 #include "core/io/npz.h"
+#include "graph/editor.h"
 #include "graph/graph_def.h"
-#include "graph/op_record.h"
-#include "graph/subgraph.h"
 
 namespace hr::cli {
 namespace {
@@ -54,22 +54,6 @@ absl::StatusOr<Wanted> FindWanted(const Graph& graph, const std::vector<std::str
   return wanted;
 }
 
-absl::Status AddRandomFeeds(const Wanted& wanted, std::vector<Feed>& feeds) {
-  Values fed;
-  fed.reserve(feeds.size());
-  for (const Feed& feed : feeds) fed.push_back(feed.where.handle);
-  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same command gives the same answer
-  for (const Node* node : NeededNodes(fed, wanted.fetches, wanted.targets)) {
-    if (!node->status().ok() || !OpOf(*node)->must_be_fed) continue;
-    absl::StatusOr<Tensor> tensor = MakeUpValue(node->output(), random);
-    HR_RETURN_IF_ERROR(Blame(*node, tensor.status()));
-    std::cerr << absl::StrCat("headrace: feeding '", node->name(), "' a random ", tensor->dtype(), tensor->shape(),
-                              "\n");
-    feeds.push_back({node->output(), *std::move(tensor)});
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status Run(const RunArguments& arguments) {
@@ -81,7 +65,7 @@ absl::Status Run(const RunArguments& arguments) {
     HR_ASSIGN_OR_RETURN(Feed feed, ParseFeed(graph, argument));
     feeds.push_back(std::move(feed));
   }
-  if (arguments.random_feeds) HR_RETURN_IF_ERROR(AddRandomFeeds(wanted, feeds));
+  if (arguments.random_feeds) HR_RETURN_IF_ERROR(AddRandomFeeds(wanted.fetches, wanted.targets, feeds));
 
   // The devices in a file are those of the machine on which it was trained.
   Session session(graph,

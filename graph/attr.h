@@ -26,6 +26,7 @@ struct OpaqueAttr {
 
 }  // namespace internal
 
+// A node shares a Tensor's elements, which must not change afterwards.
 // More alternatives may be added: use std::get_if, and not an exhaustive visitor.
 using Attr = std::variant<int64_t, float, bool, std::string, DType, Shape, Tensor, Ints, std::vector<float>,
                           std::vector<std::string>, std::vector<DType>, std::vector<Shape>, internal::ShortTensor,

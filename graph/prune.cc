@@ -104,9 +104,8 @@ absl::StatusOr<Subgraph> Prune(absl::Span<const FeedSpec> feeds, absl::Span<cons
                                absl::Span<const Node* const> targets) {
   Subgraph to;
   absl::flat_hash_map<Value, Value> fed;
-  for (const auto& [value, dtype, rank] : feeds) {
-    const Shape shape = value.shape().has_rank() ? value.shape() : Shape::OfRank(rank);
-    const Node& placeholder = to.Add(PlaceholderSpec(dtype, shape), *value.node);
+  for (const auto& [value, dtype, shape] : feeds) {
+    const Node& placeholder = to.Add(PlaceholderSpec(dtype, Merge(value.shape(), shape).value_or(shape)), *value.node);
     HR_RETURN_IF_ERROR(placeholder.status());
     HR_REQUIRE(fed.try_emplace(value, placeholder.output()).second, "'", value.name(), "' is fed twice");
     to.feeds.push_back(placeholder.output());

@@ -81,13 +81,24 @@ std::string_view KnownOtherFormat(std::string_view file) {
   return "";
 }
 
+// A MetaGraph has one field 1, where a GraphDef has its nodes, and then its graph as field 2.
+bool LooksLikeMetaGraph(std::string_view file) {
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(file.data()), std::ssize(file));
+  int size = 0;
+  return stream.ReadTag() == 0x0A && stream.ReadVarintSizeAsInt(&size) && stream.Skip(size) && stream.ReadTag() == 0x12;
+}
+
 absl::StatusOr<headrace::GraphDef> ParseFile(std::string file) {
   DecodeUtf16(file);
   HR_REQUIRE(!file.empty(), "the file is empty");
   const std::string_view other = KnownOtherFormat(file);
   HR_REQUIRE(other.empty(), "it is not a GraphDef, but ", other);
-  HR_ASSIGN_OR_RETURN(headrace::GraphDef proto, Parse(file, IsText(file) ? GraphFormat::kText : GraphFormat::kBinary));
-  HR_REQUIRE(proto.node_size() > 0, "it is not a GraphDef, or has no nodes");
+  const bool text = IsText(file);
+  if (text && file.find('\n') == std::string::npos) std::ranges::replace(file, '\r', '\n');  // or a comment never ends
+  absl::StatusOr<headrace::GraphDef> proto = Parse(file, text ? GraphFormat::kText : GraphFormat::kBinary);
+  HR_REQUIRE((proto.ok() && proto->node_size() > 0 && !proto->node(0).name().empty()) || !LooksLikeMetaGraph(file),
+             "it is not a GraphDef, but a MetaGraph");
+  HR_REQUIRE(!proto.ok() || proto->node_size() > 0, "it is not a GraphDef, or has no nodes");
   return proto;
 }
 

@@ -43,7 +43,7 @@ std::vector<const Node*> NeededNodes(absl::Span<const Value> feeds, absl::Span<c
 struct FeedSpec {
   Value value;
   DType dtype;
-  int rank;
+  Shape shape;  // as far as it is to be fixed; it must suit the value
 };
 
 // Copies what the fetches and targets need, stopping at the feeds. Fails if that includes unsupported ops (all are

@@ -13,7 +13,7 @@ absl::StatusOr<Subgraph> RunPasses(const Request& request, FeedReader feed, cons
   std::vector<FeedSpec> feeds;
   feeds.reserve(request.feeds.size());
   for (int i = 0; i < request.feeds.size(); ++i)
-    feeds.push_back({request.feeds[i], feed(i).dtype(), feed(i).shape().rank()});
+    feeds.push_back({request.feeds[i], feed(i).dtype(), Shape::OfRank(feed(i).shape().rank())});
   HR_ASSIGN_OR_RETURN(Subgraph graph, Prune(feeds, request.fetches, request.targets));
   HR_RETURN_IF_ERROR(Place(graph, options));
   if (stop.Poll()) return stop.status();

@@ -82,7 +82,7 @@ def as_array(value):
     return array.astype({"f": np.float32, "i": np.int32, "c": np.complex64}.get(array.dtype.kind, array.dtype))
 
 
-def slow_chain(builder, size=512, length=3000):
+def slow_chain(builder, size=512, length=30_000):
     """Adds a placeholder x, and a result that takes far longer than any test waits. Returns that and its feed."""
     y = x = builder.placeholder("x", shape=[size, size])
     for _ in range(length):

@@ -8,6 +8,7 @@ from headrace import _engine, _nest, errors
 from headrace._call import Call
 from headrace._graph import Graph, get_default_graph
 from headrace.proto.config_pb2 import ConfigProto, RunOptions
+from headrace.proto.graph_pb2 import GraphDef
 
 _MOST_CALLS = 256
 
@@ -43,7 +44,7 @@ class Session:
         return self._graph
 
     @property
-    def graph_def(self) -> Any:
+    def graph_def(self) -> GraphDef:
         return self._graph.as_graph_def()
 
     def run(

@@ -89,9 +89,23 @@ def test_random_feeds_make_up_only_what_is_needed(b, headrace, tmp_path):
     assert headrace(model, "--random-feeds", "--feed", "ids=[[1,1,1],[0,0,0]]").startswith("y:0  float32  [2, 3, 5]")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_text_as_windows_saves_it_under_any_name(headrace, tmp_path, encoding):
-    (tmp_path / "model.pb").write_text(XOR.read_text() + "from_the_future { a: 1 }", encoding, newline="\r\n")
+def test_random_feeds_find_shapes_that_the_graph_accepts(b, headrace, tmp_path):
+    b.op("Conv2D", b.placeholder("image"), np.ones((3, 3, 5, 2), "f"), strides=[1, 1, 1, 1], padding="SAME", name="y")
+    b.op("Mul", b.op("Reshape", b.placeholder("flat"), [-1, 7, 7]), b.placeholder("keep"), name="z")
+    lines = headrace(b.save(tmp_path / "g"), "--random-feeds").splitlines()
+    assert [line.split("  ")[2] for line in lines] == ["[1, 32, 32, 2]", "[1, 7, 7]"]
+
+
+def test_a_meta_graph_is_named_as_such(b, headrace, tmp_path):
+    b.placeholder("x")
+    meta = tf.MetaGraphDef(graph_def=b.graph_def, meta_info_def={"tensorflow_version": "1.15.0"})
+    (tmp_path / "model").write_bytes(meta.SerializeToString())
+    assert "but a MetaGraph" in headrace("model", code=1)
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_text_as_other_systems_save_it_under_any_name(headrace, tmp_path, encoding, newline):
+    (tmp_path / "model.pb").write_text(XOR.read_text() + "from_the_future { a: 1 }", encoding, newline=newline)
     assert headrace("model.pb", "--feed", "x=[[0,1]]").endswith("[[1]]\n")
 
 

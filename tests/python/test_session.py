@@ -194,7 +194,7 @@ def loading(b, tmp_path):
 
 
 def test_ctrl_c_interrupts_a_run(b, tmp_path):
-    y, _ = slow_chain(b, length=30_000)
+    y, _ = slow_chain(b)
     script = f"""
         signal = __import__("signal")
         signal.signal(signal.SIGINT, signal.default_int_handler)
