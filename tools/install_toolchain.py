@@ -28,6 +28,12 @@ def read_list(environment: Path, key: str) -> list[str]:
     return items
 
 
+def match_spec(dependency: str) -> str:
+    """From conda's `name=version=build` to the form with spaces, which is the one that rattler reads."""
+    name, version, *build = dependency.split("=")
+    return " ".join([name, f"{version}.*", *build])
+
+
 def fetch_rattler(folder: Path) -> None:
     """Makes `rattler` importable. Debian's python3 may lack either venv's pip or pip itself, so both are tried."""
     python = Path(sys.executable)
@@ -43,7 +49,7 @@ async def install(environment: Path, prefix: Path, folder: Path) -> None:
     rattler = importlib.import_module("rattler")
     records = await rattler.solve(
         read_list(environment, "channels"),
-        read_list(environment, "dependencies"),
+        [match_spec(dependency) for dependency in read_list(environment, "dependencies")],
         gateway=rattler.Gateway(cache_dir=folder / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
