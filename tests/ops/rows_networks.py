@@ -91,7 +91,7 @@ def convolution_rows():
         for channels, multiplier in [(43, 1), (3, 2), (1, 4)]:
             x, w = rand(2, 6, 23, channels, dtype=dtype), rand(3, 3, channels, multiplier, dtype=dtype)
             y = convolve(x, w.reshape(3, 3, 1, -1), strides, padding, dilations)
-            reason = "it ignores dilations here" if dilations else None
+            reason = "it lacks dilations on the CPU" if dilations else None
             yield Row("DepthwiseConv2dNative", [x, w], y, sums=True, unlike_tf=reason, **attrs)
         # A convolution is linear, so its gradient follows from its answers to unit images.
         w = rand(3, 2, 2, 3, dtype=dtype)

@@ -120,7 +120,7 @@ def integer_rows():
         yield Row(op, [x, 3], by_three)
         yield Row(op, [x, -3], by_minus_three)
         yield Row(op, [x, [1, 2, 0, 4]], Error("integer division by zero"))
-        yield Row(op, [[lowest], -1], [lowest if "Div" in op else 0], unlike_tf="it may trap")
+        yield Row(op, [[lowest], -1], [lowest if "Div" in op else 0])
     yield Row("FloorDiv", [np.ones(100_000, np.int64), np.arange(100_000)[::-1].copy()], Error("division by zero"))
     yield Row("Pow", [[2, -3, 0, 7], [10, 3, 0, 1]], [1024, -27, 1, 7])
     yield Row("Pow", [2, -1], Error("negative power"))

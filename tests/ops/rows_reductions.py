@@ -33,7 +33,7 @@ def reduction_rows():
         x = rand(*shape) + 1
         for op in ["Sum", "Mean", "Max"]:
             yield Row(op, [x, list(axes)], REDUCTIONS[op](wide(x), axes), sums=True)
-    yield Row("Sum", [np.ones(5000, BFLOAT), 0], np.float32(5000), unlike_tf="it may add in bfloat16")
+    yield Row("Sum", [np.ones(5000, BFLOAT), 0], np.float32(5000))
     yield Row("Mean", [np.int8([100, 100, 101]), 0], np.int8(100))
     yield Row("Mean", [[1 + 2j, 3 + 4j], 0], 2 + 3j)
     yield Row("Max", [np.int32([]), 0], -(2**31))
@@ -65,7 +65,7 @@ def search_rows():
     x = rand(6, 40, dtype=np.int32)
     order = np.argsort(-x, kind="stable")[:, :7]
     yield Row("TopKV2", [x, 7], (np.take_along_axis(x, order, 1), order.astype(np.int32)))
-    yield Row("TopKV2", [[1.0, NAN, 2.0], 3], ([2.0, 1.0, NAN], [2, 0, 1]), unlike_tf="NaN has no place in its order")
+    yield Row("TopKV2", [[1.0, NAN, 2.0], 3], ([2.0, 1.0, NAN], [2, 0, 1]))
     yield Row("TopKV2", [[NAN, 1.0, 2.0], 1], ([2.0], [2]))
     yield Row("TopKV2", [x, 41], Error("top 41 of 40"))
     for x in [rand(3, 4, 2, dtype=bool), np.float32([0, NAN, 2]), np.zeros((2, 2), bool)]:
