@@ -22,6 +22,14 @@ void CopyWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
   }
 }
 
+const void* ZeroOf(DType dtype) {
+  static const auto* empty = new std::string;
+  alignas(16) static constexpr char kZeros[16] = {};
+  return dtype == kString ? static_cast<const void*>(empty) : kZeros;
+}
+
+}  // namespace
+
 void CopyBlock(DType dtype, int64_t size, const char* from, char* to, Axis<2> rows, Axis<2> columns) {
   const bool long_rows = columns.strides[1] == 1 && columns.size >= 8;
   if (long_rows && (columns.strides[0] == 0 || (columns.strides[0] == 1 && dtype != kString))) {
@@ -48,14 +56,6 @@ void CopyBlock(DType dtype, int64_t size, const char* from, char* to, Axis<2> ro
     copy(from, to, rows, columns);
   }
 }
-
-const void* ZeroOf(DType dtype) {
-  static const auto* empty = new std::string;
-  alignas(16) static constexpr char kZeros[16] = {};
-  return dtype == kString ? static_cast<const void*>(empty) : kZeros;
-}
-
-}  // namespace
 
 StridedCopy::StridedCopy(DType dtype, const Ints& sizes, const Strided& from, const Strided& to)
     : dtype_(dtype), size_(SizeOf(dtype)), from_offset_(from.offset), to_offset_(to.offset) {

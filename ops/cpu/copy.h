@@ -12,6 +12,9 @@ struct Strided {
   int64_t offset = 0;
 };
 
+// Copies a matrix of elements of `size` bytes, on this thread. Each axis has the source's stride, then the target's.
+void CopyBlock(DType dtype, int64_t size, const char* from, char* to, Axis<2> rows, Axis<2> columns);
+
 class StridedCopy {
  public:
   StridedCopy(DType dtype, const Ints& sizes, const Strided& from, const Strided& to);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/memory.h"
+#include "ops/cpu/copy.h"
 
 namespace hr::cpu {
 namespace {
@@ -11,22 +12,13 @@ namespace {
 constexpr int64_t kPassBytes = 2560;         // of one row of the left operand
 constexpr int64_t kPanelBytes = 160 * 1024;  // of the panels of one pass
 
-template <size_t kSize>
-void PackStrided(const char* from, char* to, int64_t depth, int64_t columns, int64_t width, const GemmLayout& layout) {
-  for (int64_t k = 0; k < depth; ++k) {
-    for (int64_t j = 0; j < columns; ++j) {
-      std::memcpy(to + (k * width + j) * kSize,
-                  from + (k * layout.right_row_stride + j * layout.right_column_stride) * kSize, kSize);
-    }
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
   Gemm gemm;
   const DType dtype = c.output_type();
   gemm.layout_ = std::move(layout);
+  gemm.dtype_ = dtype;
   gemm.size_ = SizeOf(dtype);
   gemm.kernels_ = FindTileKernels(dtype);
   gemm.padded_columns_ = RoundUp(gemm.layout_.columns, gemm.kernels_.panel_width);
@@ -36,7 +28,7 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
   HR_ASSIGN_OR_RETURN(gemm.epilogue_, Epilogue::Bind(c, l.output_stride, gemm.kernels_.depthwise != nullptr));
 
   const Shape packed_shape = {gemm.num_panels(), gemm.depth_, gemm.kernels_.panel_width};
-  const Tensor* right = c.value(l.right_input);
+  const Tensor* right = c.value(1);
   ConstantCache* constants = Preparation::Of(c).constants;
   if (right == nullptr || constants == nullptr) {
     gemm.packed_scratch_ = c.Reserve(Dim(packed_shape.num_elements()) * gemm.size_);
@@ -121,18 +113,8 @@ void Gemm::Pack(const void* right, void* packed, int64_t first_panel, int64_t en
         (panel / per_matrix * layout_.right_matrix_stride + column * layout_.right_column_stride) * size_;
     char* to = static_cast<char*>(packed) + panel * depth_ * width * size_;
     if (columns < width) std::memset(to, 0, depth_ * width * size_);
-    if (layout_.right_column_stride == 1) {
-      for (int64_t k = 0; k < depth_; ++k) {
-        std::memcpy(to + k * width * size_, from + k * layout_.right_row_stride * size_, columns * size_);
-      }
-    } else {
-      const auto pack = size_ == 4    ? PackStrided<4>
-                        : size_ == 8  ? PackStrided<8>
-                        : size_ == 16 ? PackStrided<16>
-                        : size_ == 2  ? PackStrided<2>
-                                      : PackStrided<1>;
-      pack(from, to, depth_, columns, width, layout_);
-    }
+    CopyBlock(dtype_, size_, from, to, {depth_, {layout_.right_row_stride, width}},
+              {columns, {layout_.right_column_stride, 1}});
   }
 }
 
@@ -155,7 +137,7 @@ void Gemm::RunBlocks(RunContext& run, const void* left, void* output) const {
   char* packed = packed_ ? static_cast<char*>(packed_.raw()) : run.scratch<char>(packed_scratch_);
   if (!packed_) {
     run.ParallelFor(num_panels(), depth_ * 8,
-                    [&](int64_t begin, int64_t end, int) { Pack(run.input(layout_.right_input), packed, begin, end); });
+                    [&](int64_t begin, int64_t end, int) { Pack(run.input(1), packed, begin, end); });
   }
   Epilogue::Finishers finishers;
   const Destination to = {

@@ -26,7 +26,7 @@ struct GemmLayout {
   Axes<1> row_starts;             // of the left operand
   std::vector<Segment> segments;  // of each of its rows
 
-  int right_input = 1;
+  // The right operand is the step's input 1.
   int64_t right_matrices = 1;
   int64_t right_matrix_stride = 0;
   int64_t right_row_stride = 0;
@@ -69,6 +69,7 @@ class Gemm {
   Epilogue epilogue_;
 
   GemmLayout layout_;
+  DType dtype_ = kUnknownType;
   int size_ = 0;                // of an element
   int64_t depth_ = 0;           // the length of a row of the left operand
   int64_t padded_columns_ = 0;  // to a whole number of panels
