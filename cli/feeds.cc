@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "core/dispatch.h"
 #include "core/elements.h"
 #include "core/io/file.h"
 #include "core/io/literal.h"
@@ -17,7 +18,7 @@ absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType dtype) {
   HR_REQUIRE(kComplexes.contains(dtype) || !kComplexes.contains(tensor.dtype()), "cannot convert ", tensor.dtype(),
              " to ", dtype);
   HR_ASSIGN_OR_RETURN(Tensor converted, Convert(tensor, dtype));
-  if ((kFloats | kComplexes).contains(dtype)) return converted;
+  if (kInexact.contains(dtype)) return converted;
   HR_ASSIGN_OR_RETURN(const Tensor before, Convert(tensor, kDouble));
   HR_ASSIGN_OR_RETURN(const Tensor after, Convert(converted, kDouble));
   for (int64_t i = 0; i < tensor.num_elements(); ++i) {

@@ -3,6 +3,7 @@
 #include <iostream>
 #include <random>
 
+#include "core/dispatch.h"
 #include "core/elements.h"
 #include "graph/op_record.h"
 #include "graph/subgraph.h"
@@ -54,7 +55,7 @@ std::vector<Shape> Completions(const Shape& declared, const Ints& depths) {
 absl::StatusOr<Tensor> RandomTensor(DType dtype, const Shape& shape, std::mt19937& random) {
   if (dtype == kString) return Tensor::Allocate(kString, shape);
   HR_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(kFloat, shape));
-  const bool inexact = (kFloats | kComplexes).contains(dtype);
+  const bool inexact = kInexact.contains(dtype);
   for (float& x : tensor.values<float>()) {
     x = inexact ? static_cast<float>(random() >> 8) * 0x1p-24f : static_cast<float>(random() % 2);
   }

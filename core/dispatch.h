@@ -9,6 +9,8 @@
 
 namespace hr {
 
+inline constexpr DTypeSet kInexact = kFloats | kComplexes;
+
 template <class T>
 inline constexpr bool kIsComplex = false;
 template <class T>

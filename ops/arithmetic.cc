@@ -1,14 +1,13 @@
 // Pointwise arithmetic on two or more tensors, which are broadcast.
 #include <numeric>
 
+#include "core/dispatch.h"
 #include "graph/editor.h"
 #include "graph/pointwise_program.h"
 #include "ops/common.h"
 
 namespace hr::ops {
 namespace {
-
-constexpr DTypeSet kInexact = kFloats | kComplexes;
 
 Op Binary(std::string_view name, DTypeSet types, Expr (*fn)(Expr, Expr)) {
   return Op(name, "x: T, y: T -> z: T").Type("T", types).Pointwise(fn);

@@ -1,13 +1,13 @@
 // Pointwise functions of one tensor.
 #include <limits>
 
+#include "core/dispatch.h"
 #include "graph/pointwise_program.h"
 #include "ops/common.h"
 
 namespace hr::ops {
 namespace {
 
-constexpr DTypeSet kInexact = kFloats | kComplexes;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Op Unary(std::string_view name, DTypeSet types, Expr (*fn)(Expr)) {
