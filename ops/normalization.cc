@@ -1,4 +1,6 @@
 // Batch and local response normalisation.
+#include <cmath>
+
 #include "absl/strings/substitute.h"
 
 #include "ops/common.h"
@@ -72,6 +74,7 @@ Values LowerBatchNorm(Rewrite& r) {
   const DType dtype = r.input(1).dtype();
   const auto cast = [&](Value value, DType to) { return r.Add("Cast", {value}, {{"DstT", to}}); };
   const auto number = [&](float value) { return r.Constant(Convert(Tensor::Scalar(value), dtype).value()); };
+  const auto size = [&](Value value) { return cast(r.Add("Size", {value}, {{"out_type", kInt64}}), dtype); };
   const Value x = cast(CheckedImage(r, InputsRead(r.node())), dtype);
   Value mean = r.input(3), variance = r.input(4);
   Value running_mean = mean, running_variance = variance;
@@ -79,7 +82,6 @@ Values LowerBatchNorm(Rewrite& r) {
     mean = r.Add("_ChannelMean", {x});
     variance = r.Add("_ChannelMean", {r.Add("SquaredDifference", {x, mean})});
     // The running variance is the unbiased one.
-    const auto size = [&](Value value) { return cast(r.Add("Size", {value}, {{"out_type", kInt64}}), dtype); };
     const Value count = r.Add("RealDiv", {size(x), size(mean)});
     const Value correction = r.Add("RealDiv", {count, r.Add("Maximum", {r.Add("Sub", {count, number(1)}), number(1)})});
     const float weight = r.attr<float>("exponential_avg_factor");
@@ -90,6 +92,11 @@ Values LowerBatchNorm(Rewrite& r) {
     };
     running_mean = update(running_mean, mean);
     running_variance = update(running_variance, r.Add("Mul", {variance, correction}));
+  } else {
+    // An empty input has no statistics, even where they are only passed on.
+    const Value empty = r.Add("Equal", {size(x), number(0)});
+    running_mean = r.Add("SelectV2", {empty, number(NAN), mean});
+    running_variance = r.Add("SelectV2", {empty, number(NAN), variance});
   }
   const Value y = Normalize(r, x, mean, variance, r.attr<float>("epsilon"), r.input(1), r.input(2));
   Values outputs = {cast(y, r.input(0).dtype()), running_mean, running_variance, mean, variance};

@@ -158,6 +158,8 @@ def normalization_rows():
     trained = normalized(x, batch_mean, biased)
     for op in ["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"]:
         yield Row(op, [x, *inputs], (y, mean, variance), is_training=False, **attrs)
+        for training in [False, True]:
+            yield Row(op, [x[:0], *inputs], (x[:0], [NAN] * 5, [NAN] * 5), is_training=training, **attrs)
         yield Row(op, [x, scale, offset, rand(0), rand(0)], (trained, batch_mean, unbiased), **attrs)
     running = (0.75 * mean + 0.25 * batch_mean, 0.75 * variance + 0.25 * unbiased)
     yield Row(op, [x, *inputs], (trained, *running), exponential_avg_factor=0.25, **attrs)
