@@ -18,6 +18,8 @@ dependencies:
   - onednn=3.12=threadpool*
   - libhwy=1.4
   - zlib=1.3
+  - snappy=1.2
+  - libpng=1.6
   - gtest=1.18
   - benchmark=1.9
   - cli11=2.7
@@ -30,3 +32,8 @@ dependencies:
   - ruff=0.16
   - mypy=1.20
   - types-protobuf=7.34
+  # For the examples.
+  - tqdm=4
+  - huggingface_hub=1
+  - safetensors=0.8
+  - tokenizers=0.23
