@@ -32,6 +32,8 @@ enum DType : int32_t {
   kUint16 = 17,
   kComplex128 = 18,
   kHalf = 19,
+  kResource = 20,  // a variable's handle
+  kVariant = 21,   // a list of tensors. Neither can be fed or fetched.
   kUint32 = 22,
   kUint64 = 23,
 };

@@ -14,6 +14,13 @@
 
 namespace hr {
 
+class Tensor;
+
+namespace internal {
+// A scalar of type kVariant, whose raw() is `object`.
+Tensor VariantTensor(std::shared_ptr<void> object);
+}  // namespace internal
+
 class Tensor {
  public:
   Tensor() = default;  // no tensor at all
@@ -71,6 +78,8 @@ class Tensor {
   }
 
  private:
+  friend Tensor internal::VariantTensor(std::shared_ptr<void> object);
+
   Tensor(DType dtype, Shape shape, std::shared_ptr<void> data)
       : dtype_(dtype), shape_(std::move(shape)), data_(std::move(data)) {}
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -24,13 +25,18 @@ struct OpaqueAttr {
   std::string serialized;  // an AttrValue
 };
 
+// Something that the engine hangs on a node, such as the inside of a loop.
+struct Attachment {
+  std::shared_ptr<void> object;
+};
+
 }  // namespace internal
 
 // A node shares a Tensor's elements, which must not change afterwards.
 // More alternatives may be added: use std::get_if, and not an exhaustive visitor.
 using Attr = std::variant<int64_t, float, bool, std::string, DType, Shape, Tensor, Ints, std::vector<float>,
                           std::vector<std::string>, std::vector<DType>, std::vector<Shape>, internal::ShortTensor,
-                          internal::OpaqueAttr>;
+                          internal::Attachment, internal::OpaqueAttr>;
 using Attrs = std::map<std::string, Attr, std::less<>>;
 
 }  // namespace hr

@@ -172,6 +172,7 @@ struct AttrWriter {
     tensor.set_tensor_content(static_cast<const char*>(value.raw()), value.num_bytes());
   }
   void operator()(const ShortTensor& value) const { ListValues(value.values, Head(value.values.dtype(), value.shape)); }
+  void operator()(const internal::Attachment&) const {}
   void operator()(const OpaqueAttr& value) const { HR_CHECK(proto.ParseFromString(value.serialized)); }
 
   AttrValue::ListValue& List() const { return *proto.mutable_list(); }

@@ -45,10 +45,43 @@ void GraphEditor::Publish(Graph& graph, std::vector<std::unique_ptr<Node>> nodes
     } while (!graph.by_name_.try_emplace(node->name(), node).second);
   }
   for (auto& node : nodes) {
+    node->graph_ = &graph;
     node->id_ = static_cast<int>(graph.nodes_.size());
     graph.nodes_.push_back(std::move(node));
   }
   if (!unread.empty()) graph.unread_.push_back(std::move(unread));
+}
+
+const Node* GraphEditor::AddInternal(Graph& graph, NodeSpec spec, Region* region) {
+  const Node nobody;
+  std::vector<std::unique_ptr<Node>> nodes;
+  Node* node = nodes.emplace_back(Make(std::move(spec), &nobody)).get();
+  node->origin_ = node;
+  node->region_ = region;
+  Publish(graph, std::move(nodes));
+  return node;
+}
+
+const Node* GraphEditor::AddFault(Graph& graph, absl::Status error) {
+  const auto node = std::make_shared<Node>();
+  node->graph_ = &graph;
+  node->status_ = std::move(error);
+  node->outputs_.resize(1);
+  Keep(graph, node);
+  return node.get();
+}
+
+void GraphEditor::Keep(Graph& graph, std::shared_ptr<void> object) {
+  const std::unique_lock lock(graph.mutex_);
+  graph.kept_.push_back(std::move(object));
+}
+
+absl::Status GraphEditor::CheckMember(const Graph& graph, Value value, std::string_view user) {
+  const bool listed = graph.contains(value.node);
+  if (!listed && value.node != nullptr && value.node->graph_ == &graph) HR_RETURN_IF_ERROR(value.status());
+  HR_REQUIRE(listed && value.index >= 0 && value.index < value.node->num_outputs(), user,
+             ": an input is not a tensor of this graph");
+  return absl::OkStatus();
 }
 
 std::string GraphEditor::UnusedScope(const Graph& graph, const std::string& scope) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,21 @@ class GraphEditor {
   // Adds all the nodes at once, renaming those whose names are taken.
   static void Publish(Graph& graph, std::vector<std::unique_ptr<Node>> nodes, std::string unread = "");
 
+  // Adds a node of an op that users may not name.
+  static const Node* AddInternal(Graph& graph, NodeSpec spec, Region* region);
+  // A node that the graph does not list, and that only carries `error`.
+  static const Node* AddFault(Graph& graph, absl::Status error);
+  // Keeps an object alive for as long as the graph.
+  static void Keep(Graph& graph, std::shared_ptr<void> object);
+
+  // A faulty value's own error, or one in the name of `user` if the value is not the graph's.
+  static absl::Status CheckMember(const Graph& graph, Value value, std::string_view user);
+
+  // A published node may be changed under the first lock. Sessions and exports read nodes under the second.
+  static auto LockToEdit(Graph& graph) { return std::unique_lock(graph.edits_); }
+  static auto LockToRead(const Graph& graph) { return std::shared_lock(graph.edits_); }
+  static Node& Published(const Node& node) { return const_cast<Node&>(node); }
+
   // `scope`, or the first of `scope_1`, `scope_2`, ... that no node's name starts with.
   static std::string UnusedScope(const Graph& graph, const std::string& scope);
 
@@ -29,6 +45,7 @@ class GraphEditor {
   // These give a mutable field of a mutable node, which must not have been published.
   static auto& Spec(auto& node) { return node.spec_; }
   static auto& Op(auto& node) { return node.op_; }
+  static auto& Home(auto& node) { return node.region_; }
   static auto& Id(auto& node) { return node.id_; }
   static auto& Outputs(auto& node) { return node.outputs_; }
   static auto& UnreadFields(auto& node) { return node.unread_; }

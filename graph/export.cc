@@ -6,7 +6,9 @@
 #include "google/protobuf/text_format.h"
 #include "graph/attr_proto.h"
 #include "graph/editor.h"
+#include "graph/export.h"
 #include "graph/graph_def.h"
+#include "graph/op_record.h"
 
 namespace hr {
 namespace {
@@ -41,6 +43,16 @@ void ExportUnread(const Graph& graph, headrace::GraphDef& proto) {
 }
 
 }  // namespace
+
+std::string ExportNodeDef(const Node& node) {
+  headrace::NodeDef def;
+  ExportNode(node, def);
+  for (const AttrRecord& attr : OpOf(node) != nullptr ? OpOf(node)->attrs : std::vector<AttrRecord>()) {
+    if (attr.has_default && !def.attr().contains(attr.name))
+      AttrToProto(attr.example, (*def.mutable_attr())[attr.name]);
+  }
+  return def.SerializeAsString();
+}
 
 absl::StatusOr<std::string> ExportGraphDef(const Graph& graph, GraphFormat format) {
   headrace::GraphDef proto;

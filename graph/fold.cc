@@ -48,7 +48,7 @@ class Folder {
 
  private:
   void Visit(const Node& node) {
-    if (OpOf(node)->stateful || node.num_outputs() == 0) return;
+    if (OpOf(node)->stateful || OpOf(node)->holds_outputs || node.num_outputs() == 0) return;
     values_[IdOf(node)] = Compute(node);
     if (!values_[IdOf(node)]) return;
     for (const Value input : node.inputs()) {

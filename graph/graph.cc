@@ -2,12 +2,25 @@
 
 #include <mutex>
 
+#include "absl/strings/ascii.h"
 #include "core/near_miss.h"
+#include "graph/build_state.h"
 #include "graph/editor.h"
 #include "graph/op_record.h"
+#include "graph/region.h"
 #include "graph/tensor_name.h"
 
 namespace hr {
+namespace {
+
+// Constants, placeholders and variables are the same in every iteration and branch.
+bool BelongsOutside(const NodeSpec& spec) {
+  const OpRecord* op = FindOp(spec.op);
+  return op != nullptr && spec.inputs.empty() && spec.control_inputs.empty() && !op->outputs.empty() &&
+         (!op->stateful || op->must_be_fed || op->declares_variable);
+}
+
+}  // namespace
 
 std::string Value::name() const { return absl::StrCat(node->name(), ":", index); }
 
@@ -20,18 +33,55 @@ const Attr* Node::FindAttr(std::string_view name) const {
 absl::StatusOr<const Node*> Graph::Add(NodeSpec spec) {
   if (spec.name.empty()) spec.name = spec.op;
   HR_RETURN_IF_ERROR(CheckNodeName(spec.name));
-  for (const Value input : spec.inputs) {
-    HR_REQUIRE(contains(input.node) && input.index >= 0 && input.index < input.node->num_outputs(), spec.op, " '",
-               spec.name, "': an input is not a tensor of this graph");
+  const std::string label = absl::StrCat(spec.op, " '", spec.name, "'");
+  Region* region = BelongsOutside(spec) ? nullptr : CurrentRegion(*this);
+  for (Value& input : spec.inputs) {
+    HR_RETURN_IF_ERROR(GraphEditor::CheckMember(*this, input, label));
+    const absl::StatusOr<Value> reached = Reach(input, region);
+    HR_RETURN_IF_ERROR(Annotate(reached.status(), label));
+    input = *reached;
   }
   for (const Node* input : spec.control_inputs) {
-    HR_REQUIRE(contains(input), spec.op, " '", spec.name, "': a control input is not a node of this graph");
+    if (input != nullptr && !contains(input)) HR_RETURN_IF_ERROR(input->status());
+    HR_REQUIRE(contains(input), label, ": a control input is not a node of this graph");
+    HR_REQUIRE(Encloses(RegionOf(*input), region), label, ": it cannot wait for '", input->name(),
+               "', which was made inside a loop or a branch");
   }
   std::vector<std::unique_ptr<Node>> nodes;
-  const Node* node = nodes.emplace_back(GraphEditor::Make(std::move(spec))).get();
+  Node* node = nodes.emplace_back(GraphEditor::Make(std::move(spec))).get();
   HR_RETURN_IF_ERROR(node->status());
+  GraphEditor::Home(*node) = region;
   GraphEditor::Publish(*this, std::move(nodes));
   return node;
+}
+
+std::string Graph::UniqueName(const std::string& name, bool claim) {
+  const std::unique_lock lock(mutex_);
+  const std::string key = absl::AsciiStrToLower(name);
+  const auto first = claims_.find(key);
+  int suffix = first == claims_.end() ? 0 : first->second;
+  const auto with_suffix = [&](const std::string& stem) { return suffix > 0 ? absl::StrCat(stem, "_", suffix) : stem; };
+  while (claims_.contains(with_suffix(key)) || by_name_.contains(with_suffix(name))) ++suffix;
+  if (claim) {
+    claims_[with_suffix(key)] = 1;
+    claims_[key] = suffix + 1;
+  }
+  return with_suffix(name);
+}
+
+absl::Status Graph::SetShape(Value value, const Shape& shape) {
+  HR_RETURN_IF_ERROR(GraphEditor::CheckMember(*this, value, "SetShape"));
+  const std::optional<Shape> merged = Merge(value.shape(), shape);
+  HR_REQUIRE(merged, "'", value.name(), "' has shape ", value.shape(), ", which is not compatible with ", shape);
+  if (*merged == value.shape()) return absl::OkStatus();
+  const auto lock = GraphEditor::LockToEdit(*this);
+  Node& node = GraphEditor::Published(*value.node);
+  GraphEditor::Outputs(node)[value.index].shape = *merged;
+  // Under this attr, the refinement survives an export.
+  std::vector<Shape> shapes;
+  for (const TensorInfo& output : GraphEditor::Outputs(node)) shapes.push_back(output.shape);
+  GraphEditor::Spec(node).attrs["_output_shapes"] = std::move(shapes);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<const Node*> Graph::FindNode(std::string_view name) const {

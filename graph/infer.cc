@@ -9,7 +9,8 @@ namespace {
 
 bool IsSmall(const TensorInfo& info) {
   constexpr int64_t kMostElements = 32;
-  return info.dtype != kString && info.shape.known() && info.shape.num_elements() <= kMostElements;
+  return info.dtype != kString && SizeOf(info.dtype) > 0 && info.shape.known() &&
+         info.shape.num_elements() <= kMostElements;
 }
 
 // Keeps every stride and byte count within an int64, even those of an empty tensor.
@@ -25,7 +26,8 @@ absl::Status CheckAddressable(const Shape& shape) {
 // An op that only moves elements about is run on its gaps too, and they land where they belong.
 void EvaluateSmall(const Node& node, absl::Span<const TensorInfo* const> inputs, absl::Span<TensorInfo> outputs) {
   const OpRecord& op = *OpOf(node);
-  if (op.stateful || outputs.empty() || outputs[0].value || !std::ranges::all_of(outputs, IsSmall)) return;
+  if (op.stateful || op.holds_outputs || outputs.empty() || outputs[0].value || !std::ranges::all_of(outputs, IsSmall))
+    return;
   if (!inputs.empty() && std::ranges::none_of(inputs, [](auto* input) { return static_cast<bool>(input->value); }))
     return;
   std::vector<Tensor> arguments;

@@ -1,3 +1,4 @@
+#include "graph/build_state.h"
 #include "graph/op_record.h"
 #include "graph/sources.h"
 #include "graph/subgraph.h"
@@ -17,6 +18,8 @@ class Rewriter final : public Rewrite {
     if (depth_ > kMaxDepth) status_.Update(Blame(node_, absl::InternalError("its lowering never ends")));
     if (!status_.ok()) return Placeholders();
 
+    absl::Status refusal;
+    const UseState building({.rewrite = this, .first_error = &refusal});
     Values outputs;
     if (const Lowering* lowering = FindLowering(node_)) {
       outputs = (*lowering)(*this);
@@ -24,6 +27,7 @@ class Rewriter final : public Rewrite {
       if (simplify_ && OpOf(node_)->simplify) outputs = OpOf(node_)->simplify(*this);
       if (outputs.empty()) return OutputsOf(node_);
     }
+    if (!refusal.ok()) status_ = Blame(node_, refusal);
     if (status_.ok() && !Fits(outputs)) status_ = Blame(node_, absl::InternalError("its lowering gives other outputs"));
     return status_.ok() ? outputs : Placeholders();
   }

@@ -9,12 +9,16 @@ namespace {
 // Larger constants are equal only if they are the same memory: hashing all the weights would slow the first run.
 constexpr int64_t kLargestCompared = 256;
 
+template <class T>
+constexpr bool kEqualsOnlyItself = std::is_same_v<T, internal::ShortTensor> ||
+                                   std::is_same_v<T, internal::Attachment> || std::is_same_v<T, internal::OpaqueAttr>;
+
 size_t HashAttr(const Attr& attr) {
   return std::visit(
       []<class T>(const T& value) -> size_t {
         if constexpr (std::is_same_v<T, Tensor>) {
           return value.num_bytes() > kLargestCompared ? absl::HashOf(value.raw()) : HashElements(value);
-        } else if constexpr (std::is_same_v<T, internal::ShortTensor> || std::is_same_v<T, internal::OpaqueAttr>) {
+        } else if constexpr (kEqualsOnlyItself<T>) {
           return absl::HashOf(&value);
         } else {
           return absl::HashOf(value);
@@ -31,8 +35,7 @@ bool SameAttr(const Attr& a, const Attr& b) {
                if constexpr (std::is_same_v<T, Tensor>) {
                  return (value.num_bytes() <= kLargestCompared || value.raw() == other.raw()) &&
                         Identical(value, other);
-               } else if constexpr (std::is_same_v<T, internal::ShortTensor> ||
-                                    std::is_same_v<T, internal::OpaqueAttr>) {
+               } else if constexpr (kEqualsOnlyItself<T>) {
                  return &value == &other;
                } else {
                  return value == other;

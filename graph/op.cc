@@ -16,7 +16,8 @@ std::vector<ArgRecord> ParseArgs(std::string_view text) {
     HR_CHECK(words.size() == 2 || words.size() == 3);
     ArgRecord& arg = args.emplace_back();
     arg.name = words[0];
-    if (words.size() == 3) arg.count_attr = words[1];
+    arg.is_ref = words.size() == 3 && words[1] == "ref";
+    if (words.size() == 3 && !arg.is_ref) arg.count_attr = words[1];
     std::string_view type = words.back();
     arg.type_list = absl::ConsumeSuffix(&type, "...");
     arg.dtype = DTypeNamed(type);
@@ -63,7 +64,7 @@ Op::Op(std::string_view name, std::string_view signature) : record_(std::make_un
   record_->name = name;
   record_->inputs = ParseArgs(sides.first);
   record_->outputs = ParseArgs(sides.second);
-  HR_CHECK(std::ranges::count_if(record_->inputs, &ArgRecord::is_list) <= 1);
+
   for (const auto* args : {&record_->inputs, &record_->outputs}) {
     for (const ArgRecord& arg : *args) {
       if (!arg.count_attr.empty()) Required<int64_t>(arg.count_attr);
@@ -152,6 +153,18 @@ Op& Op::LowerIf(std::function<bool(const Node&)> when, Lowering lowering) {
 }
 
 Op& Op::HalvesInFloat() { return LowerIf(ReadsHalves, ComputeInFloat); }
+
+Op& Op::Gradient(GradientFunction gradient) {
+  record_->gradient = std::move(gradient);
+  record_->constant_outputs = false;
+  return *this;
+}
+
+Op& Op::NoGradient() {
+  record_->gradient = nullptr;
+  record_->constant_outputs = true;
+  return *this;
+}
 
 Op& Op::Stateful() {
   record_->stateful = true;

@@ -2,7 +2,10 @@
 //
 //   const RegisteredOp kSoftsign = Op("Softsign", "features: T -> activations: T")
 //                                      .Type("T", kFloats)
-//                                      .Pointwise([](Expr x) { return x / (Abs(x) + 1); });
+//                                      .Pointwise([](Expr x) { return x / (Abs(x) + 1); })
+//                                      .Gradient([](const GradContext& g) {
+//                                        return Grads{g.dy() / Square(Abs(g.input(0)) + 1)};
+//                                      });
 #pragma once
 
 #include <functional>
@@ -12,6 +15,7 @@
 #include <string_view>
 
 #include "graph/expr.h"
+#include "graph/gradient.h"
 #include "graph/kernel.h"
 #include "graph/rewrite.h"
 
@@ -27,6 +31,8 @@ class Op {
   //   x: T           of the type in attr T
   //   x: N * T       a list of N tensors, which declares the int attr N
   //   x: T...        a list with the types in attr T, which declares that attr
+  //   x: ref T       a variable itself, and not its value
+  // If there are several lists among the inputs, they have one length.
   Op(std::string_view name, std::string_view signature);
   Op(const Op& other);
   Op& operator=(const Op&) = delete;
@@ -59,6 +65,11 @@ class Op {
   Op& LowerIf(std::function<bool(const Node&)> when, Lowering lowering);
   // Casts float16 and bfloat16 inputs to float32 for the kernel, and its results back.
   Op& HalvesInFloat();
+
+  // An op with neither of these is differentiated through its lowering.
+  Op& Gradient(GradientFunction gradient);
+  // Its outputs count as constants.
+  Op& NoGradient();
 
   // It has an effect, or its result is not a function of its inputs: it is never folded or merged.
   Op& Stateful();

@@ -76,12 +76,35 @@ const AttrRecord* OpRecord::FindAttr(std::string_view attr) const {
   return found == attrs.end() ? nullptr : &*found;
 }
 
+int OpRecord::ListSize(int num_inputs) const {
+  const int64_t lists = std::ranges::count_if(inputs, &ArgRecord::is_list);
+  const int64_t listed = num_inputs - (std::ssize(inputs) - lists);
+  if (lists == 0) return listed == 0 ? 0 : -1;
+  return listed >= 0 && listed % lists == 0 ? static_cast<int>(listed / lists) : -1;
+}
+
+const ArgRecord* OpRecord::FindInput(int num_inputs, int input) const {
+  const int list_size = ListSize(num_inputs);
+  for (const ArgRecord& arg : inputs) {
+    input -= arg.is_list() ? list_size : 1;
+    if (input < 0 && list_size >= 0) return &arg;
+  }
+  return nullptr;
+}
+
+void ListsOutputShapes(Op& op) {
+  op.Required<std::vector<Shape>>("output_shapes").With(TakesHandles).ShapesRule([](ShapeContext& c) {
+    const auto& shapes = c.attr<std::vector<Shape>>("output_shapes");
+    HR_REQUIRE(shapes.size() == c.num_outputs(), "attr 'output_shapes' lists ", shapes.size(), " shapes for ",
+               c.num_outputs(), " outputs");
+    for (int i = 0; i < c.num_outputs(); ++i) c.set_output(i, shapes[i]);
+    return absl::OkStatus();
+  });
+}
+
 const ArgRecord& InputArg(const Node& node, int input) {
-  const std::vector<ArgRecord>& args = OpOf(node)->inputs;
-  const int64_t count = std::ssize(node.inputs());
-  if (input < 0) input += count;
-  const int64_t list = std::ranges::find_if(args, &ArgRecord::is_list) - args.begin();
-  return args[input <= list - 1 ? input : std::max(list, std::ssize(args) - (count - input))];
+  const int count = static_cast<int>(node.inputs().size());
+  return *OpOf(node)->FindInput(count, input < 0 ? input + count : input);
 }
 
 const Lowering* FindLowering(const Node& node) {

@@ -14,6 +14,7 @@ struct ArgRecord {
   std::string type_attr;       // otherwise
   std::string count_attr;      // for "N * T"
   bool type_list = false;      // for "T..."
+  bool is_ref = false;         // for "ref T"
   bool decides = false;        // see Op::DecidedBy
 
   bool is_list() const { return type_list || !count_attr.empty(); }
@@ -29,7 +30,7 @@ struct AttrRecord {
 
 struct OpRecord {
   std::string name;
-  std::vector<ArgRecord> inputs;  // at most one is a list
+  std::vector<ArgRecord> inputs;
   std::vector<ArgRecord> outputs;
   std::vector<AttrRecord> attrs;
 
@@ -39,13 +40,29 @@ struct OpRecord {
   std::vector<std::pair<std::function<bool(const Node&)>, Lowering>> lowerings;
   Lowering simplify;  // see Simplifies
 
+  GradientFunction gradient;
+
+  bool constant_outputs = false;  // see Op::NoGradient
   bool stateful = false;
   bool must_be_fed = false;
   bool rearranges = false;
   bool takes_epilogue = false;
+  bool has_no_effect = false;
+  bool holds_outputs = false;
+  bool passes_refs = false;
+  bool declares_variable = false;
+  bool reads_variable = false;  // its result is the value of its input
 
   static OpRecord& Of(const Op& op) { return *op.record_; }
   const AttrRecord* FindAttr(std::string_view attr) const;
+
+  // For a node with so many inputs: the length of each list, or -1 if no length fits; and the argument to which one
+  // input belongs, or null.
+  int ListSize(int num_inputs) const;
+  const ArgRecord* FindInput(int num_inputs, int input) const;
+
+  // Whether output 0 is the same variable as input 0, if that is one.
+  bool ForwardsRef() const { return passes_refs || (!inputs.empty() && !outputs.empty() && outputs[0].is_ref); }
 };
 
 // The shape rule of pointwise ops.
@@ -57,6 +74,19 @@ absl::StatusOr<Shape> BroadcastInputs(ShapeContext& c);
 inline void Rearranges(Op& op) { OpRecord::Of(op).rearranges = true; }
 // Its kernel applies Preparation::program to its result, so the pointwise ops that follow it can be fused in.
 inline void TakesEpilogue(Op& op) { OpRecord::Of(op).takes_epilogue = true; }
+// Though Stateful, it changes nothing that others can see, so it need not run if nothing reads it. An op without this
+// trait is taken to write to the variables among its inputs.
+inline void HasNoEffect(Op& op) { OpRecord::Of(op).has_no_effect = true; }
+// Its kernel gets no output buffers, and hands over whole tensors: see graph/held.h.
+inline void HoldsOutputs(Op& op) { OpRecord::Of(op).holds_outputs = true; }
+// If its input is a variable then so is its output, which is read only by the next op.
+inline void PassesRefs(Op& op) { OpRecord::Of(op).passes_refs = true; }
+// The type attrs declared so far may also be handles and lists.
+inline void TakesHandles(Op& op) {
+  for (AttrRecord& attr : OpRecord::Of(op).attrs) attr.allowed = attr.allowed | DTypeSet{kResource, kVariant};
+}
+// Its outputs may be of any type, and have the shapes in attr `output_shapes`.
+void ListsOutputShapes(Op& op);
 // An optional rewrite, which returns nothing if it does not apply. The plain path skips it.
 inline auto Simplifies(Lowering rule) {
   return [rule = std::move(rule)](Op& op) { OpRecord::Of(op).simplify = rule; };

@@ -24,10 +24,10 @@ absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const Tensor
   const auto is_empty = [](const TensorInfo& output) {
     return output.shape.known() && output.shape.num_elements() == 0;
   };
-  if (!op.stateful && std::ranges::all_of(outputs, is_empty)) return PreparedKernel();
+  if (!op.stateful && !op.holds_outputs && std::ranges::all_of(outputs, is_empty)) return PreparedKernel();
   if (!op.pointwise && !op.cpu) return absl::UnimplementedError("this op has no kernel for the CPU");
   for (const TensorInfo& output : outputs) {
-    if (output.shape.known()) HR_RETURN_IF_ERROR(TensorBytes(output.dtype, output.shape).status());
+    if (output.shape.known() && !op.holds_outputs) HR_RETURN_IF_ERROR(TensorBytes(output.dtype, output.shape).status());
   }
 
   PointwiseProgram alone;

@@ -8,6 +8,7 @@
 #include "graph/editor.h"
 #include "graph/op.h"
 #include "graph/pointwise_program.h"
+#include "graph/resources.h"
 
 namespace hr {
 
@@ -27,6 +28,7 @@ struct PreparedKernel {
 struct Preparation {
   int threads = 1;
   ConstantCache* constants = nullptr;  // may be null
+  Resources* resources = nullptr;      // null only for ops that are not Stateful
 
   // The step's pointwise program, and its operands: the step's inputs. If the node is not itself pointwise, this is
   // its epilogue, in which the operand after the last stands for the node's own result.

@@ -1,4 +1,4 @@
-// What a lowering sees: one node, and a way to build others in its place.
+// What a lowering sees: one node, and a way to build others in its place. The functions of graph/build.h add to it too.
 #pragma once
 
 #include <string>

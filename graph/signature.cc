@@ -12,9 +12,13 @@ constexpr int64_t kMaxOutputs = 1 << 20;
 
 std::string_view KindOf(const Attr& attr) {
   constexpr std::array<std::string_view, std::variant_size_v<Attr> - 1> kKinds = {
-      "an int",          "a float",          "a bool",         "a string",         "a type",
-      "a shape",         "a tensor",         "a list of ints", "a list of floats", "a list of strings",
-      "a list of types", "a list of shapes", "a tensor"};
+      "an int",           "a float",
+      "a bool",           "a string",
+      "a type",           "a shape",
+      "a tensor",         "a list of ints",
+      "a list of floats", "a list of strings",
+      "a list of types",  "a list of shapes",
+      "a tensor",         "the inside of a loop or a branch"};
   const auto* opaque = std::get_if<internal::OpaqueAttr>(&attr);
   return opaque != nullptr ? opaque->kind : kKinds[attr.index()];
 }
@@ -42,6 +46,12 @@ absl::Status CheckAttr(const AttrRecord& declared, Attr& attr) {
              ", but is ", KindOf(attr));
   if (const DType* dtype = std::get_if<DType>(&attr); dtype != nullptr && !declared.allowed.contains(*dtype)) {
     return Invalid("attr '", declared.name, "' is ", *dtype, ", but must be one of ", declared.allowed.ToString());
+  }
+  if (const auto* dtypes = std::get_if<std::vector<DType>>(&attr)) {
+    for (const DType dtype : *dtypes) {
+      HR_REQUIRE(declared.allowed.contains(dtype), "attr '", declared.name, "' lists ", dtype, ", which is not one of ",
+                 declared.allowed.ToString());
+    }
   }
   if (!declared.choices.empty() && std::ranges::count(declared.choices, std::get<std::string>(attr)) == 0) {
     return Invalid("attr '", declared.name, "' is '", std::get<std::string>(attr), "', but must be one of ",
@@ -76,7 +86,8 @@ absl::Status BindArg(const ArgRecord& arg, absl::Span<const Value> inputs, Attrs
                inputs.size(), " tensors");
   }
   for (const Value input : inputs) {
-    if (input.dtype() == kUnknownType) continue;
+    // In a program, a handle stands for each ref.
+    if (input.dtype() == kUnknownType || (arg.is_ref && input.dtype() == kResource)) continue;
     const DType wanted = arg.type_attr.empty()
                              ? arg.dtype
                              : std::get<DType>(attrs.try_emplace(arg.type_attr, input.dtype()).first->second);
@@ -96,10 +107,10 @@ absl::Status CheckGivenAttrs(const OpRecord& op, Attrs& attrs) {
 
 absl::Status CheckInputsAndAttrs(const OpRecord& op, NodeSpec& node) {
   HR_RETURN_IF_ERROR(CheckGivenAttrs(op, node.attrs));
-  const bool has_list = std::ranges::any_of(op.inputs, &ArgRecord::is_list);
-  const int64_t list_size = std::ssize(node.inputs) - std::ssize(op.inputs) + 1;
-  HR_REQUIRE(has_list ? list_size >= 0 : list_size == 1, "takes ", has_list ? "at least " : "",
-             op.inputs.size() - has_list, " inputs, but has ", node.inputs.size());
+  const int64_t lists = std::ranges::count_if(op.inputs, &ArgRecord::is_list);
+  const int list_size = op.ListSize(std::ssize(node.inputs));
+  HR_REQUIRE(list_size >= 0, "takes ", lists > 0 ? "at least " : "", op.inputs.size() - lists, " inputs",
+             lists > 1 ? " and lists of one length" : "", ", but has ", node.inputs.size());
   const size_t given = node.attrs.size();
   absl::Span<const Value> rest = node.inputs;
   for (const ArgRecord& arg : op.inputs) {
@@ -137,13 +148,16 @@ absl::Status ListOutputs(const OpRecord& op, const Attrs& attrs, std::vector<DTy
 
 absl::Status CheckSignature(const OpRecord& op, NodeSpec& node, std::vector<DType>& outputs) {
   absl::Status status = CheckInputsAndAttrs(op, node);
-  status.Update(ListOutputs(op, node.attrs, outputs));
+  // In a program, an update has no output: whoever wants the new value reads the variable.
+  const bool by_handle =
+      op.ForwardsRef() && !op.passes_refs && !node.inputs.empty() && node.inputs[0].dtype() == kResource;
+  if (!by_handle) status.Update(ListOutputs(op, node.attrs, outputs));
   return status;
 }
 
 DType DemandedType(const OpRecord& op, const Attrs& attrs, int num_inputs, int input) {
   for (const ArgRecord& arg : op.inputs) {
-    const int count = arg.is_list() ? std::max<int>(0, num_inputs - std::ssize(op.inputs) + 1) : 1;
+    const int count = arg.is_list() ? std::max(0, op.ListSize(num_inputs)) : 1;
     if (input >= count) {
       input -= count;
     } else if (arg.type_list) {

@@ -36,9 +36,11 @@ const RegisteredOp kConst = Op("Const", "-> output: dtype")
 Op Placeholder(std::string_view name) {
   Op op(name, "-> output: dtype");
   OpRecord::Of(op).must_be_fed = true;
-  return op.Optional("shape", Shape::Unknown()).Stateful().ShapeRule([](ShapeContext& c) {
-    return c.attr<Shape>("shape");
-  });
+  return op.Optional("shape", Shape::Unknown())
+      .Stateful()
+      .With(HasNoEffect)
+      .With(TakesHandles)
+      .ShapeRule([](ShapeContext& c) { return c.attr<Shape>("shape"); });
 }
 
 const RegisteredOp kPlaceholder = Placeholder("Placeholder");

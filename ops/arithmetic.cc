@@ -103,8 +103,11 @@ Values SumInParts(Rewrite& r) {
 }
 
 const RegisteredOp kAddN = Op("AddN", "inputs: N * T -> sum: T")
-                               .Type("T", kNumbers)
+                               .Type("T", kNumbers | DTypeSet{kVariant})
                                .ShapeRule([](ShapeContext& c) { return CommonShape(c, 0, c.num_inputs()); })
+                               .Gradient([](const GradContext& g) { return Grads(g.num_inputs(), g.grad()); })
+                               .LowerIf([](const Node& node) { return node.output().dtype() == kVariant; },
+                                        [](Rewrite& r) { return Values{r.Add("_AddLists", r.node().inputs())}; })
                                .LowerIf([](const Node& node) { return node.inputs().size() > kMostTerms; }, SumInParts)
                                .Pointwise([](const Node&, absl::Span<const Expr> terms) {
                                  return std::accumulate(terms.begin() + 1, terms.end(), terms[0]);

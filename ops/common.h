@@ -3,6 +3,7 @@
 
 #include "core/elements.h"
 #include "graph/op_record.h"
+#include "ops/builders.h"
 
 namespace hr::ops {
 

@@ -20,14 +20,15 @@ const RegisteredOp kFill = Op("Fill", "dims: index_type, value: T -> output: T")
                                });
 
 Op FilledLike(std::string_view name, DTypeSet types, int64_t value) {
-  return Op(name, "x: T -> y: T").Type("T", types).ShapeRule(SameAsInput).Lower([value](Rewrite& r) {
+  return Op(name, "x: T -> y: T").Type("T", types).ShapeRule(SameAsInput).NoGradient().Lower([value](Rewrite& r) {
     const DType dtype = r.input(0).dtype();
+    if (dtype == kVariant) return Values{r.Add("_ZerosLikeList", {r.input(0)})};
     const Tensor element = dtype == kString ? Tensor::Scalar(std::string()) : FromInts(dtype, {}, {value});
     return Values{r.Add("Fill", {r.Add("Shape", {r.input(0)}, {{"out_type", kInt64}}), r.Constant(element)})};
   });
 }
 
-const RegisteredOp kZerosLike = FilledLike("ZerosLike", kAllTypes, 0);
+const RegisteredOp kZerosLike = FilledLike("ZerosLike", kAllTypes | DTypeSet{kVariant}, 0);
 const RegisteredOp kOnesLike = FilledLike("OnesLike", kNumbers | DTypeSet{kBool}, 1);
 
 template <class T>

@@ -14,13 +14,24 @@ absl::Status ForwardAll(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-Op Passing(std::string_view name) { return Op(name, "input: T -> output: T").ShapesRule(ForwardAll).Lower(Inputs); }
+Grads PassBack(const GradContext& g) {
+  Grads grads(g.num_inputs());
+  for (int i = 0; i < g.num_inputs(); ++i) grads[i] = g.grad(i);
+  return grads;
+}
 
-const RegisteredOp kIdentity = Passing("Identity");
-const RegisteredOp kStopGradient = Passing("StopGradient");
-const RegisteredOp kPreventGradient = Passing("PreventGradient").Optional("message", std::string());
+Op Passing(std::string_view name, std::string_view signature = "input: T -> output: T") {
+  return Op(name, signature).With(TakesHandles).ShapesRule(ForwardAll).Lower(Inputs).Gradient(PassBack);
+}
+
+const RegisteredOp kIdentity = Passing("Identity").With(PassesRefs);
+const RegisteredOp kStopGradient = Passing("StopGradient").NoGradient();
+const RegisteredOp kPreventGradient =
+    Passing("PreventGradient").Optional("message", std::string()).Gradient([](const GradContext& g) {
+      return Grads{Fault(absl::NotFoundError("it is disabled: " + g.attr<std::string>("message")))};
+    });
 const RegisteredOp kSnapshot = Passing("Snapshot");
-const RegisteredOp kIdentityN = Op("IdentityN", "input: T... -> output: T...").ShapesRule(ForwardAll).Lower(Inputs);
+const RegisteredOp kIdentityN = Passing("IdentityN", "input: T... -> output: T...");
 
 const RegisteredOp kNoOp = Op("NoOp", "->");  // an op without outputs or state has nothing to run
 
@@ -39,7 +50,8 @@ const RegisteredOp kPlaceholderWithDefault =
           return c.attr<Shape>("shape");
         })
         .Lower(
-            [](Rewrite& r) { return Values{r.Add("EnsureShape", {r.input(0)}, {{"shape", r.attr<Shape>("shape")}})}; });
+            [](Rewrite& r) { return Values{r.Add("EnsureShape", {r.input(0)}, {{"shape", r.attr<Shape>("shape")}})}; })
+        .Gradient(PassBack);
 
 const RegisteredOp kEnsureShape = Op("EnsureShape", "input: T -> output: T")
                                       .Required<Shape>("shape")
@@ -47,7 +59,8 @@ const RegisteredOp kEnsureShape = Op("EnsureShape", "input: T -> output: T")
                                       .With(Simplifies([](Rewrite& r) {
                                         return r.input(0).shape() == r.node().output().shape() ? Inputs(r) : Values();
                                       }))
-                                      .Cpu(ViewOfInput);
+                                      .Cpu(ViewOfInput)
+                                      .Gradient(PassBack);
 
 absl::StatusOr<Kernel> PrepareAssert(PrepareContext& c) {
   std::vector<std::pair<DType, Shape>> data;
@@ -83,12 +96,17 @@ absl::StatusOr<Kernel> PrepareCheckNumerics(PrepareContext& c) {
   });
 }
 
-const RegisteredOp kCheckNumerics = Op("CheckNumerics", "tensor: T -> output: T")
-                                        .Type("T", kFloats)
-                                        .Required<std::string>("message")
-                                        .ShapeRule(SameAsInput)
-                                        .HalvesInFloat()
-                                        .Cpu(PrepareCheckNumerics);
+const RegisteredOp kCheckNumerics =
+    Op("CheckNumerics", "tensor: T -> output: T")
+        .Type("T", kFloats)
+        .Required<std::string>("message")
+        .ShapeRule(SameAsInput)
+        .HalvesInFloat()
+        .Cpu(PrepareCheckNumerics)
+        .Gradient([](const GradContext& g) {
+          return Grads{
+              Build("CheckNumerics", {g.dy()}, {{"message", "In the gradient of " + g.attr<std::string>("message")}})};
+        });
 
 }  // namespace
 }  // namespace hr::ops

@@ -15,7 +15,7 @@ static_assert(kLongestFused <= PointwiseProgram::kMaxLength);
 constexpr int kNoReader = -1;
 constexpr int kManyReaders = -2;  // in different groups, or outside the program
 
-struct Group {
+struct Cluster {
   std::vector<const Node*> members;  // the last to run comes first
   int length = kLongestFused;        // of its program; full unless it may grow
   const Node* head = nullptr;
@@ -40,7 +40,7 @@ int FusedLength(const Node& node) {
   return program.CanFail() ? kLongestFused : std::min<int>(kLongestFused, std::ssize(program.code));
 }
 
-bool CanHead(const Node& node, const Group& group) {
+bool CanHead(const Node& node, const Cluster& group) {
   const DType dtype = node.output().dtype();
   return OpOf(node)->takes_epilogue && group.head == nullptr && group.length < kLongestFused &&
          dtype == group.members[0]->output().dtype();
@@ -52,13 +52,13 @@ std::vector<std::vector<const Node*>> Fuse(const Subgraph& graph) {
   std::vector<int> reader(graph.nodes.size(), kNoReader);  // by node: the one group that reads it
   for (const Value fetch : graph.fetches) reader[IdOf(*fetch.node)] = kManyReaders;
 
-  std::vector<Group> groups;
+  std::vector<Cluster> groups;
   const std::vector<const Node*> nodes = graph.LiveNodes();
   for (auto place = nodes.rbegin(); place != nodes.rend(); ++place) {
     const Node& node = **place;
     const int length = FusedLength(node);
     int home = reader[IdOf(node)];
-    Group* group = home >= 0 && !IsBroadcast(node.output().shape(), groups[home].shape()) ? &groups[home] : nullptr;
+    Cluster* group = home >= 0 && !IsBroadcast(node.output().shape(), groups[home].shape()) ? &groups[home] : nullptr;
     if (group != nullptr && group->length + length < kLongestFused) {
       group->members.push_back(&node);
       group->length += length;

@@ -7,14 +7,18 @@ import numpy as np
 import numpy.typing as npt
 
 from headrace import _engine, errors
-from headrace._graph import Graph, Operation, Tensor
+from headrace._graph import Graph
+from headrace._tensor import IndexedSlices, IndexedSlicesValue, Operation, Symbolic, Tensor
+
+_COMPOUND = (tuple, list, IndexedSlices)
 
 
 class Call:
     def __init__(self, graph: Graph, session: _engine.Session, fetches: Sequence[Any], keys: Sequence[Any]) -> None:
-        elements = [_find_fetch(graph, fetch) for fetch in fetches]
+        elements = [_find_fetch(graph, part) for fetch in fetches for part in _parts(fetch)]
+        self._sparse = [(place, len(_parts(f))) for place, f in enumerate(fetches) if isinstance(f, IndexedSlices)]
         self._feeds = [tensor for key in keys for tensor in _find_feeds(graph, key)]
-        self._nested_keys = list(keys) if any(isinstance(key, tuple | list) for key in keys) else None
+        self._nested_keys = list(keys) if any(isinstance(key, _COMPOUND) for key in keys) else None
         # The type stays open behind an unknown op, if nothing reads the tensor with a known one.
         self._dtypes = [np.dtype(t.dtype.as_numpy_dtype) if t.dtype.as_datatype_enum else None for t in self._feeds]
         self._target_places = [place for place, element in enumerate(elements) if isinstance(element, Operation)]
@@ -36,6 +40,8 @@ class Call:
             raise
         for place in self._target_places:
             results.insert(place, None)
+        for place, count in self._sparse:
+            results[place : place + count] = [IndexedSlicesValue(*[*results[place : place + count], None][:3])]
         return results
 
     def _check_shapes(self, arrays: list[npt.NDArray[Any]]) -> None:
@@ -48,6 +54,12 @@ class Call:
                 ) from None
 
 
+def _parts(item: Any) -> list[Any]:
+    if not isinstance(item, IndexedSlices):
+        return [item]
+    return [item.values, item.indices] + ([] if item.dense_shape is None else [item.dense_shape])
+
+
 def _find_fetch(graph: Graph, fetch: object) -> Tensor | Operation:
     try:
         return graph.as_graph_element(fetch)
@@ -58,8 +70,8 @@ def _find_fetch(graph: Graph, fetch: object) -> Tensor | Operation:
 
 
 def _find_feeds(graph: Graph, key: object) -> Iterator[Tensor]:
-    if isinstance(key, tuple | list):
-        for item in key:
+    if isinstance(key, _COMPOUND):
+        for item in _parts(key) if isinstance(key, IndexedSlices) else key:
             yield from _find_feeds(graph, item)
         return
     try:
@@ -76,12 +88,15 @@ def _spread(keys: Sequence[Any], values: Iterable[Any]) -> Iterator[Any]:
     if len(items) != len(keys):
         raise ValueError(f"Cannot feed {len(items)} values to the {len(keys)} tensors {keys}")
     for key, value in zip(keys, items, strict=True):
-        yield from _spread(key, value) if isinstance(key, tuple | list) else [value]
+        if isinstance(key, IndexedSlices):
+            yield from value[: len(_parts(key))]
+        else:
+            yield from _spread(key, value) if isinstance(key, tuple | list) else [value]
 
 
 def _to_array(value: Any, dtype: np.dtype[Any] | None, tensor: Tensor) -> npt.NDArray[Any]:
     """Copies only if the type or the layout is not already right."""
-    if value is None or isinstance(value, Tensor):
+    if value is None or isinstance(value, Symbolic):
         raise TypeError(f"Cannot feed {value!r} to '{tensor.name}': a feed is an array, a list, a number or a string")
     try:
         if dtype is None:

@@ -1,117 +1,67 @@
-"""Graphs, and handles to their nodes and tensors. The graph itself is in the engine."""
+"""Graphs: their elements, their collections, and the scopes that apply to new nodes."""
 
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
-from collections.abc import Iterator
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from headrace import _engine, errors
-from headrace._dtypes import DType
-from headrace._shapes import TensorShape
-from headrace.proto.graph_pb2 import GraphDef
+from headrace import _defaults, _engine, errors
+from headrace._devices import DeviceSpec
+from headrace._tensor import IndexedSlices, Operation, Tensor
+from headrace.proto.graph_pb2 import GraphDef, NodeDef
 
+_ROOT_SCOPE = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*")
+_INNER_SCOPE = re.compile(r"[A-Za-z0-9_.\\/>-]*")
 
-class Tensor:
-    """One output of an operation. There is one such object for each, so they compare by identity."""
-
-    def __init__(self, op: Operation, value_index: int) -> None:
-        self._op = op
-        self._handle = (op._node, value_index)
-
-    @property
-    def op(self) -> Operation:
-        return self._op
-
-    @property
-    def value_index(self) -> int:
-        return self._handle[1]
-
-    @property
-    def graph(self) -> Graph:
-        return self._op.graph
-
-    @property
-    def name(self) -> str:
-        return f"{self._op.name}:{self.value_index}"
-
-    @property
-    def dtype(self) -> DType:
-        return DType(self._op._node.dtype(self.value_index))
-
-    @property
-    def shape(self) -> TensorShape:
-        sizes = self._op._node.shape(self.value_index)
-        return TensorShape(None if sizes is None else [None if size < 0 else size for size in sizes])
-
-    def get_shape(self) -> TensorShape:
-        return self.shape
-
-    def __repr__(self) -> str:
-        return f"<tf.Tensor '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+Device = str | DeviceSpec | Callable[[Any], Any] | None
 
 
-class Operation:
-    """A node of a graph. Get one from its graph: the constructor is private."""
-
-    def __init__(self, graph: Graph, node: _engine.Node) -> None:
-        self._graph = graph
-        self._node = node
-        self._outputs = tuple(Tensor(self, index) for index in range(node.num_outputs))
-
-    @property
-    def graph(self) -> Graph:
-        return self._graph
-
-    @property
-    def name(self) -> str:
-        return self._node.name
-
-    @property
-    def type(self) -> str:
-        return self._node.op
-
-    @property
-    def device(self) -> str:
-        return self._node.device
-
-    @property
-    def inputs(self) -> tuple[Tensor, ...]:
-        return tuple(self._graph._tensor(output) for output in self._node.inputs)
-
-    @property
-    def control_inputs(self) -> list[Operation]:
-        return [self._graph._operation(node) for node in self._node.control_inputs]
-
-    @property
-    def outputs(self) -> list[Tensor]:
-        return list(self._outputs)
-
-    def values(self) -> tuple[Tensor, ...]:
-        return self._outputs
-
-    def __repr__(self) -> str:
-        return f"<tf.Operation '{self.name}' type={self.type}>"
+class _Scopes(threading.local):
+    def __init__(self) -> None:
+        self.prefix = ""  # empty, or ends in "/"
+        self.devices: tuple[DeviceSpec | Callable[[Any], Any], ...] = ()
+        self.after: tuple[Operation, ...] = ()
+        self.gradients: Mapping[str, str] = {}
 
 
 class Graph:
-    """Thread-safe. It may grow while a session runs it."""
+    """Thread-safe, and each thread has scopes of its own. It may grow while a session runs it."""
 
     def __init__(self) -> None:
         self._native = _engine.Graph()
-        self._operations: dict[str, Operation] = {}  # those that have been asked for
+        self._operations: dict[int, Operation] = {}  # those that have been asked for
+        self._collections: dict[Any, list[Any]] = {}
+        self._scopes = _Scopes()
+        self._finalized = False
+        self._attachments: dict[str, Any] = {}  # what other modules keep for as long as the graph lives
+        self.seed: int | None = None
 
-    @contextlib.contextmanager
-    def as_default(self) -> Iterator[Graph]:
+    def as_default(self) -> contextlib.AbstractContextManager[Graph]:
         """Makes this the default graph of this thread, within a `with` block."""
-        _scopes.graphs.append(self)
-        try:
-            yield self
-        finally:
-            _scopes.graphs.pop()
+        return _defaults.pushed(_defaults.stacks.graphs, self)
 
-    def as_graph_def(self) -> GraphDef:
-        return GraphDef.FromString(self._native.export())
+    def as_graph_def(self, from_version: None = None, add_shapes: bool = False) -> GraphDef:  # noqa: ARG002
+        graph_def = GraphDef.FromString(self._native.export())
+        for node in graph_def.node if add_shapes else ():
+            with contextlib.suppress(KeyError):  # the export makes a few nodes of its own
+                shapes = [tensor.shape.as_proto() for tensor in self.get_operation_by_name(node.name).outputs]
+                if shapes and "_output_shapes" not in node.attr and node.op not in ("While", "If"):
+                    node.attr["_output_shapes"].list.shape.extend(shapes)
+        return graph_def
+
+    def finalize(self) -> None:
+        """From now on, adding a node raises RuntimeError."""
+        self._finalized = True
+
+    @property
+    def finalized(self) -> bool:
+        return self._finalized
+
+    # Elements.
 
     def get_operations(self) -> list[Operation]:
         return [self._operation(node) for node in self._native.nodes()]
@@ -135,27 +85,153 @@ class Graph:
             raise ValueError(f"'{name}' names an operation, but a tensor is needed here. Did you mean '{name}:0'?")
         return self._tensor(output)
 
-    def as_graph_element(
-        self, obj: object, allow_tensor: bool = True, allow_operation: bool = True
-    ) -> Tensor | Operation:
-        """The tensor or operation of this graph that `obj` is or names."""
+    def as_graph_element(self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True) -> Tensor | Operation:
+        """The tensor or operation of this graph that `obj` is, names or stands for."""
         if isinstance(obj, bytes):
             obj = obj.decode()
         if isinstance(obj, str):
             names_tensor = not allow_operation or (allow_tensor and ":" in obj)
             return self.get_tensor_by_name(obj) if names_tensor else self.get_operation_by_name(obj)
-        if (allow_tensor and isinstance(obj, Tensor)) or (allow_operation and isinstance(obj, Operation)):
-            if obj.graph is not self:
+        element = obj._as_graph_element() if hasattr(obj, "_as_graph_element") else obj
+        if (allow_tensor and isinstance(element, Tensor)) or (allow_operation and isinstance(element, Operation)):
+            if element.graph is not self:
                 raise ValueError(f"{obj!r} is not an element of this graph")
-            return obj
+            return element
         kinds = " or ".join(["a Tensor"] * allow_tensor + ["an Operation"] * allow_operation)
         raise TypeError(f"Cannot convert a value of type {type(obj).__name__} into {kinds}")
 
+    def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
+        """What is inside a loop or a branch can be neither fetched nor fed."""
+        return not (tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op)._node.nested
+
+    is_feedable = is_fetchable
+
+    # Collections.
+
+    def add_to_collection(self, name: Any, value: Any) -> None:
+        self._check_not_finalized()
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: str | Iterable[Any], value: Any) -> None:
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def get_collection_ref(self, name: Any) -> list[Any]:
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        """A copy. With `scope`, only the items whose names start with a match for that regular expression."""
+        items = self._collections.get(name, [])
+        return [item for item in items if scope is None or (hasattr(item, "name") and re.match(scope, item.name))]
+
+    def clear_collection(self, name: Any) -> None:
+        self._check_not_finalized()
+        self._collections.pop(name, None)
+
+    def get_all_collection_keys(self) -> list[str]:
+        return [key for key in self._collections if isinstance(key, str)]
+
+    @property
+    def collections(self) -> list[Any]:
+        return list(self._collections)
+
+    # Scopes.
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        return self._native.unique_name(self._scopes.prefix + name, mark_as_used)
+
+    def get_name_scope(self) -> str:
+        return self._scopes.prefix.removesuffix("/")
+
+    @contextlib.contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """A name that ends in "/" is taken as it is, and None or "" goes back to the top. Gives the new prefix."""
+        if name and not (_INNER_SCOPE if self._scopes.prefix else _ROOT_SCOPE).fullmatch(name):
+            raise ValueError(f"'{name}' is not a valid scope name")
+        prefix = "" if not name else name if name.endswith("/") else self.unique_name(name) + "/"
+        with self._scoped("prefix", prefix):
+            yield prefix
+
+    def device(self, device_name_or_function: Device) -> contextlib.AbstractContextManager[None]:
+        """A name overrides only the parts that it gives. A function is asked about each node. None clears all."""
+        device = device_name_or_function
+        entry = DeviceSpec.from_string(device) if isinstance(device, str) else device
+        return self._scoped("devices", () if entry is None else (*self._scopes.devices, entry))
+
+    def colocate_with(self, op: Any, ignore_existing: bool = False) -> contextlib.AbstractContextManager[None]:  # noqa: ARG002
+        """New nodes ask for the device that `op` asks for."""
+        return self._scoped("devices", () if op is None else (DeviceSpec.from_string(op.device),))
+
+    @contextlib.contextmanager
+    def control_dependencies(self, control_inputs: Iterable[Any] | None) -> Iterator[None]:
+        """New nodes wait for these. None clears all, and also leaves the loop or branch that is being built."""
+        if control_inputs is None:
+            with self._scoped("after", ()), self._building(top_level=True):
+                yield
+            return
+        items = [item.op if isinstance(item, IndexedSlices) else self.as_graph_element(item) for item in control_inputs]
+        operations = [item.op if isinstance(item, Tensor) else item for item in items]
+        with self._scoped("after", tuple(dict.fromkeys([*self._scopes.after, *operations]))):
+            yield
+
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> contextlib.AbstractContextManager[None]:
+        """New nodes of the keys' op types take the gradients that the values name: see RegisterGradient."""
+        return self._scoped("gradients", {**self._scopes.gradients, **op_type_map})
+
+    @contextlib.contextmanager
+    def _scoped(self, field: str, value: object) -> Iterator[None]:
+        outer = getattr(self._scopes, field)
+        setattr(self._scopes, field, value)
+        try:
+            yield
+        finally:
+            setattr(self._scopes, field, outer)
+
+    @contextlib.contextmanager
+    def _building(self, top_level: bool = False) -> Iterator[None]:
+        """Hands this thread's scopes to the engine, for the nodes that it builds itself."""
+        after = [op._node for op in self._scopes.after]
+        _engine.enter(self._native, self._scopes.prefix, self._device_for("NoOp", ""), after, top_level)
+        try:
+            yield
+        finally:
+            _engine.leave()
+
+    # Nodes.
+
+    def _add(self, op_type: str, inputs: Sequence[Tensor], attrs: dict[str, tuple[str, Any]], name: str) -> Operation:
+        """`name` is whole, and unique."""
+        self._check_not_finalized()
+        scopes = self._scopes
+        if op_type in scopes.gradients:
+            attrs["_gradient_op_type"] = ("string", scopes.gradients[op_type].encode())
+        handles, after = [tensor._handle for tensor in inputs], [op._node for op in scopes.after]
+        try:
+            node = _engine.add_node(self._native, op_type, handles, attrs, name, self._device_for(op_type, name), after)
+        except errors.InvalidArgumentError as error:
+            raise ValueError(error.message) from None
+        return self._operation(node)
+
+    def _device_for(self, op_type: str, name: str) -> str:
+        device = ""
+        for entry in reversed(self._scopes.devices):
+            if isinstance(entry, DeviceSpec):
+                device = entry.make_merged_spec(DeviceSpec.from_string(device)).to_string()
+            else:  # the node does not exist yet
+                node_def = NodeDef(name=name, op=op_type, device=device)
+                chosen = entry(types.SimpleNamespace(name=name, type=op_type, device=device, node_def=node_def))
+                device = chosen.to_string() if isinstance(chosen, DeviceSpec) else chosen or ""
+        return device
+
+    def _check_not_finalized(self) -> None:
+        if self._finalized:
+            raise RuntimeError("Graph is finalized and cannot be modified.")
+
     def _operation(self, node: _engine.Node) -> Operation:
-        return self._operations.get(node.name) or self._operations.setdefault(node.name, Operation(self, node))
+        return self._operations.get(node.id) or self._operations.setdefault(node.id, Operation(self, node))
 
     def _tensor(self, output: tuple[_engine.Node, int]) -> Tensor:
-        return self._operation(output[0]).values()[output[1]]
+        return self._operation(output[0])._output(output[1])
 
 
 def _checked_name(name: object) -> str:
@@ -164,23 +240,18 @@ def _checked_name(name: object) -> str:
     return name
 
 
-class _Scopes(threading.local):
-    def __init__(self) -> None:
-        self.graphs: list[Graph] = []
-
-
-_scopes = _Scopes()
 _global_graph = Graph()
 
 
 def get_default_graph() -> Graph:
     """The graph of this thread's innermost `as_default`, or else the one that all threads share."""
-    return _scopes.graphs[-1] if _scopes.graphs else _global_graph
+    graphs = _defaults.stacks.graphs
+    return graphs[-1] if graphs else _global_graph
 
 
 def reset_default_graph() -> None:
     """Replaces the shared default graph with an empty one."""
     global _global_graph  # noqa: PLW0603
-    if _scopes.graphs:
+    if _defaults.stacks.graphs:
         raise AssertionError("reset_default_graph() cannot be called within a graph's or a session's `with` block")
     _global_graph = Graph()

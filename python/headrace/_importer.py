@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from google.protobuf.message import Message
 
 from headrace import errors
-from headrace._graph import Operation, Tensor, get_default_graph
+from headrace._build import convert_to_tensor
+from headrace._graph import get_default_graph
+from headrace._tensor import Operation, Symbolic, Tensor
 from headrace.proto.graph_pb2 import GraphDef
 
 
@@ -31,9 +33,9 @@ def import_graph_def(
 
     mapped = {}
     for key, tensor in (input_map or {}).items():
-        if not isinstance(tensor, Tensor):
+        if not isinstance(tensor, Symbolic):
             raise TypeError(f"input_map must hold tensors, but has {type(tensor).__name__} for '{key}'")
-        mapped[key] = tensor._handle
+        mapped[key] = convert_to_tensor(tensor)._handle
 
     wanted = [element.partition(":") for element in return_elements or ()]
     present = {node.name for node in graph_def.node} if wanted else set()
@@ -41,7 +43,10 @@ def import_graph_def(
         if node_name not in present or (colon and not index.isdecimal()):
             raise ValueError(f"return_elements names '{node_name}{colon}{index}', which is not in graph_def")
 
+    graph._check_not_finalized()
     scope = "import" if name is None else name
+    if not scope.endswith("/"):
+        scope = graph._scopes.prefix + scope
     try:
         nodes = graph._native.import_graph_def(
             graph_def.SerializeToString(), scope, mapped, [node_name for node_name, _, _ in wanted]

@@ -4,6 +4,8 @@ import os
 
 from headrace import _engine
 
+__all__ = ["disable_v2_behavior", "load_op_library"]
+
 
 def disable_v2_behavior() -> None:
     """Does nothing: Headrace has only the behaviour of TensorFlow 1."""

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from headrace import _engine, _nest, errors
+from headrace import _defaults, _engine, _nest, errors
 from headrace._call import Call
 from headrace._graph import Graph, get_default_graph
 from headrace.proto.config_pb2 import ConfigProto, RunOptions
@@ -99,9 +99,14 @@ class Session:
         self._native.close()
         self._calls.clear()
 
+    def as_default(self) -> contextlib.AbstractContextManager["Session"]:
+        """Makes this the session that `eval` and `run` use, within a `with` block."""
+        return _defaults.pushed(_defaults.stacks.sessions, self)
+
     def __enter__(self) -> Self:
-        """Makes the session's graph the default one until the block ends, and then closes the session."""
+        """Makes the session and its graph the default ones until the block ends, and then closes the session."""
         self._scopes.enter_context(self._graph.as_default())
+        self._scopes.enter_context(self.as_default())
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -115,3 +120,17 @@ class Session:
     def _check_open(self) -> None:
         if self._closed:
             raise RuntimeError("Attempted to use a closed Session.")
+
+
+class InteractiveSession(Session):
+    """A session that is the default one until it is closed."""
+
+    def __init__(self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None) -> None:
+        super().__init__(target, graph, config)
+        self._scopes.enter_context(self.as_default())
+        if graph is not None:
+            self._scopes.enter_context(graph.as_default())
+
+    def close(self) -> None:
+        self._scopes.close()
+        super().close()

@@ -2,9 +2,38 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Iterable, Iterator
-from typing import SupportsIndex, overload
+from collections.abc import Callable, Iterator
+from typing import Any, overload
+
+from headrace.proto.tensor_pb2 import TensorShapeProto
+
+# Whatever TensorShape takes: None, a size, a sequence of sizes and Nones, or a TensorShapeProto.
+ShapeLike = Any
+
+
+def _arithmetic(function: Callable[[Any, Any], Any]) -> tuple[Callable[[Dimension, Any], Any], ...]:
+    """An operator and its reflection. With a size it gives a Dimension, and with a float a float."""
+
+    def apply(a: Any, b: Any) -> Any:
+        x, y = dimension_value(a), dimension_value(b)
+        if isinstance(x, float) or isinstance(y, float):
+            return function(x, y)
+        try:
+            x, y = (None if size is None else operator.index(size) for size in (x, y))
+        except TypeError:
+            return NotImplemented
+        if x is None or y is None:
+            return Dimension(None)
+        result = function(x, y)
+        return Dimension(result) if isinstance(result, int) and result >= 0 else result
+
+    return apply, lambda a, b: apply(b, a)
+
+
+def _comparison(function: Callable[[Any, Any], bool]) -> Callable[[Dimension, Any], bool | None]:
+    return lambda a, b: None if a.value is None or dimension_value(b) is None else function(a.value, dimension_value(b))
 
 
 class Dimension:
@@ -12,9 +41,10 @@ class Dimension:
 
     __slots__ = ("_value",)
 
-    def __init__(self, value: SupportsIndex | None) -> None:
-        if isinstance(value, Dimension):
-            value = value.value
+    def __init__(self, value: Any) -> None:
+        value = dimension_value(value)
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         self._value: int | None = None if value is None else operator.index(value)
         if self._value is not None and self._value < 0:
             raise ValueError(f"A dimension cannot be negative, but is {value}")
@@ -23,14 +53,37 @@ class Dimension:
     def value(self) -> int | None:
         return self._value
 
+    def is_compatible_with(self, other: Any) -> bool:
+        return self._value is None or dimension_value(other) in (None, self._value)
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        if not self.is_compatible_with(other):
+            raise ValueError(f"Dimensions {self} and {other} are not compatible")
+
+    def merge_with(self, other: Any) -> Dimension:
+        self.assert_is_compatible_with(other)
+        return Dimension(other) if self._value is None else self
+
+    __add__, __radd__ = _arithmetic(operator.add)
+    __sub__, __rsub__ = _arithmetic(operator.sub)
+    __mul__, __rmul__ = _arithmetic(operator.mul)
+    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv)
+    __truediv__, __rtruediv__ = _arithmetic(operator.truediv)
+    __mod__, __rmod__ = _arithmetic(operator.mod)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+
     def __index__(self) -> int:
         if self._value is None:
             raise TypeError("The dimension is unknown")
         return self._value
 
+    def __bool__(self) -> bool:
+        return bool(self._value)
+
     def __eq__(self, other: object) -> bool:
         """An unknown size equals nothing, as in TensorFlow."""
-        return self._value is not None and self._value == (other.value if isinstance(other, Dimension) else other)
+        return self._value is not None and self._value == dimension_value(other)
 
     def __hash__(self) -> int:
         return hash(self._value)
@@ -42,14 +95,22 @@ class Dimension:
         return "?" if self._value is None else str(self._value)
 
 
+def dimension_value(dimension: Any) -> Any:
+    return dimension.value if isinstance(dimension, Dimension) else dimension
+
+
 class TensorShape:
     """A sequence of dimensions, or None if even the rank is unknown."""
 
     __slots__ = ("_dims",)
 
-    def __init__(self, dims: Iterable[SupportsIndex | None] | None) -> None:
+    def __init__(self, dims: ShapeLike) -> None:
         if isinstance(dims, TensorShape):
-            dims = dims.dims
+            dims = dims._dims
+        elif isinstance(dims, TensorShapeProto):
+            dims = None if dims.unknown_rank else [None if dim.size < 0 else dim.size for dim in dims.dim]
+        elif dims is not None and (not hasattr(dims, "__iter__") or getattr(dims, "ndim", None) == 0):
+            dims = [dims]
         self._dims: tuple[Dimension, ...] | None = None if dims is None else tuple(map(Dimension, dims))
 
     @property
@@ -65,16 +126,76 @@ class TensorShape:
     def as_list(self) -> list[int | None]:
         return [dim.value for dim in self]
 
+    def as_proto(self) -> TensorShapeProto:
+        sizes = to_sizes(self)
+        return TensorShapeProto(
+            unknown_rank=sizes is None, dim=[TensorShapeProto.Dim(size=size) for size in sizes or []]
+        )
+
+    def num_elements(self) -> int | None:
+        return math.prod(map(int, self)) if self.is_fully_defined() else None
+
     def is_fully_defined(self) -> bool:
         return self._dims is not None and None not in self.as_list()
 
-    def is_compatible_with(self, other: Iterable[SupportsIndex | None] | None) -> bool:
+    def is_compatible_with(self, other: ShapeLike) -> bool:
         """Whether some tensor has both shapes."""
         other = TensorShape(other)
         if self.rank is None or other.rank is None:
             return True
-        pairs = zip(self.as_list(), other.as_list(), strict=True)
-        return self.rank == other.rank and all(a is None or b is None or a == b for a, b in pairs)
+        return self.rank == other.rank and all(map(Dimension.is_compatible_with, self, other))
+
+    def assert_is_fully_defined(self) -> None:
+        if not self.is_fully_defined():
+            raise ValueError(f"Shape {self} is not fully defined")
+
+    def assert_is_compatible_with(self, other: ShapeLike) -> None:
+        if not self.is_compatible_with(other):
+            raise ValueError(f"Shapes {self} and {TensorShape(other)} are incompatible")
+
+    def assert_has_rank(self, rank: int) -> None:
+        if self.rank not in (None, rank):
+            raise ValueError(f"Shape {self} must have rank {rank}")
+
+    def assert_same_rank(self, other: ShapeLike) -> None:
+        if (rank := TensorShape(other).rank) is not None:
+            self.assert_has_rank(rank)
+
+    def merge_with(self, other: ShapeLike) -> TensorShape:
+        """All that either shape says."""
+        self.assert_is_compatible_with(other)
+        other = TensorShape(other)
+        return TensorShape(list(map(Dimension.merge_with, self, other))) if self and other else self or other
+
+    def most_specific_compatible_shape(self, other: ShapeLike) -> TensorShape:
+        """All that both shapes say."""
+        other = TensorShape(other)
+        if self.rank is None or self.rank != other.rank:
+            return TensorShape(None)
+        return TensorShape([a if a == b else None for a, b in zip(self, other, strict=True)])
+
+    def concatenate(self, other: ShapeLike) -> TensorShape:
+        other = TensorShape(other)
+        return TensorShape([*self, *other] if self and other else None)
+
+    __add__ = concatenate
+
+    def __radd__(self, other: ShapeLike) -> TensorShape:
+        return TensorShape(other).concatenate(self)
+
+    def with_rank(self, rank: int) -> TensorShape:
+        self.assert_has_rank(rank)
+        return self or TensorShape([None] * rank)
+
+    def with_rank_at_least(self, rank: int) -> TensorShape:
+        if self and len(self) < rank:
+            raise ValueError(f"Shape {self} must have rank at least {rank}")
+        return self
+
+    def with_rank_at_most(self, rank: int) -> TensorShape:
+        if self and len(self) > rank:
+            raise ValueError(f"Shape {self} must have rank at most {rank}")
+        return self
 
     def _known_dims(self) -> tuple[Dimension, ...]:
         if self._dims is None:
@@ -117,3 +238,13 @@ class TensorShape:
         if self._dims is None:
             return "<unknown>"
         return f"({', '.join(map(str, self._dims))}{',' if len(self._dims) == 1 else ''})"
+
+
+def to_sizes(shape: ShapeLike) -> list[int] | None:
+    """As the engine takes a shape: -1 for an unknown size."""
+    shape = TensorShape(shape)
+    return [-1 if size is None else size for size in shape.as_list()] if shape else None
+
+
+def from_sizes(sizes: list[int] | None) -> TensorShape:
+    return TensorShape(None if sizes is None else [None if size < 0 else size for size in sizes])

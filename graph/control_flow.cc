@@ -1,0 +1,226 @@
+// The While and If ops, and how they are put together.
+#include "graph/control_flow.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "graph/build.h"
+#include "graph/build_state.h"
+#include "graph/editor.h"
+#include "graph/op_record.h"
+#include "graph/region.h"
+
+namespace hr {
+namespace {
+
+Op FlowOp(std::string_view name, std::string_view signature) {
+  return Op(name, signature).Required<internal::Attachment>("flow").Stateful().With(ListsOutputShapes);
+}
+
+const RegisteredOp kWhile = FlowOp("While", "input: T... -> output: Tout...");
+const RegisteredOp kIf = FlowOp("If", "cond: bool, input: Tin... -> output: Tout...");
+
+const RegisteredOp kArg = Op("_Arg", "-> output: T")
+                              .Required<int64_t>("index")
+                              .Required<Shape>("shape")
+                              .Stateful()
+                              .With(TakesHandles)
+                              .ShapeRule([](ShapeContext& c) { return c.attr<Shape>("shape"); });
+
+// All that holds for both shapes.
+Shape Common(const Shape& a, const Shape& b) {
+  if (a.rank() != b.rank()) return Shape::Unknown();
+  Shape common = a;
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a[axis] != b[axis]) common.Set(axis, Dim());
+  }
+  return common;
+}
+
+Value AddArgs(Graph& graph, Flow& flow, DType dtype, const Shape& shape) {
+  const std::string prefix = StateOf(graph).prefix;
+  for (Region& region : flow.regions) {
+    const Attrs attrs = {{"T", dtype}, {"index", std::ssize(region.args)}, {"shape", shape}};
+    const NodeSpec spec = {.op = "_Arg", .attrs = attrs, .name = graph.UniqueName(prefix + "variable")};
+    region.args.push_back(GraphEditor::AddInternal(graph, spec, &region)->output());
+  }
+  return flow.body().args.back();
+}
+
+absl::Status CheckCondition(Value condition) {
+  HR_REQUIRE(condition.dtype() == kBool && Dim(condition.shape().num_elements()).CouldBe(1),
+             "the condition must be one bool, but '", condition.name(), "' is ", condition.dtype(), condition.shape());
+  return absl::OkStatus();
+}
+
+absl::Status CheckLoop(Flow& flow, const Values& initial) {
+  const Region& body = flow.body();
+  HR_RETURN_IF_ERROR(CheckCondition(flow.condition().results[0]));
+  HR_REQUIRE(body.results.size() == initial.size(), "the loop has ", initial.size(), " variables, but its body gives ",
+             body.results.size());
+  for (size_t i = 0; i < initial.size(); ++i) {
+    const Value arg = body.args[i], next = body.results[i];
+    HR_REQUIRE(initial[i].shape().CouldBe(arg.shape()), "'", initial[i].name(), "' has shape ", initial[i].shape(),
+               ", which does not suit its shape invariant ", arg.shape());
+    HR_REQUIRE(next.dtype() == arg.dtype(), "'", initial[i].name(), "' enters the loop as ", arg.dtype(), ", but is ",
+               next.dtype(), " after one iteration");
+    HR_REQUIRE(next.shape().CouldBe(arg.shape()), "'", initial[i].name(), "' enters the loop with shape ", arg.shape(),
+               ", but has shape ", next.shape(), " after one iteration. To let it vary, give shape invariants.");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckBranch(const Flow& flow, Value condition) {
+  const Values &first = flow.regions[0].results, &second = flow.regions[1].results;
+  HR_RETURN_IF_ERROR(CheckCondition(condition));
+  HR_REQUIRE(first.size() == second.size(), "one branch gives ", first.size(), " tensors, and the other ",
+             second.size());
+  for (size_t i = 0; i < first.size(); ++i) {
+    HR_REQUIRE(first[i].dtype() == second[i].dtype(), "the branches give different types: '", first[i].name(), "' is ",
+               first[i].dtype(), ", and '", second[i].name(), "' is ", second[i].dtype());
+  }
+  return absl::OkStatus();
+}
+
+TensorInfo OutputInfo(Flow& flow, int i) {
+  const Value value = flow.repeats ? flow.body().args[i] : flow.regions[0].results[i];
+  return {value.dtype(), flow.repeats ? value.shape() : Common(value.shape(), flow.regions[1].results[i].shape())};
+}
+
+// The caller holds the graph's lock for edits.
+Value AppendOutput(const Node& node) {
+  Node& changed = GraphEditor::Published(node);
+  const TensorInfo info = OutputInfo(*FlowOf(node), node.num_outputs());
+  Attrs& attrs = GraphEditor::Spec(changed).attrs;
+  std::get<std::vector<DType>>(attrs["Tout"]).push_back(info.dtype);
+  std::get<std::vector<Shape>>(attrs["output_shapes"]).push_back(info.shape);
+  GraphEditor::Outputs(changed).push_back(info);
+  return node.output(node.num_outputs() - 1);
+}
+
+}  // namespace
+
+FlowBuilder::FlowBuilder(Graph& graph, bool repeats) : graph_(graph), flow_(std::make_shared<Flow>()) {
+  GraphEditor::Keep(graph, flow_);  // its nodes stay in the graph even if it is never finished
+  flow_->repeats = repeats;
+  for (Region& region : flow_->regions) region.parent = CurrentRegion(graph);
+}
+
+Value FlowBuilder::AddVariable(Value initial, const Shape& invariant) {
+  initial_.push_back(initial);
+  return AddArgs(graph_, *flow_, initial.status().ok() ? initial.dtype() : kFloat, invariant);
+}
+
+Values FlowBuilder::Finish(const std::string& name, Values inputs) {
+  const absl::StatusOr<const Node*> node = Close(name, std::move(inputs));
+  Values outputs(std::max({initial_.size(), flow_->regions[0].results.size(), size_t{1}}));
+  if (!node.ok()) {
+    std::ranges::fill(outputs, FaultIn(graph_, node.status()));
+    return outputs;
+  }
+  outputs.resize((*node)->num_outputs());
+  for (int i = 0; i < outputs.size(); ++i) outputs[i] = (*node)->output(i);
+  return outputs;
+}
+
+absl::StatusOr<const Node*> FlowBuilder::Close(const std::string& name, Values inputs) {
+  const BuildState state = StateOf(graph_);
+  NodeSpec spec = {.op = flow_->repeats ? "While" : "If",
+                   .inputs = flow_->repeats ? initial_ : std::move(inputs),
+                   .name = graph_.UniqueName(state.prefix + name),
+                   .device = state.device,
+                   .control_inputs = state.after};
+  const std::string label = absl::StrCat(spec.op, " '", spec.name, "'");
+  for (const Value input : spec.inputs) HR_RETURN_IF_ERROR(GraphEditor::CheckMember(graph_, input, label));
+  for (Region& region : flow_->regions) {
+    for (Value& result : region.results) {
+      HR_RETURN_IF_ERROR(GraphEditor::CheckMember(graph_, result, label));
+      HR_ASSIGN_OR_RETURN(result, Reach(result, &region));
+    }
+  }
+  HR_RETURN_IF_ERROR(
+      Annotate(flow_->repeats ? CheckLoop(*flow_, initial_) : CheckBranch(*flow_, spec.inputs[0]), label));
+
+  absl::flat_hash_set<Value> captured;
+  for (const Region& region : flow_->regions) {
+    const RegionContents contents = ContentsOf(region);
+    std::ranges::copy_if(contents.captures, std::back_inserter(spec.inputs),
+                         [&](Value value) { return captured.insert(value).second; });
+    spec.control_inputs.insert(spec.control_inputs.end(), contents.controls.begin(), contents.controls.end());
+  }
+  flow_->declared = static_cast<int>(flow_->regions[1].results.size());
+  std::vector<DType> dtypes;
+  std::vector<Shape> shapes;
+  for (int i = 0; i < flow_->declared; ++i) {
+    const TensorInfo info = OutputInfo(*flow_, i);
+    dtypes.push_back(info.dtype);
+    shapes.push_back(info.shape);
+  }
+  spec.attrs = {{"Tout", dtypes}, {"output_shapes", shapes}, {"flow", internal::Attachment{flow_}}};
+  HR_ASSIGN_OR_RETURN(const Node* node, graph_.Add(std::move(spec)));
+  const auto lock = GraphEditor::LockToEdit(graph_);
+  for (Region& region : flow_->regions) region.owner = node;
+  return node;
+}
+
+Value AppendVariable(const Node& loop, Value initial, absl::FunctionRef<Value(Value)> step) {
+  if (!initial.status().ok()) return initial;
+  Graph& graph = initial.graph();
+  Flow& flow = *FlowOf(loop);
+  const UseState inside(Within(graph, &flow.body()));
+  // Whoever reads the loop meanwhile looks only at as many args as it has outputs.
+  auto lock = GraphEditor::LockToEdit(graph);
+  const Value arg = AddArgs(graph, flow, initial.dtype(), initial.shape());
+  lock.unlock();
+  const Value next = step(arg);
+  lock.lock();
+  flow.body().results.push_back(next.status().ok() ? next : arg);
+  NodeSpec& spec = GraphEditor::Spec(GraphEditor::Published(loop));
+  spec.inputs.insert(spec.inputs.begin() + loop.num_outputs(), initial);
+  auto& dtypes = std::get<std::vector<DType>>(spec.attrs["T"]);
+  dtypes.insert(dtypes.begin() + loop.num_outputs(), initial.dtype());
+  const Value output = AppendOutput(loop);
+  return next.status().ok() ? output : next;
+}
+
+Value AppendResult(const Node& branch, std::array<Value, 2> results) {
+  for (const Value result : results) {
+    if (!result.status().ok()) return result;
+  }
+  const auto lock = GraphEditor::LockToEdit(results[0].graph());
+  for (int side = 0; side < 2; ++side) FlowOf(branch)->regions[side].results.push_back(results[side]);
+  return AppendOutput(branch);
+}
+
+Values If(Value condition, absl::FunctionRef<Values()> if_true, absl::FunctionRef<Values()> if_false,
+          const std::string& name) {
+  FlowBuilder builder(condition.graph(), /*repeats=*/false);
+  for (int side = 0; side < 2; ++side) {
+    Region& region = builder.flow().regions[side];
+    const UseState inside(Within(condition.graph(), &region));
+    region.results = side == 0 ? if_true() : if_false();
+  }
+  return builder.Finish(name, {condition});
+}
+
+Values While(absl::FunctionRef<Value(const Values&)> condition, absl::FunctionRef<Values(const Values&)> body,
+             const Values& initial, const WhileOptions& options) {
+  HR_CHECK(!initial.empty());
+  Graph& graph = initial[0].graph();
+  const std::vector<Shape>& invariants = options.invariants;
+  if (!invariants.empty() && invariants.size() != initial.size()) {
+    return Values(initial.size(), FaultIn(graph, Invalid("the loop has ", initial.size(), " variables, but ",
+                                                         invariants.size(), " shape invariants")));
+  }
+  FlowBuilder builder(graph, /*repeats=*/true);
+  for (size_t i = 0; i < initial.size(); ++i) {
+    builder.AddVariable(initial[i], invariants.empty() ? initial[i].shape() : invariants[i]);
+  }
+  for (Region& region : builder.flow().regions) {
+    const UseState inside(Within(graph, &region));
+    region.results = &region == &builder.flow().body() ? body(region.args) : Values{condition(region.args)};
+  }
+  return builder.Finish(options.name);
+}
+
+}  // namespace hr

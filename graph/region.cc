@@ -1,0 +1,65 @@
+#include "graph/region.h"
+
+#include "absl/container/flat_hash_set.h"
+#include "graph/editor.h"
+#include "graph/walk.h"
+
+namespace hr {
+
+Flow* FlowOf(const Node& node) {
+  const auto* attachment = std::get_if<internal::Attachment>(node.FindAttr("flow"));
+  return attachment != nullptr ? static_cast<Flow*>(attachment->object.get()) : nullptr;
+}
+
+Region* RegionOf(const Node& node) { return GraphEditor::Home(node); }
+
+std::optional<int> ArgIndex(const Node& node) {
+  if (RegionOf(node) == nullptr || node.op_name() != "_Arg") return std::nullopt;
+  return static_cast<int>(node.attr<int64_t>("index"));
+}
+
+bool Encloses(const Region* outer, const Region* inner) {
+  while (inner != outer && inner != nullptr) inner = inner->parent;
+  return inner == outer;
+}
+
+absl::StatusOr<Value> Reach(Value value, Region* region) {
+  const Region* home = RegionOf(*value.node);
+  if (Encloses(home, region)) return value;
+  for (; region != nullptr; region = region->parent) {
+    if (region->mirrors != home) continue;
+    const Value recalled = region->recall(value);
+    HR_RETURN_IF_ERROR(recalled.status());
+    return recalled;
+  }
+  return Invalid("'", value.name(), "' was made inside a loop or a branch, and cannot be used outside it. ",
+                 "Return it from there, and use the result.");
+}
+
+RegionContents ContentsOf(const Region& region) {
+  RegionContents contents;
+  absl::flat_hash_set<Value> captured;
+  absl::flat_hash_set<const Node*> awaited;
+  const auto use = [&](Value value, std::vector<const Node*>& inside) {
+    if (RegionOf(*value.node) == &region) {
+      inside.push_back(value.node);
+    } else if (captured.insert(value).second) {
+      contents.captures.push_back(value);
+    }
+  };
+  std::vector<const Node*> roots;
+  for (const Value result : region.results) use(result, roots);
+  contents.nodes = PostOrder(roots, [&](const Node& node, std::vector<const Node*>& before) {
+    for (const Node* control : node.control_inputs()) {
+      if (RegionOf(*control) == &region) {
+        before.push_back(control);
+      } else if (awaited.insert(control).second) {
+        contents.controls.push_back(control);
+      }
+    }
+    for (const Value input : node.inputs()) use(input, before);
+  });
+  return contents;
+}
+
+}  // namespace hr

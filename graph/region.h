@@ -1,0 +1,87 @@
+// The inside of loops and branches.
+//
+// A region's nodes are nodes of the one graph, marked with their region. They read the tensors of enclosing regions
+// directly. The While or If that owns the region lists those among its inputs, after its loop variables or condition,
+// so that whoever walks the graph finds them.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "graph/graph.h"
+
+namespace hr {
+
+struct Region {
+  Region* parent = nullptr;     // null for the top level
+  const Node* owner = nullptr;  // null while it is being built
+  Values args;                  // a loop's variables, each the output of an _Arg node
+  Values results;
+
+  // A region of a gradient may also read the region that it mirrors, through this function.
+  const Region* mirrors = nullptr;
+  std::function<Value(Value)> recall;
+};
+
+// What a While (condition, body) or an If (true, false) consists of.
+struct Flow {
+  bool repeats = false;
+  std::array<Region, 2> regions;
+  int declared = 0;  // the outputs that the user asked for; later ones were added for gradients
+
+  absl::flat_hash_map<Value, int> saved;  // the output through which an inner value reaches a gradient
+  std::optional<int> trips;               // the output that counts iterations
+
+  Region& condition() { return regions[0]; }
+  Region& body() { return regions[1]; }
+};
+
+// Null if the node is not a While or an If.
+Flow* FlowOf(const Node& node);
+// Null at the top level.
+Region* RegionOf(const Node& node);
+// Which loop variable a node stands for; nothing if it is not an _Arg.
+std::optional<int> ArgIndex(const Node& node);
+
+// Whether `inner` is `outer` or lies within it.
+bool Encloses(const Region* outer, const Region* inner);
+
+// `value` as a node in `region` can read it, or an error if it belongs to some other loop or branch.
+absl::StatusOr<Value> Reach(Value value, Region* region);
+
+// The nodes of a region that its results need, inputs first, and what those use from outside.
+struct RegionContents {
+  std::vector<const Node*> nodes;
+  Values captures;
+  std::vector<const Node*> controls;
+};
+RegionContents ContentsOf(const Region& region);
+
+// Builds a While or an If in the thread's current region. Fill its regions under Within(), and set their results.
+class FlowBuilder {
+ public:
+  FlowBuilder(Graph& graph, bool repeats);
+
+  Flow& flow() { return *flow_; }
+  // Adds a loop variable, at any time before Finish. Returns what stands for it in the body.
+  Value AddVariable(Value initial, const Shape& invariant);
+
+  // `inputs` are the condition of an If, and nothing for a While. Returns the outputs.
+  Values Finish(const std::string& name, Values inputs = {});
+
+ private:
+  absl::StatusOr<const Node*> Close(const std::string& name, Values inputs);
+
+  Graph& graph_;
+  std::shared_ptr<Flow> flow_;
+  Values initial_;
+};
+
+// These add an output to a finished node. `step` builds a variable's next value from its present one, in the body.
+Value AppendVariable(const Node& loop, Value initial, absl::FunctionRef<Value(Value)> step);
+Value AppendResult(const Node& branch, std::array<Value, 2> results);
+
+}  // namespace hr

@@ -1,0 +1,47 @@
+"""Device names, which may be partial."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+
+_PART = re.compile(r"(job):(.+)|(replica|task):(\d+|\*)|(?:device:(\w+)|((?i:cpu|gpu)))(?::(\d+|\*))?")
+
+
+@dataclasses.dataclass
+class DeviceSpec:
+    job: str | None = None
+    replica: int | None = None
+    task: int | None = None
+    device_type: str | None = None
+    device_index: int | None = None
+
+    @classmethod
+    def from_string(cls, spec: str) -> DeviceSpec:
+        parsed = cls()
+        for part in filter(None, spec.split("/")):
+            match = _PART.fullmatch(part)
+            if match is None:
+                raise ValueError(f"'{spec}' is not a device name: cannot read '{part}'")
+            if match[1]:
+                parsed.job = match[2]
+            elif match[3]:
+                setattr(parsed, match[3], _number(match[4]))
+            else:
+                parsed.device_type, parsed.device_index = (match[5] or match[6]).upper(), _number(match[7])
+        return parsed
+
+    def make_merged_spec(self, dev: DeviceSpec) -> DeviceSpec:
+        """This one, overridden by what `dev` says."""
+        return dataclasses.replace(self, **{key: value for key, value in vars(dev).items() if value is not None})
+
+    def to_string(self) -> str:
+        place = {"job": self.job, "replica": self.replica, "task": self.task}
+        text = "".join(f"/{key}:{value}" for key, value in place.items() if value is not None)
+        if self.device_type is None:
+            return text
+        return f"{text}/device:{self.device_type.upper()}:{'*' if self.device_index is None else self.device_index}"
+
+
+def _number(text: str | None) -> int | None:
+    return None if text in (None, "*") else int(text or 0)

@@ -1,0 +1,4 @@
+from headrace import _missing
+from headrace._files._train_names import *
+
+__getattr__ = _missing.explain(__name__)

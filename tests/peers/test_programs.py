@@ -1,0 +1,60 @@
+"""Runs the same TensorFlow 1 programs in Headrace and in TensorFlow. See run_programs.py."""
+
+import functools
+import os
+import pickle
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import headrace
+from tests.peers.run_programs import programs_in, run
+
+HERE = Path(__file__).parent
+PEERS = os.environ.get("HEADRACE_PEERS_PYTHON")
+PROGRAMS = [
+    pytest.param(path, program, id=f"{path.stem.removeprefix('programs_')}.{name}")
+    for path in sorted(HERE.glob("programs_*.py"))
+    for name, program in programs_in(path).items()
+]
+
+pytestmark = pytest.mark.skipif(PEERS is None, reason="needs ./dev test --peers")
+
+
+@functools.cache
+def answers(path):
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    environment |= {"TF_USE_LEGACY_KERAS": "1", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "2"}
+    with tempfile.TemporaryDirectory() as folder:
+        results = Path(folder, "results")
+        subprocess.run([PEERS, "-B", HERE / "run_programs.py", path, results], env=environment, check=True)
+        return pickle.loads(results.read_bytes())
+
+
+def compare(ours, theirs, tolerance, where="result"):
+    if isinstance(theirs, dict | list | tuple):
+        keys = list(theirs) if isinstance(theirs, dict) else range(len(theirs))
+        assert len(ours) == len(theirs), f"{where}: {ours} != {theirs}"
+        for key in keys:
+            compare(ours[key], theirs[key], tolerance, f"{where}[{key!r}]")
+        return
+    ours, theirs = np.asarray(ours), np.asarray(theirs)
+    assert ours.shape == theirs.shape, where
+    assert ours.dtype == theirs.dtype or theirs.dtype.kind in "SU", where
+    if theirs.dtype.kind in "fc":
+        largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance * largest, err_msg=where)
+    else:
+        np.testing.assert_array_equal(ours, theirs, err_msg=where)
+
+
+@pytest.mark.parametrize(("path", "program"), PROGRAMS)
+def test_program(path, program):
+    expected = answers(path)[program.__name__]
+    if isinstance(expected, Exception):
+        raise expected
+    # A program that sets `tolerance` on itself says why.
+    compare(run(program, headrace), expected, getattr(program, "tolerance", 1e-5))
