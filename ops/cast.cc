@@ -49,6 +49,11 @@ const RegisteredOp kCast =
         .LowerIf([](const Node& node) { return node.inputs()[0].dtype() == node.output().dtype(); },
                  [](Rewrite& r) { return Values{r.input(0)}; })
         .LowerIf(Truncates, TruncateAndCast)
+        .Gradient([](const GradContext& g) {
+          Grad grad = g.grad();
+          grad.values = Cast(grad.values, g.input(0).dtype());
+          return Grads{grad};
+        })
         .Pointwise([](Expr x) { return x; });
 
 }  // namespace

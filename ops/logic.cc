@@ -1,4 +1,5 @@
 // Comparisons, logic, and selection.
+#include "ops/calculus.h"
 #include "ops/common.h"
 
 namespace hr::ops {
@@ -68,6 +69,12 @@ const RegisteredOp kNotEqual = Equality("NotEqual", [](Expr x, Expr y) { return 
 
 const RegisteredOp kSelectV2 =
     Op("SelectV2", "condition: bool, t: T, e: T -> output: T")
+        .Gradient([](const GradContext& g) {
+          Grads grads(3);
+          if (g.needs(1)) grads[1] = BackToInput(g, 1, Select(g.input(0), g.dy(), 0));
+          if (g.needs(2)) grads[2] = BackToInput(g, 2, Select(g.input(0), 0, g.dy()));
+          return grads;
+        })
         .LowerIf([](const Node& node) { return node.output().dtype() == kString; },
                  [](Rewrite& r) { return Values{r.Add("_StringSelect", r.node().inputs())}; })
         .Pointwise([](const Node&, absl::Span<const Expr> x) { return Select(x[0], x[1], x[2]); });
@@ -91,13 +98,21 @@ const RegisteredOp kAlignCondition =
         })
         .Cpu(ViewOfInput);
 
+Grads OldSelectGradient(const GradContext& g) {
+  const Value dy = g.dy(), zeros = ZerosLike(dy);
+  return {{}, Build("Select", {g.input(0), dy, zeros}), Build("Select", {g.input(0), zeros, dy})};
+}
+
 const RegisteredOp kSelect =
-    Op("Select", "condition: bool, t: T, e: T -> output: T").ShapeRule(OldSelectShape).Lower([](Rewrite& r) {
-      const Shape& shape = r.input(0).shape();
-      const bool aligned = shape.known() && shape == r.input(1).shape() && shape == r.input(2).shape();
-      return Values{r.Add(
-          "SelectV2", {aligned ? r.input(0) : r.Add("_AlignCondition", r.node().inputs()), r.input(1), r.input(2)})};
-    });
+    Op("Select", "condition: bool, t: T, e: T -> output: T")
+        .ShapeRule(OldSelectShape)
+        .Gradient(OldSelectGradient)
+        .Lower([](Rewrite& r) {
+          const Shape& shape = r.input(0).shape();
+          const bool aligned = shape.known() && shape == r.input(1).shape() && shape == r.input(2).shape();
+          return Values{r.Add("SelectV2", {aligned ? r.input(0) : r.Add("_AlignCondition", r.node().inputs()),
+                                           r.input(1), r.input(2)})};
+        });
 
 }  // namespace
 }  // namespace hr::ops

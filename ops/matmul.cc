@@ -1,4 +1,5 @@
 // Matrix products.
+#include "ops/calculus.h"
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
 #include "ops/cpu/gemm.h"
@@ -78,7 +79,28 @@ Op Primitive(std::string_view name, std::string_view signature, Flags flags) {
       .Cpu([flags](PrepareContext& c) { return PrepareProduct(c, flags); });
 }
 
+// The gradient of one operand of a product. `times` multiplies two tensors, each perhaps flipped as the op flips them.
+Value OperandGradient(const GradContext& g, Flags flags, int input, Value other,
+                      Value (*times)(Value, Value, bool, bool)) {
+  const bool flip_a = g.attr<bool>(flags.left), flip_b = g.attr<bool>(flags.right);
+  if (input == 0) return flip_a ? times(other, g.dy(), flip_b, true) : times(g.dy(), other, false, !flip_b);
+  return flip_b ? times(g.dy(), other, true, flip_a) : times(other, g.dy(), !flip_a, false);
+}
+
+Value MatrixProduct(Value a, Value b, bool flip_a, bool flip_b) {
+  return Build("MatMul", {a, b}, {{kTransposes.left, flip_a}, {kTransposes.right, flip_b}});
+}
+
+Grads MatMulGradient(const GradContext& g) {
+  Grads grads(2);
+  for (int i = 0; i < 2; ++i) {
+    if (g.needs(i)) grads[i] = OperandGradient(g, kTransposes, i, Conj(g.input(1 - i)), MatrixProduct);
+  }
+  return grads;
+}
+
 const RegisteredOp kMatMul = Primitive("MatMul", "a: T, b: T -> product: T", kTransposes)
+                                 .Gradient(MatMulGradient)
                                  .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
                                    HR_ASSIGN_OR_RETURN(const Shape a, c.WithRank(0, 2));
                                    HR_ASSIGN_OR_RETURN(const Shape b, c.WithRank(1, 2));
@@ -107,8 +129,32 @@ Values AsBatchProduct(Rewrite& r) {
   return {r.Add("_BatchProduct", std::move(inputs), std::move(attrs))};
 }
 
+// Weights that a whole batch shares get their gradient from one product over all its rows.
+Value SharedWeightsGradient(const GradContext& g, Value x) {
+  const auto rows = [](Value batch, int64_t width) { return Reshape(batch, {-1, width}); };
+  const bool flipped = g.attr<bool>(kAdjoints.right);
+  const Shape& weights = g.input(1).shape();
+  const Value left = rows(x, weights[flipped ? 1 : 0]), right = rows(g.dy(), weights[flipped ? 0 : 1]);
+  return flipped ? MatrixProduct(Conj(right), left, true, false) : MatrixProduct(Conj(left), right, true, false);
+}
+
+Grads BatchGradient(const GradContext& g) {
+  Grads grads(2);
+  for (int i = 0; i < 2; ++i) {
+    if (!g.needs(i)) continue;
+    const Value x = g.input(i), other = Cast(g.input(1 - i), g.output().dtype());
+    const bool shared =
+        i == 1 && x.shape().rank() == 2 && x.shape().num_elements() > 0 && !g.attr<bool>(kAdjoints.left);
+    const Value grad =
+        shared ? SharedWeightsGradient(g, other) : OperandGradient(g, kAdjoints, i, other, AdjointProduct);
+    const bool whole = shared || Absorbs(x.shape().Sub(0, -2), other.shape().Sub(0, -2));
+    grads[i] = Cast(whole ? grad : Unbroadcast(grad, x), x.dtype());
+  }
+  return grads;
+}
+
 Op BatchMatMul(std::string_view name, std::string_view signature) {
-  return Product(name, signature, kAdjoints).ShapeRule(BatchShape).Lower(AsBatchProduct);
+  return Product(name, signature, kAdjoints).ShapeRule(BatchShape).Lower(AsBatchProduct).Gradient(BatchGradient);
 }
 
 const RegisteredOp kBatchMatMuls[] = {

@@ -1,5 +1,6 @@
 // Reductions and scans.
 #include "core/dispatch.h"
+#include "ops/calculus.h"
 #include "ops/common.h"
 #include "ops/cpu/reduce.h"
 
@@ -50,12 +51,67 @@ Values MeanInInt64(Rewrite& r) {
   return {r.Add("Cast", {mean}, {{"DstT", r.input(0).dtype()}})};
 }
 
+// For each axis of the input, whether it is reduced.
+Value ReducedMask(const GradContext& g) {
+  const Value rank = Build("Size", {ShapeOf(g.input(0))});
+  const Value axes = Build("FloorMod", {Reshape(Cast(g.input(1), kInt32), {-1, 1}), rank});
+  return Build("Any", {Equal(axes, Build("Range", {0, rank, 1})), 0});
+}
+
+// A tensor like the output, in a shape that broadcasts against the input.
+Value Aligned(const GradContext& g, Value y) {
+  if (g.attr<bool>("keep_dims") || y.shape().rank() == 0) return y;
+  const int rank = g.input(0).shape().rank();
+  const std::optional<Ints> axes = StaticInts(g.input(1));
+  if (!axes || rank < 0) return Reshape(y, Select(ReducedMask(g), 1, ShapeOf(g.input(0))));
+  for (int axis = 0; axis < rank; ++axis) {
+    if (std::ranges::count(*axes, axis) + std::ranges::count(*axes, axis - rank) > 0) y = ExpandDims(y, axis);
+  }
+  return y;
+}
+
+Value Spread(const GradContext& g, Value y) { return BroadcastTo(Aligned(g, y), ShapeOf(g.input(0))); }
+
+// How many elements go into each result.
+Value TermsOf(const GradContext& g) { return CountOf(g.input(0)) / Maximum(CountOf(g.output()), 1); }
+
+Grads SumGradient(const GradContext& g) { return {Spread(g, g.dy())}; }
+
+Grads MeanGradient(const GradContext& g) {
+  const DType dtype = g.output().dtype(), wide = kHalves.contains(dtype) ? kFloat : dtype;
+  return {Spread(g, Cast(Cast(g.dy(), wide) / Cast(Maximum(TermsOf(g), 1), wide), dtype))};
+}
+
+// Equal extremes share the gradient.
+Grads ExtremeGradient(const GradContext& g) {
+  const Value chosen = Cast(Equal(g.input(0), Aligned(g, g.output())), g.output().dtype());
+  return {chosen * (Aligned(g, g.dy()) / Sum(chosen, g.input(1), /*keep_dims=*/true))};
+}
+
+Value Scanned(std::string op, Value x, const Operand& axis, bool exclusive, bool reverse) {
+  return Build(std::move(op), {x, axis}, {{"exclusive", exclusive}, {"reverse", reverse}});
+}
+
+// Each factor gets the product of those before it and those after it, so that nothing is divided by zero.
+Grads ProdGradient(const GradContext& g) {
+  const Value kept = Cast(Not(ReducedMask(g)), kInt32), rank = Build("Size", {kept});
+  const Value order = BuildAll("TopKV2", {kept, rank})[1];  // the reduced axes go last
+  const Value turned = Transpose(g.input(0), order);
+  const Value rows = Reshape(turned, Stack({CountOf(g.output()), TermsOf(g)}));
+  const Value others = Scanned("Cumprod", rows, 1, true, false) * Scanned("Cumprod", rows, 1, true, true);
+  const Value back = BuildAll("TopKV2", {-order, rank})[1];
+  return {Aligned(g, g.dy()) * Conj(Transpose(Reshape(others, ShapeOf(turned)), back))};
+}
+
 const RegisteredOp kReductions[] = {
-    Reducing("Sum", "T", Reduction::kSum).Type("T", kNumbers),
-    Reducing("Mean", "T", Reduction::kSum, /*mean=*/true).Type("T", kNumbers).LowerIf(IsNarrowInteger, MeanInInt64),
-    Reducing("Prod", "T", Reduction::kProduct).Type("T", kNumbers),
-    Reducing("Max", "T", Reduction::kMax).Type("T", kReals),
-    Reducing("Min", "T", Reduction::kMin).Type("T", kReals),
+    Reducing("Sum", "T", Reduction::kSum).Type("T", kNumbers).Gradient(SumGradient),
+    Reducing("Mean", "T", Reduction::kSum, /*mean=*/true)
+        .Type("T", kNumbers)
+        .LowerIf(IsNarrowInteger, MeanInInt64)
+        .Gradient(MeanGradient),
+    Reducing("Prod", "T", Reduction::kProduct).Type("T", kNumbers).Gradient(ProdGradient),
+    Reducing("Max", "T", Reduction::kMax).Type("T", kReals).Gradient(ExtremeGradient),
+    Reducing("Min", "T", Reduction::kMin).Type("T", kReals).Gradient(ExtremeGradient),
     Reducing("All", "bool", Reduction::kMin),
     Reducing("Any", "bool", Reduction::kMax),
 };
@@ -99,8 +155,30 @@ Op Scan(std::string_view name, int identity) {
       });
 }
 
-const RegisteredOp kCumsum = Scan<std::plus>("Cumsum", 0);
-const RegisteredOp kCumprod = Scan<std::multiplies>("Cumprod", 1);
+// For each element, the sum of `terms` over the results that it goes into.
+Value SumDownstream(const GradContext& g, Value terms) {
+  return Scanned("Cumsum", terms, g.input(1), g.attr<bool>("exclusive"), !g.attr<bool>("reverse"));
+}
+
+// A factor is divided out of the products that hold it. For a zero, they are made again without it. That is done for
+// the first few zeros of each line: a later one's gradient has all of those as factors, so it is 0, and so are its
+// derivatives of a lower order than their number.
+Grads CumprodGradient(const GradContext& g) {
+  constexpr int kExactZeros = 3;
+  const bool exclusive = g.attr<bool>("exclusive"), reverse = g.attr<bool>("reverse");
+  const Value x = Conj(g.input(0)), axis = g.input(1), dy = g.dy(), zero = Equal(x, 0);
+  const Value zeros_so_far = Scanned("Cumsum", Cast(zero, kInt32), axis, false, reverse);
+  Value grad = SumDownstream(g, dy * Conj(g.output())) / Select(zero, 1, x);
+  for (int nth = 1; nth <= kExactZeros; ++nth) {
+    const Value here = Both(zero, Equal(zeros_so_far, nth));
+    grad = Select(here, SumDownstream(g, dy * Scanned("Cumprod", Select(here, 1, x), axis, exclusive, reverse)), grad);
+  }
+  return {grad};
+}
+
+const RegisteredOp kCumsum =
+    Scan<std::plus>("Cumsum", 0).Gradient([](const GradContext& g) { return Grads{SumDownstream(g, g.dy())}; });
+const RegisteredOp kCumprod = Scan<std::multiplies>("Cumprod", 1).Gradient(CumprodGradient);
 
 }  // namespace
 }  // namespace hr::ops

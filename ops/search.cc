@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/dispatch.h"
+#include "ops/calculus.h"
 #include "ops/common.h"
 
 namespace hr::ops {
@@ -93,6 +94,13 @@ Kernel TopKKernel(PrepareContext& c) {
   };
 }
 
+Grads TopKGradient(const GradContext& g) {
+  const Value shape = Cast(ShapeOf(g.input(0)), kInt64), rows = Between(shape, 0, -1);
+  const Value starts = Build("Range", {0, Build("Prod", {rows, 0}), 1}) * At(shape, -1);
+  const Value places = Cast(g.output(1), kInt64) + ExpandDims(Reshape(starts, rows), -1);
+  return {Reshape(Build("UnsortedSegmentSum", {g.dy(), places, CountOf(g.input(0))}), shape)};
+}
+
 const RegisteredOp kTopKV2 =
     Op("TopKV2", "input: T, k: Tk -> values: T, indices: index_type")
         .Type("T", kReals)
@@ -101,6 +109,7 @@ const RegisteredOp kTopKV2 =
         .Optional("sorted", true)
         .DecidedBy({"k"})
         .ShapeRule(TopKShape)
+        .Gradient(TopKGradient)
         .HalvesInFloat()
         .Cpu([](PrepareContext& c) {
           return Dispatch<RealTypes>(c.input_type(0), [&]<class T>() { return TopKKernel<T>(c); });
