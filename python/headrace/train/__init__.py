@@ -1,4 +1,7 @@
+"""Optimizers, learning-rate schedules, moving averages and checkpoints."""
+
 from headrace import _missing
 from headrace._files._train_names import *
+from headrace._train._train_names import *
 
 __getattr__ = _missing.explain(__name__)
