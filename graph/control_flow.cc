@@ -27,16 +27,6 @@ const RegisteredOp kArg = Op("_Arg", "-> output: T")
                               .With(TakesHandles)
                               .ShapeRule([](ShapeContext& c) { return c.attr<Shape>("shape"); });
 
-// All that holds for both shapes.
-Shape Common(const Shape& a, const Shape& b) {
-  if (a.rank() != b.rank()) return Shape::Unknown();
-  Shape common = a;
-  for (int axis = 0; axis < a.rank(); ++axis) {
-    if (a[axis] != b[axis]) common.Set(axis, Dim());
-  }
-  return common;
-}
-
 Value AddArgs(Graph& graph, Flow& flow, DType dtype, const Shape& shape) {
   const std::string prefix = StateOf(graph).prefix;
   for (Region& region : flow.regions) {
@@ -60,12 +50,13 @@ absl::Status CheckLoop(Flow& flow, const Values& initial) {
              body.results.size());
   for (size_t i = 0; i < initial.size(); ++i) {
     const Value arg = body.args[i], next = body.results[i];
-    HR_REQUIRE(initial[i].shape().CouldBe(arg.shape()), "'", initial[i].name(), "' has shape ", initial[i].shape(),
-               ", which does not suit its shape invariant ", arg.shape());
+    HR_REQUIRE(initial[i].shape().CouldBe(Invariant(arg)), "'", initial[i].name(), "' has shape ", initial[i].shape(),
+               ", which does not suit its shape invariant ", Invariant(arg));
     HR_REQUIRE(next.dtype() == arg.dtype(), "'", initial[i].name(), "' enters the loop as ", arg.dtype(), ", but is ",
                next.dtype(), " after one iteration");
-    HR_REQUIRE(next.shape().CouldBe(arg.shape()), "'", initial[i].name(), "' enters the loop with shape ", arg.shape(),
-               ", but has shape ", next.shape(), " after one iteration. To let it vary, give shape invariants.");
+    HR_REQUIRE(next.shape().CouldBe(Invariant(arg)), "'", initial[i].name(), "' enters the loop with shape ",
+               Invariant(arg), ", but has shape ", next.shape(),
+               " after one iteration. To let it vary, give shape invariants.");
   }
   return absl::OkStatus();
 }
@@ -84,7 +75,7 @@ absl::Status CheckBranch(const Flow& flow, Value condition) {
 
 TensorInfo OutputInfo(Flow& flow, int i) {
   const Value value = flow.repeats ? flow.body().args[i] : flow.regions[0].results[i];
-  return {value.dtype(), flow.repeats ? value.shape() : Common(value.shape(), flow.regions[1].results[i].shape())};
+  return {value.dtype(), flow.repeats ? Invariant(value) : Either(value.shape(), flow.regions[1].results[i].shape())};
 }
 
 // The caller holds the graph's lock for edits.

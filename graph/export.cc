@@ -57,6 +57,7 @@ std::string ExportNodeDef(const Node& node) {
 absl::StatusOr<std::string> ExportGraphDef(const Graph& graph, GraphFormat format) {
   headrace::GraphDef proto;
   ExportUnread(graph, proto);
+  const auto lock = GraphEditor::LockToRead(graph);
   for (const Node* node : graph.nodes()) ExportNode(*node, *proto.add_node());
   HR_REQUIRE(proto.ByteSizeLong() <= std::numeric_limits<int>::max(), "a GraphDef cannot be larger than 2 GiB");
 

@@ -74,7 +74,7 @@ class BackwardLoop {
       wanted.push_back(forward.args[i]);
       initial.push_back(loop_.inputs()[i]);
       const Value dy = dys[i] ? dys[i].Dense() : ZerosLike(loop_.output(i));
-      seeds.emplace_back(forward.results[i], builder_.AddVariable(dy, forward.args[i].shape()));
+      seeds.emplace_back(forward.results[i], builder_.AddVariable(dy, Invariant(forward.args[i])));
     }
     wanted.insert(wanted.end(), captures.begin(), captures.end());
     HR_ASSIGN_OR_RETURN(const Grads grads, BuildBody(left, seeds, wanted));

@@ -1,66 +1,18 @@
+#include <algorithm>
 #include <map>
-#include <ranges>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
+#include "graph/demand.h"
+#include "graph/editor.h"
 #include "graph/op_record.h"
+#include "graph/region.h"
 #include "graph/sources.h"
 #include "graph/subgraph.h"
+#include "graph/variables.h"
+#include "graph/walk.h"
 
 namespace hr {
 namespace {
-
-// Finds the needed nodes depth first, which puts a tensor's readers soon after its writer.
-class Walk {
- public:
-  Walk(absl::flat_hash_set<Value> fed, absl::Span<const Value> fetches, absl::Span<const Node* const> given_targets)
-      : fed_(std::move(fed)) {
-    for (const Node* target : given_targets) {
-      if (IsReplaced(*target)) continue;
-      targets.push_back(target);
-      Visit(target);
-    }
-    for (const Value fetch : fetches) {
-      if (!fed_.contains(fetch)) Visit(fetch.node);
-    }
-  }
-
-  std::vector<const Node*> order;    // inputs first
-  std::vector<const Node*> targets;  // the given ones, and the sources of control edges
-
- private:
-  // A node whose every output is fed has nothing left to do.
-  bool IsReplaced(const Node& node) const {
-    return node.num_outputs() > 0 && std::ranges::all_of(OutputsOf(node), [&](Value v) { return fed_.contains(v); });
-  }
-
-  void Visit(const Node* root) {
-    std::vector<std::pair<const Node*, size_t>> stack;  // a node, and its next edge
-    const auto enter = [&](const Node* node) {
-      if (seen_.insert(node).second) stack.emplace_back(node, 0);
-    };
-    for (enter(root); !stack.empty();) {
-      const Node* node = stack.back().first;
-      const size_t edge = stack.back().second++;
-      const std::vector<const Node*>& controls = node->control_inputs();
-      if (edge < controls.size()) {
-        if (IsReplaced(*controls[edge])) continue;
-        targets.push_back(controls[edge]);
-        enter(controls[edge]);
-      } else if (edge < controls.size() + node->inputs().size()) {
-        const Value input = node->inputs()[edge - controls.size()];
-        if (!fed_.contains(input)) enter(input.node);
-      } else {
-        order.push_back(node);
-        stack.pop_back();
-      }
-    }
-  }
-
-  absl::flat_hash_set<Value> fed_;
-  absl::flat_hash_set<const Node*> seen_;
-};
 
 absl::Status CheckSupported(absl::Span<const Node* const> nodes) {
   std::map<std::string_view, std::vector<const Node*>> unknown;
@@ -93,53 +45,209 @@ absl::Status CheckFed(absl::Span<const Node* const> nodes) {
   return absl::OkStatus();
 }
 
+absl::Status CheckOutside(const Node& node, std::string_view verb) {
+  HR_REQUIRE(RegionOf(node) == nullptr, "Cannot ", verb, " '", node.name(),
+             "', which is inside a loop or a branch. Return it from there, and use the result.");
+  return absl::OkStatus();
+}
+
+absl::Status CheckRequest(absl::Span<const FeedSpec> feeds, absl::Span<const Value> fetches,
+                          absl::Span<const Node* const> targets) {
+  for (const FeedSpec& feed : feeds) HR_RETURN_IF_ERROR(CheckOutside(*feed.value.node, "feed"));
+  for (const Node* target : targets) HR_RETURN_IF_ERROR(CheckOutside(*target, "run"));
+  for (const Value fetch : fetches) HR_RETURN_IF_ERROR(CheckOutside(*fetch.node, "fetch"));
+  return absl::OkStatus();
+}
+
+// Copies the needed nodes of one region. It recurses into loops and branches, and never along the graph.
+class Copier {
+ public:
+  Copier(const Demand& demand, const Region* region) : demand_(demand), region_(region) {}
+
+  absl::Status Feed(Value value, DType dtype, Shape shape) {
+    const Node& placeholder = to_.Add(PlaceholderSpec(dtype, std::move(shape)), *value.node);
+    HR_RETURN_IF_ERROR(placeholder.status());
+    HR_REQUIRE(values_.try_emplace(value, placeholder.output()).second, "'", value.name(), "' is fed twice");
+    to_.feeds.push_back(placeholder.output());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Subgraph> Copy(absl::Span<const Value> fetches, absl::Span<const Node* const> targets) && {
+    std::vector<const Node*> roots;
+    for (const Node* target : targets) ListAwaited(*target, roots);
+    for (const Value fetch : fetches) ListRead(fetch, roots);
+    const std::vector<const Node*> order = PostOrder(roots, [&](const Node& node, std::vector<const Node*>& before) {
+      for (const Node* control : node.control_inputs()) ListAwaited(*control, before);
+      for (const Value input : FlowOf(node) != nullptr ? FlowInputs(node) : node.inputs()) ListRead(input, before);
+      for (const Value input : FlowOf(node) != nullptr ? demand_.Captures(node) : Values()) ListRead(input, before);
+    });
+    for (const Node* node : order) HR_RETURN_IF_ERROR(FlowOf(*node) != nullptr ? CopyFlow(*node) : CopyNode(*node));
+    HR_ASSIGN_OR_RETURN(to_.fetches, Copied(fetches));
+    Await(targets);
+    return std::move(to_);
+  }
+
+ private:
+  void ListRead(Value value, std::vector<const Node*>& nodes) const {
+    if (!values_.contains(value)) nodes.push_back(value.node);
+  }
+
+  // A control input from outside is one of the enclosing While or If too.
+  void ListAwaited(const Node& node, std::vector<const Node*>& nodes) const {
+    if (RegionOf(node) == region_ && !ArgIndex(node) && !demand_.IsReplaced(node)) nodes.push_back(&node);
+  }
+
+  absl::StatusOr<Values> Copied(absl::Span<const Value> values) const {
+    Values result;
+    for (const Value value : values) {
+      const auto copy = values_.find(value);
+      if (copy == values_.end()) {
+        HR_REQUIRE(copies_.contains(value.node), Label(*value.node), " is in a loop");
+        return Invalid(Label(*value.node), " has no output ", value.index);
+      }
+      result.push_back(copy->second);
+    }
+    return result;
+  }
+
+  // Makes targets of the nodes' copies, and returns those.
+  std::vector<const Node*> Await(absl::Span<const Node* const> nodes) {
+    std::vector<const Node*> awaited;
+    for (const Node* node : nodes) {
+      if (const auto copy = copies_.find(node); copy != copies_.end()) awaited.push_back(copy->second);
+    }
+    to_.targets.insert(to_.targets.end(), awaited.begin(), awaited.end());
+    return awaited;
+  }
+
+  absl::StatusOr<const Node*> Add(NodeSpec spec, const Node& node) {
+    std::ranges::copy(Await(node.control_inputs()), std::back_inserter(spec.control_inputs));
+    const Node& copy = to_.Add(std::move(spec), node);
+    HR_RETURN_IF_ERROR(copy.status());
+    return copies_[&node] = &copy;
+  }
+
+  // Lowerings may need a rank that only the user could tell.
+  void Map(Value value, Value copy) {
+    if (value.shape().has_rank() && !copy.shape().has_rank() && FindVariable(copy) == nullptr) {
+      const NodeSpec check = {"EnsureShape", {copy}, {{"shape", Shape::OfRank(value.shape().rank())}}};
+      copy = to_.Add(check, *value.node).output();
+    }
+    values_.try_emplace(value, copy);
+  }
+
+  absl::Status CopyNode(const Node& node) {
+    HR_ASSIGN_OR_RETURN(Values inputs, Copied(node.inputs()));
+    HR_ASSIGN_OR_RETURN(const Node* copy, Add(CopySpec(node, std::move(inputs)), node));
+    for (int i = 0; i < std::min(copy->num_outputs(), node.num_outputs()); ++i) Map(node.output(i), copy->output(i));
+    return absl::OkStatus();
+  }
+
+  // The condition of an If, or the first values of a While's needed variables.
+  Values FlowInputs(const Node& node) const {
+    if (!FlowOf(node)->repeats) return {node.inputs()[0]};
+    Values inputs;
+    for (const int i : demand_.Outputs(node)) inputs.push_back(node.inputs()[i]);
+    return inputs;
+  }
+
+  // A variable or a constant is declared again inside. Anything else that is captured is passed in.
+  static bool IsPassed(Value outer) { return FindVariable(outer) == nullptr && !InfoOf(outer).has_value(); }
+
+  absl::StatusOr<Subgraph> CopyRegion(const Node& node, const Region& region, const Values& outer) const {
+    Copier inner(demand_, &region);
+    Flow& flow = *FlowOf(node);
+    const bool decides = flow.repeats && &region == &flow.condition();
+    Values results = decides ? region.results : Values();
+    for (const int i : demand_.Outputs(node)) {
+      if (!decides) results.push_back(region.results[i]);
+      if (!flow.repeats) continue;
+      const Value arg = region.args[i];
+      const Shape& shape = Invariant(arg);
+      HR_RETURN_IF_ERROR(inner.Feed(arg, arg.dtype(), shape.has_rank() ? shape : Shape::OfRank(arg.shape().rank())));
+    }
+    for (size_t i = 0; const Value capture : demand_.Captures(node)) {
+      const Value copy = outer[i++];
+      if (IsPassed(copy)) {
+        HR_RETURN_IF_ERROR(inner.Feed(capture, copy.dtype(), copy.shape()));
+        continue;
+      }
+      const Node* variable = FindVariable(copy);
+      const NodeSpec spec = variable != nullptr ? CopySpec(*variable, {}) : ConstSpec(InfoOf(copy).value);
+      inner.values_[capture] = inner.to_.Add(spec, variable != nullptr ? *variable : *copy.node).output();
+    }
+    return std::move(inner).Copy(results, {});
+  }
+
+  absl::Status CopyFlow(const Node& node) {
+    const Flow& flow = *FlowOf(node);
+    NodeSpec spec = {.op = flow.repeats ? "_Loop" : "_Branch"};
+    HR_ASSIGN_OR_RETURN(spec.inputs, Copied(FlowInputs(node)));
+    HR_ASSIGN_OR_RETURN(const Values outer, Copied(demand_.Captures(node)));
+    for (const Value copy : outer) {
+      if (IsPassed(copy)) {
+        spec.inputs.push_back(copy);
+      } else {
+        spec.control_inputs.push_back(copy.node);
+      }
+    }
+    const auto bodies = std::make_shared<Bodies>();
+    auto& [first, second] = bodies->graphs;
+    first = CopyRegion(node, flow.regions[0], outer);
+    second = CopyRegion(node, flow.regions[1], outer);
+
+    const std::vector<int> outputs = demand_.Outputs(node);
+    std::vector<DType> dtypes;
+    std::vector<Shape> shapes;
+    for (size_t place = 0; place < outputs.size(); ++place) {
+      dtypes.push_back(node.output(outputs[place]).dtype());
+      HR_REQUIRE(dtypes.back() != kResource, Label(node), ": a variable's handle cannot be one of its results");
+      if (flow.repeats) {
+        shapes.push_back(Invariant(flow.regions[1].args[outputs[place]]));
+      } else {
+        const bool both = first.ok() && second.ok();
+        shapes.push_back(both ? Either(first->fetches[place].shape(), second->fetches[place].shape())
+                              : Shape::Unknown());
+      }
+    }
+    spec.attrs = {{"Tout", dtypes}, {"output_shapes", shapes}, {"bodies", internal::Attachment{bodies}}};
+    HR_ASSIGN_OR_RETURN(const Node* copy, Add(std::move(spec), node));
+    for (int place = 0; place < outputs.size(); ++place) Map(node.output(outputs[place]), copy->output(place));
+    return absl::OkStatus();
+  }
+
+  const Demand& demand_;
+  const Region* region_;
+  Subgraph to_;
+  absl::flat_hash_map<Value, Value> values_;
+  absl::flat_hash_map<const Node*, const Node*> copies_;
+};
+
 }  // namespace
 
 std::vector<const Node*> NeededNodes(absl::Span<const Value> feeds, absl::Span<const Value> fetches,
                                      absl::Span<const Node* const> targets) {
-  return Walk({feeds.begin(), feeds.end()}, fetches, targets).order;
+  return Demand(feeds, fetches, targets).nodes();
 }
 
 absl::StatusOr<Subgraph> Prune(absl::Span<const FeedSpec> feeds, absl::Span<const Value> fetches,
                                absl::Span<const Node* const> targets) {
-  Subgraph to;
-  absl::flat_hash_map<Value, Value> fed;
+  HR_RETURN_IF_ERROR(CheckRequest(feeds, fetches, targets));
+  Values fed;
+  for (const FeedSpec& feed : feeds) fed.push_back(feed.value);
+  const Demand demand(fed, fetches, targets);
+  Copier copier(demand, nullptr);
   for (const auto& [value, dtype, shape] : feeds) {
-    const Node& placeholder = to.Add(PlaceholderSpec(dtype, Merge(value.shape(), shape).value_or(shape)), *value.node);
-    HR_RETURN_IF_ERROR(placeholder.status());
-    HR_REQUIRE(fed.try_emplace(value, placeholder.output()).second, "'", value.name(), "' is fed twice");
-    to.feeds.push_back(placeholder.output());
+    HR_RETURN_IF_ERROR(copier.Feed(value, dtype, Merge(value.shape(), shape).value_or(shape)));
   }
-
-  const auto fed_values = std::views::keys(fed);
-  const Walk walk({fed_values.begin(), fed_values.end()}, fetches, targets);
-  HR_RETURN_IF_ERROR(CheckSupported(walk.order));
-  HR_RETURN_IF_ERROR(CheckFed(walk.order));
-
-  absl::flat_hash_map<const Node*, const Node*> copies;
-  const auto copied = [&](absl::Span<const Value> values) -> absl::StatusOr<Values> {
-    Values result;
-    for (const Value value : values) {
-      if (const auto feed = fed.find(value); feed != fed.end()) {
-        result.push_back(feed->second);
-        continue;
-      }
-      const auto copy = copies.find(value.node);
-      HR_REQUIRE(copy != copies.end(), Label(*value.node), " is in a loop");
-      HR_REQUIRE(value.index < copy->second->num_outputs(), Label(*value.node), " has no output ", value.index);
-      result.push_back(copy->second->output(value.index));
-    }
-    return result;
-  };
-  for (const Node* node : walk.order) {
-    HR_ASSIGN_OR_RETURN(Values inputs, copied(node->inputs()));
-    const Node& copy = to.Add(CopySpec(*node, std::move(inputs)), *node);
-    HR_RETURN_IF_ERROR(copy.status());
-    copies[node] = &copy;
+  HR_RETURN_IF_ERROR(CheckSupported(demand.nodes()));
+  HR_RETURN_IF_ERROR(CheckFed(demand.nodes()));
+  HR_ASSIGN_OR_RETURN(Subgraph graph, std::move(copier).Copy(fetches, targets));
+  for (const Value fetch : graph.fetches) {
+    HR_REQUIRE(fetch.dtype() != kResource && fetch.dtype() != kVariant, "Cannot fetch '", fetch.name(), "', which is ",
+               fetch.dtype() == kResource ? "a variable's handle: read the variable" : "a list of tensors: stack it");
   }
-  HR_ASSIGN_OR_RETURN(to.fetches, copied(fetches));
-  for (const Node* target : walk.targets) to.targets.push_back(copies[target]);
-  return to;
+  return graph;
 }
 
 }  // namespace hr

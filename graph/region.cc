@@ -18,6 +18,15 @@ std::optional<int> ArgIndex(const Node& node) {
   return static_cast<int>(node.attr<int64_t>("index"));
 }
 
+Shape Either(const Shape& a, const Shape& b) {
+  if (a.rank() != b.rank()) return Shape::Unknown();
+  Shape common = a;
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a[axis] != b[axis]) common.Set(axis, Dim());
+  }
+  return common;
+}
+
 bool Encloses(const Region* outer, const Region* inner) {
   while (inner != outer && inner != nullptr) inner = inner->parent;
   return inner == outer;

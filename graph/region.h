@@ -46,6 +46,11 @@ Region* RegionOf(const Node& node);
 // Which loop variable a node stands for; nothing if it is not an _Arg.
 std::optional<int> ArgIndex(const Node& node);
 
+// The shape that a loop variable was declared to keep. The body may know more.
+inline const Shape& Invariant(Value arg) { return arg.node->attr<Shape>("shape"); }
+// All that holds for a tensor of either shape.
+Shape Either(const Shape& a, const Shape& b);
+
 // Whether `inner` is `outer` or lies within it.
 bool Encloses(const Region* outer, const Region* inner);
 

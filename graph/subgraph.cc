@@ -25,6 +25,11 @@ std::vector<const Node*> Subgraph::LiveNodes() const {
   return order;
 }
 
+Bodies* BodiesOf(const Node& node) {
+  const auto* attachment = std::get_if<internal::Attachment>(node.FindAttr("bodies"));
+  return attachment != nullptr ? static_cast<Bodies*>(attachment->object.get()) : nullptr;
+}
+
 NodeSpec CopySpec(const Node& node, Values inputs) {
   NodeSpec spec = {.op = node.op_name(), .inputs = std::move(inputs)};
   // Attrs that the op does not declare mean nothing to it, and would keep equal nodes apart.

@@ -2,6 +2,7 @@
 // Each pass builds a new Subgraph, so every node that a pass makes is checked as the user's were.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -11,7 +12,8 @@
 
 namespace hr {
 
-// Its nodes have no errors and no control inputs. They run in order, and that order honours the user's control edges.
+// Its nodes have no errors. They run in order, and that order honours the user's control edges, which only Sequence
+// looks at.
 struct Subgraph {
   std::vector<std::unique_ptr<Node>> nodes;  // by id
   Values feeds;                              // placeholders
@@ -24,6 +26,15 @@ struct Subgraph {
   std::vector<const Node*> LiveNodes() const;
 };
 
+// The inside of a _Loop (condition, body) or a _Branch (true, false). Both graphs have the same feeds: the node's
+// inputs, but for a branch's condition. An error in one of them matters only if it runs.
+struct Bodies {
+  std::array<absl::StatusOr<Subgraph>, 2> graphs;
+  std::array<std::shared_ptr<void>, 2> compiled;  // what the session makes of them
+};
+// Null for any other node.
+Bodies* BodiesOf(const Node& node);
+
 // The node's op and attrs, on other inputs.
 NodeSpec CopySpec(const Node& node, Values inputs);
 
@@ -35,7 +46,7 @@ absl::StatusOr<Subgraph> Transform(
 // What `replace` returns for a node that stands for itself.
 Values OutputsOf(const Node& node);
 
-// The nodes of the user's graph that a run needs, inputs first.
+// The nodes of the user's graph that a run needs, in the graph's order.
 std::vector<const Node*> NeededNodes(absl::Span<const Value> feeds, absl::Span<const Value> fetches,
                                      absl::Span<const Node* const> targets);
 
@@ -50,6 +61,10 @@ struct FeedSpec {
 // listed), a placeholder that is not fed, or a node with an error.
 absl::StatusOr<Subgraph> Prune(absl::Span<const FeedSpec> feeds, absl::Span<const Value> fetches,
                                absl::Span<const Node* const> targets);
+
+// Turns refs into handles, reads and updates, and orders those, inside loops and branches too. Whatever has an effect
+// becomes a target. Later passes keep the order of stateful nodes.
+absl::StatusOr<Subgraph> Sequence(Subgraph from);
 
 // Rewrites every node that has no kernel of its own. With `simplify`, also applies the ops' optional rewrites.
 absl::StatusOr<Subgraph> Lower(const Subgraph& from, bool simplify);

@@ -10,8 +10,6 @@
 namespace hr {
 namespace {
 
-constexpr size_t kMostPlans = 64;
-
 // Runs `build`, and with HEADRACE_DEBUG says how long it took.
 template <class Build>
 auto Timed(std::string_view what, Build build) {
@@ -60,6 +58,7 @@ absl::StatusOr<std::vector<Tensor>> Call::RunInFrame(Frame& frame, FeedReader fe
 }
 
 absl::Status Call::CheckFeeds(FeedReader feed) const {
+  const auto lock = GraphEditor::LockToRead(*session_->graph);
   for (int i = 0; const Value value : request_.feeds) {
     const Tensor& tensor = feed(i++);
     HR_REQUIRE(tensor, "Cannot feed '", value.name(), "': the Tensor holds nothing");
@@ -72,35 +71,26 @@ absl::Status Call::CheckFeeds(FeedReader feed) const {
 }
 
 absl::StatusOr<std::shared_ptr<const Plan>> Call::FindPlan(FeedReader feed, Stop& stop) {
-  std::shared_ptr<const Program> program;
-  {
-    const std::lock_guard lock(mutex_);
-    for (auto plan = plans_.end(); plan != plans_.begin();) {
-      if ((*--plan)->Suits(feed)) return *std::rotate(plan, plan + 1, plans_.end());
-      if (program == nullptr && (*plan)->program->Suits(feed)) program = (*plan)->program;
-    }
-  }
+  if (std::shared_ptr<const Plan> plan = plans_.Find(feed)) return plan;
   HR_RETURN_IF_ERROR(CheckFeeds(feed));
+  std::shared_ptr<const Program> program = plans_.FindProgram(feed);
   if (program == nullptr) {
     HR_ASSIGN_OR_RETURN(program, Timed("program", [&] {
-                          return Compile(request_, feed, session_->options, session_->constants, stop);
+                          return Compile(*session_->graph, request_, feed, session_->options, session_->constants,
+                                         stop);
                         }));
   }
-  std::shared_ptr<const Plan> plan =
-      Timed("plan", [&] { return MakePlan(std::move(program), feed, session_->options.threads, session_->constants); });
+  const Services services = {session_->options.threads, &session_->constants, &session_->resources};
+  std::shared_ptr<const Plan> plan = Timed("plan", [&] { return MakePlan(std::move(program), feed, services); });
   if (Debugging(Debug::kPlans)) Log(plan->ToString());
-  {
-    const std::lock_guard lock(mutex_);
-    if (plans_.size() == kMostPlans) plans_.erase(plans_.begin());
-    plans_.push_back(plan);
-  }
+  plans_.Add(plan);
   session_->constants.Sweep();
   return plan;
 }
 
 void Call::Clear() {
+  plans_.Clear();
   const std::lock_guard lock(mutex_);
-  plans_.clear();
   idle_frames_.clear();
 }
 

@@ -8,15 +8,18 @@
 #include "graph/constant_cache.h"
 #include "session/arena.h"
 #include "session/frame.h"
+#include "session/plan_cache.h"
 #include "session/session.h"
 
 namespace hr {
 
 // What the calls of a session share.
 struct SessionState {
+  const Graph* graph = nullptr;
   SessionOptions options;
   Cancellation closed;
   ConstantCache constants;
+  Resources resources;
   ArenaPool arenas;
 };
 
@@ -41,8 +44,8 @@ class Call {
   const std::shared_ptr<SessionState> session_;
   const Request request_;
 
+  PlanCache plans_;
   std::mutex mutex_;
-  std::vector<std::shared_ptr<const Plan>> plans_;  // the most recently used last
   std::vector<std::unique_ptr<Frame>> idle_frames_;
 };
 

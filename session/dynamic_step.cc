@@ -12,9 +12,8 @@ absl::Status DynamicStep::Run(const Plan& plan, const Step& step, internal::RunS
     inputs.reserve(inputs_.size());
     for (const TensorInfo& input : inputs_) inputs.push_back(&input);
     HR_ASSIGN_OR_RETURN(shapes_, InferStep(step, inputs, /*evaluate=*/false));
-    HR_ASSIGN_OR_RETURN(kernel_, shapes_.has_values()
-                                     ? PreparedKernel()
-                                     : PrepareStep(step, inputs, shapes_, plan.threads, *plan.constants));
+    HR_ASSIGN_OR_RETURN(kernel_,
+                        shapes_.has_values() ? PreparedKernel() : PrepareStep(step, inputs, shapes_, plan.services));
   }
   const absl::Status status = Execute(step, state, kernel_.value());
   if (!state.stop->status().ok()) return state.stop->status();
@@ -71,7 +70,7 @@ absl::Status DynamicStep::Execute(const Step& step, internal::RunState& state, c
         const Tensor borrowed = Tensor::Borrow(info.dtype, inputs_[input].shape, state.data[slot]);
         HR_ASSIGN_OR_RETURN(output, borrowed.View(info.shape, offset).Clone());
       }
-    } else if (info.shape.known()) {
+    } else if (info.shape.known() && !step.holds_outputs()) {
       HR_ASSIGN_OR_RETURN(output, Tensor::Allocate(info.dtype, info.shape));
     }
     state.data[step.outputs[i]] = output.raw();

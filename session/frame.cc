@@ -27,7 +27,10 @@ absl::StatusOr<std::vector<Tensor>> Frame::Run(FeedReader feed, char* arena, Sto
 }
 
 void Frame::Bind(FeedReader feed, char* arena) {
-  for (int slot = 0; slot < plan_->program->num_feeds(); ++slot) data_[slot] = feed(slot).raw();
+  for (int slot = 0; slot < plan_->program->num_feeds(); ++slot) {
+    data_[slot] = feed(slot).raw();
+    if (nested_ && feed(slot).buffer().use_count() > 0) tensors_[slot] = feed(slot);
+  }
   if (std::exchange(arena_, arena) == arena) return;
   for (int i = 0; const Plan::Slot& slot : plan_->slots) {
     if (slot.home == Plan::Home::kConstant) data_[i] = slot.info.value.raw();
@@ -38,7 +41,7 @@ void Frame::Bind(FeedReader feed, char* arena) {
 
 absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop) {
   internal::RunState state = {
-      .data = data_.data(), .tensors = tensors_.data(), .threads = plan_->threads, .stop = &stop};
+      .data = data_.data(), .tensors = tensors_.data(), .threads = plan_->services.threads, .stop = &stop};
   RunContext context(state);
   int weight = 0;
   for (const Action& action : actions) {
@@ -102,9 +105,12 @@ absl::StatusOr<std::vector<Tensor>> Frame::HandOver() {
   for (const auto [index, takes_root] : plan_->fetches) {
     const Plan::Slot& slot = plan_->slots[index];
     const Shape& shape = slot.home == Plan::Home::kDynamic ? tensors_[index].shape() : slot.info.shape;
-    // A dynamic step's result may be a view that others share.
-    if (const Tensor& root = tensors_[slot.root]; takes_root && root.buffer().use_count() == 1) {
-      results.push_back(slot.root == index ? root : root.View(shape));
+    const Plan::Slot& owner = plan_->slots[slot.root];
+    const Tensor& root = owner.home == Plan::Home::kConstant ? owner.info.value : tensors_[slot.root];
+    // What a step handed over, or made as a view, may be shared with others.
+    if (nested_ ? root.buffer().use_count() > 0 : takes_root && root.buffer().use_count() == 1) {
+      const int64_t bytes = static_cast<char*>(data_[index]) - static_cast<char*>(root.raw());
+      results.push_back(slot.root == index ? root : root.View(shape, bytes / SizeOf(root.dtype())));
       continue;
     }
     absl::StatusOr<Tensor> copy = Tensor::Borrow(slot.info.dtype, shape, data_[index]).Clone();
@@ -112,6 +118,7 @@ absl::StatusOr<std::vector<Tensor>> Frame::HandOver() {
     results.push_back(*std::move(copy));
   }
   for (const Plan::Fetch& fetch : plan_->fetches) tensors_[plan_->slots[fetch.slot].root] = Tensor();
+  if (nested_) std::fill_n(tensors_.begin(), plan_->program->num_feeds(), Tensor());
   return results;
 }
 

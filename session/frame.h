@@ -12,6 +12,9 @@ namespace hr {
 
 class Frame {
  public:
+  // The feeds and results of a nested frame stay within the session, so they may share memory.
+  explicit Frame(bool nested = false) : nested_(nested) {}
+
   const Plan* plan() const { return plan_.get(); }
   void Adopt(std::shared_ptr<const Plan> plan);
 
@@ -26,6 +29,7 @@ class Frame {
   absl::Status PerformRare(const Plan::Action& action, internal::RunState& state);
   absl::StatusOr<std::vector<Tensor>> HandOver();
 
+  bool nested_;
   std::shared_ptr<const Plan> plan_;
   char* arena_ = nullptr;             // the one that `data_` points into
   std::vector<void*> data_;           // by slot

@@ -62,12 +62,12 @@ class Planner {
       return PreparedKernel();
     }
     if (!ready) return std::nullopt;
-    absl::StatusOr<PreparedKernel> kernel = PrepareStep(step, inputs, *shapes, plan_.threads, *plan_.constants);
+    absl::StatusOr<PreparedKernel> kernel = PrepareStep(step, inputs, *shapes, plan_.services);
     if (!kernel.ok()) return std::nullopt;
 
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       Plan::Slot& slot = slots_[step.outputs[i]];
-      slot.home = slot.info.dtype == kString ? Home::kHeap : Home::kArena;
+      slot.home = step.holds_outputs() ? Home::kHeld : slot.info.dtype == kString ? Home::kHeap : Home::kArena;
       if (kernel->views.empty()) continue;
       const Plan::Slot& viewed = slots_[step.inputs[kernel->views[i].input]];
       slot.home = Home::kView;
@@ -162,7 +162,7 @@ class Planner {
     deaths_[root] = kGone;
     const Plan::Slot& slot = slots_[root];
     if (slot.home == Home::kArena) arena_.Free(slot.offset, slot.bytes());
-    if (slot.home == Home::kHeap || slot.home == Home::kDynamic) {
+    if (slot.home == Home::kHeap || slot.home == Home::kHeld || slot.home == Home::kDynamic) {
       plan_.actions.push_back({.kind = Action::kRelease, .step = step, .index = root});
     }
   }
@@ -179,12 +179,11 @@ class Planner {
 
 }  // namespace
 
-std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, FeedReader feed, int threads,
-                                     ConstantCache& constants) {
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, FeedReader feed,
+                                     const Services& services) {
   auto plan = std::make_shared<Plan>();
   plan->program = std::move(program);
-  plan->threads = threads;
-  plan->constants = &constants;
+  plan->services = services;
   Planner(*plan).Run(feed);
   return plan;
 }

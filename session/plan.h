@@ -17,6 +17,7 @@ struct Plan {
     kConstant,  // in its info; also what the plan could compute from shapes
     kArena,
     kHeap,     // allocated by each run: results, which leave the session, and strings
+    kHeld,     // handed over by its kernel, and perhaps shared with others
     kView,     // within its root
     kDynamic,  // allocated by a step that is prepared as it runs
   };
@@ -55,8 +56,7 @@ struct Plan {
   std::vector<Fetch> fetches;
   int64_t arena_bytes = 0;
   int num_dynamic = 0;
-  int threads = 1;
-  ConstantCache* constants = nullptr;
+  Services services;
 
   bool Suits(FeedReader feed) const {
     for (int i = 0; i < program->num_feeds(); ++i) {
@@ -75,7 +75,6 @@ struct Plan {
 };
 
 // It cannot fail: a step that cannot be prepared becomes dynamic, and reports its error if the run gets that far.
-std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, FeedReader feed, int threads,
-                                     ConstantCache& constants);
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, FeedReader feed, const Services& services);
 
 }  // namespace hr

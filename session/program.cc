@@ -4,17 +4,13 @@
 #include "graph/op_record.h"
 #include "session/fuse.h"
 #include "session/place.h"
+#include "session/routine.h"
 
 namespace hr {
 namespace {
 
-absl::StatusOr<Subgraph> RunPasses(const Request& request, FeedReader feed, const SessionOptions& options,
-                                   ConstantCache& constants, Stop& stop) {
-  std::vector<FeedSpec> feeds;
-  feeds.reserve(request.feeds.size());
-  for (int i = 0; i < request.feeds.size(); ++i)
-    feeds.push_back({request.feeds[i], feed(i).dtype(), Shape::OfRank(feed(i).shape().rank())});
-  HR_ASSIGN_OR_RETURN(Subgraph graph, Prune(feeds, request.fetches, request.targets));
+absl::StatusOr<Subgraph> RunPasses(Subgraph graph, const SessionOptions& options, ConstantCache& constants,
+                                   Stop& stop) {
   HR_RETURN_IF_ERROR(Place(graph, options));
   if (stop.Poll()) return stop.status();
   HR_ASSIGN_OR_RETURN(graph, Lower(graph, /*simplify=*/options.optimize));
@@ -30,26 +26,27 @@ std::vector<std::vector<const Node*>> OneGroupEach(const Subgraph& graph) {
 }
 
 bool IsFeedOrConstant(const Node& node) {
-  return OpOf(node)->must_be_fed ||
+  // A handle has no elements: kernels find their variable when they are prepared.
+  return OpOf(node)->must_be_fed || OpOf(node)->declares_variable ||
          (node.inputs().empty() && node.num_outputs() == 1 && InfoOf(node.output()).has_value());
 }
 
-}  // namespace
-
-bool Program::Suits(FeedReader feed) const {
-  for (int i = 0; i < num_feeds(); ++i) {
-    if (feed(i).dtype() != slots[i].dtype() || feed(i).shape().rank() != slots[i].shape().rank()) return false;
-  }
-  return true;
-}
-
-absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed,
-                                                       const SessionOptions& options, ConstantCache& constants,
-                                                       Stop& stop) {
+absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgraph> sequenced,
+                                                            const SessionOptions& options, ConstantCache& constants,
+                                                            Stop& stop) {
+  HR_RETURN_IF_ERROR(sequenced.status());
   auto program = std::make_shared<Program>();
   program->optimized = options.optimize;
-  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(request, feed, options, constants, stop));
+  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(*std::move(sequenced), options, constants, stop));
   const Subgraph& graph = program->graph;
+  for (const auto& node : graph.nodes) {
+    Bodies* bodies = BodiesOf(*node);
+    for (int side = 0; side < 2 && bodies != nullptr; ++side) {
+      bodies->compiled[side] =
+          std::make_shared<Routine>(CompileGraph(std::move(bodies->graphs[side]), options, constants, stop));
+      HR_RETURN_IF_ERROR(stop.status());
+    }
+  }
 
   absl::flat_hash_map<Value, int> slots;
   const auto slot_of = [&](Value value) {
@@ -70,6 +67,29 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, F
   }
   for (const int slot : program->fetches) program->last_use[slot] = std::ssize(program->steps);
   return program;
+}
+
+}  // namespace
+
+bool Program::Suits(FeedReader feed) const {
+  for (int i = 0; i < num_feeds(); ++i) {
+    if (feed(i).dtype() != slots[i].dtype() || feed(i).shape().rank() != slots[i].shape().rank()) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Graph& graph, const Request& request, FeedReader feed,
+                                                       const SessionOptions& options, ConstantCache& constants,
+                                                       Stop& stop) {
+  std::vector<FeedSpec> feeds;
+  feeds.reserve(request.feeds.size());
+  for (int i = 0; i < request.feeds.size(); ++i) {
+    feeds.push_back({request.feeds[i], feed(i).dtype(), Shape::OfRank(feed(i).shape().rank())});
+  }
+  auto lock = GraphEditor::LockToRead(graph);
+  HR_ASSIGN_OR_RETURN(Subgraph needed, Prune(feeds, request.fetches, request.targets));
+  lock.unlock();
+  return CompileGraph(Sequence(std::move(needed)), options, constants, stop);
 }
 
 }  // namespace hr

@@ -33,7 +33,7 @@ struct Program {
   bool Suits(FeedReader feed) const;
 };
 
-absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed,
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Graph& graph, const Request& request, FeedReader feed,
                                                        const SessionOptions& options, ConstantCache& constants,
                                                        Stop& stop);
 

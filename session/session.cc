@@ -42,6 +42,7 @@ absl::StatusOr<const Values*> Resolve(const Graph& graph, Feeds feeds, Where whe
 }
 
 absl::StatusOr<Request> Unpack(const Graph& graph, const Values& packed) {
+  const auto lock = GraphEditor::LockToRead(graph);
   Request request;
   int part = 0;
   for (const Value value : packed) {
@@ -49,6 +50,7 @@ absl::StatusOr<Request> Unpack(const Graph& graph, const Values& packed) {
       ++part;
       continue;
     }
+    if (!graph.contains(value.node) && &value.graph() == &graph) return value.status();  // a faulty value
     HR_REQUIRE(
         graph.contains(value.node) && (part == 2 || (value.index >= 0 && value.index < value.node->num_outputs())),
         "A feed, fetch or target is not in the session's graph");
@@ -101,6 +103,7 @@ class Session::Calls {
 
 Session::Session(const Graph& graph, const SessionOptions& options)
     : graph_(graph), state_(std::make_shared<SessionState>()), calls_(std::make_unique<Calls>()) {
+  state_->graph = &graph;
   state_->options = options;
   state_->options.threads = std::min(options.threads > 0 ? options.threads : UsableCores(), kMaxThreads);
   state_->options.optimize = options.optimize && OptimizeAllowed();
@@ -126,6 +129,7 @@ void Session::Close() {
   state_->closed.Cancel();
   calls_->Clear();
   state_->arenas.Clear();
+  state_->resources.Clear();
   state_->constants.Sweep();
 }
 

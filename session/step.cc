@@ -70,6 +70,8 @@ bool Step::IsDecidedBy(int input) const {
   return input < node.inputs().size() && InputArg(node, input).decides;
 }
 
+bool Step::holds_outputs() const { return OpOf(*members[0].node)->holds_outputs; }
+
 std::string Step::ToString() const {
   const std::string ops = absl::StrJoin(
       members, "+", [](std::string* text, const Member& member) { text->append(member.node->op_name()); });
@@ -122,10 +124,13 @@ absl::StatusOr<StepShapes> InferStep(const Step& step, absl::Span<const TensorIn
 }
 
 absl::StatusOr<PreparedKernel> PrepareStep(const Step& step, absl::Span<const TensorInfo* const> inputs,
-                                           StepShapes& shapes, int threads, ConstantCache& constants) {
+                                           StepShapes& shapes, const Services& services) {
   const Node& first = *step.members[0].node;
   const bool fused = step.members.size() > 1;
-  Preparation preparation = {.threads = threads, .constants = &constants, .program = fused ? &step.program : nullptr};
+  Preparation preparation = {.threads = services.threads,
+                             .constants = services.constants,
+                             .resources = services.resources,
+                             .program = fused ? &step.program : nullptr};
   absl::StatusOr<PreparedKernel> kernel =
       fused && !OpOf(first)->pointwise && shapes.first.shape != shapes.outputs[0].shape
           ? PrepareApart(step, inputs, shapes, std::move(preparation))

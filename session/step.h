@@ -24,6 +24,9 @@ struct Step {
 
   // Whether the value of an input, and not just its shape, must be known to prepare the step.
   bool IsDecidedBy(int input) const;
+  // See HoldsOutputs.
+  bool holds_outputs() const;
+
   // `status` in the name of the node whose kernel runs. No pointwise node that can fail is fused.
   absl::Status Blame(const absl::Status& status) const { return hr::Blame(*members[0].node, status); }
   std::string ToString() const;
@@ -31,6 +34,13 @@ struct Step {
 
 // Makes a step of a group from Fuse(), given the slots of values.
 Step MakeStep(absl::Span<const Node* const> group, absl::FunctionRef<int(Value)> slot_of);
+
+// What a session lends to the kernels that it prepares.
+struct Services {
+  int threads = 1;
+  ConstantCache* constants = nullptr;
+  Resources* resources = nullptr;
+};
 
 struct StepShapes {
   std::vector<TensorInfo> outputs;
@@ -42,6 +52,6 @@ struct StepShapes {
 // The errors of these two name the node.
 absl::StatusOr<StepShapes> InferStep(const Step& step, absl::Span<const TensorInfo* const> inputs, bool evaluate);
 absl::StatusOr<PreparedKernel> PrepareStep(const Step& step, absl::Span<const TensorInfo* const> inputs,
-                                           StepShapes& shapes, int threads, ConstantCache& constants);
+                                           StepShapes& shapes, const Services& services);
 
 }  // namespace hr

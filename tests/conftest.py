@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import headrace as tf
 from tests.graphs import Builder
 
 
@@ -21,3 +22,10 @@ def built():
 def both_paths(request, monkeypatch):
     """Runs a test on both of the engine's paths."""
     monkeypatch.setenv("HEADRACE_OPTIMIZE", "1" if request.param == "optimised" else "0")
+
+
+@pytest.fixture
+def session():
+    """A session on a fresh default graph."""
+    with tf.Graph().as_default(), tf.Session() as made:
+        yield made

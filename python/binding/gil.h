@@ -5,6 +5,28 @@
 
 namespace hr::python {
 
+// While the interpreter exits, it ends a daemon thread that asks for the lock by unwinding its stack, which C++ frames
+// would turn into an abort. The thread sleeps until the process is gone instead.
+template <class Acquire>
+auto AcquireOrSleep(Acquire acquire) {
+  try {
+    return acquire();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+// Holds the lock for as long as it lives.
+class WithGil {
+ public:
+  WithGil() : state_(AcquireOrSleep(PyGILState_Ensure)) {}
+  WithGil(const WithGil&) = delete;
+  ~WithGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
 // Lets other Python threads run for as long as it lives.
 class WithoutGil {
  public:
@@ -21,14 +43,8 @@ class WithoutGil {
   }
 
  private:
-  // While the interpreter exits, it ends a daemon thread that asks for the lock by unwinding its stack, which C++
-  // frames would turn into an abort. The thread sleeps until the process is gone instead.
   void Acquire() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      for (;;) pause();
-    }
+    AcquireOrSleep([this] { PyEval_RestoreThread(state_); });
   }
 
   PyThreadState* state_;

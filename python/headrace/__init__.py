@@ -37,6 +37,7 @@ from headrace._importer import import_graph_def
 from headrace._math import *
 from headrace._nn import *
 from headrace._process import *
+from headrace._py_func import *
 from headrace._scopes import *
 from headrace._session import InteractiveSession, Session
 from headrace._shapes import Dimension, TensorShape, dimension_value

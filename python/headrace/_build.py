@@ -141,9 +141,7 @@ def _preferred(attr: AttrDef, value: Any) -> DType | None:
 
 def _find_dtype(value: Any) -> DType | None:
     """The type of the first tensor in `value`, which may be nested in lists."""
-    if isinstance(value, Symbolic):
-        return value._as_tensor().dtype
-    if isinstance(value, IndexedSlices):
+    if isinstance(value, Symbolic | IndexedSlices):
         return value.dtype
     if isinstance(value, list | tuple):
         for item in value:

@@ -16,7 +16,7 @@ from headrace._tensor import OPERATORS, Symbolic, Tensor, TensorLike
 
 def _true_divide(x: TensorLike, y: TensorLike) -> Tensor:
     with name_scope(None, "truediv", [x, y]) as scope:
-        dtype = convert_to_tensor(x if isinstance(x, Symbolic) else y).dtype
+        dtype = (x if isinstance(x, Symbolic) else y).dtype
         if not dtype.is_integer:
             return op("RealDiv", x, y, name=scope)
         wide = _dtypes.float32 if dtype.size <= 2 else _dtypes.float64
@@ -26,21 +26,21 @@ def _true_divide(x: TensorLike, y: TensorLike) -> Tensor:
 
 def _matmul(x: TensorLike, y: TensorLike) -> Tensor:
     with name_scope(None, "matmul", [x, y]) as scope:
-        dtype = convert_to_tensor(x if isinstance(x, Symbolic) else y).dtype
+        dtype = (x if isinstance(x, Symbolic) else y).dtype
         x, y = convert_to_tensor(x, dtype_hint=dtype), convert_to_tensor(y, dtype_hint=dtype)
         return op("MatMul" if x.shape.rank == y.shape.rank == 2 else "BatchMatMulV2", x, y, name=scope)
 
 
 def _logical(on_bools: str, on_integers: str, name: str) -> Callable[..., Tensor]:
     def build(*operands: TensorLike) -> Tensor:
-        dtype = next(operand for operand in operands if isinstance(operand, Symbolic))._as_tensor().dtype
+        dtype = next(operand for operand in operands if isinstance(operand, Symbolic)).dtype
         return op(on_bools if dtype.is_bool else on_integers, *operands, name=name)
 
     return build
 
 
 def _abs(x: Symbolic) -> Tensor:
-    dtype = x._as_tensor().dtype
+    dtype = x.dtype
     return op("ComplexAbs", x, Tout=dtype.real_dtype, name="Abs") if dtype.is_complex else op("Abs", x)
 
 
@@ -48,7 +48,7 @@ def _check_index(index: Any) -> Any:
     if isinstance(index, numbers.Integral | Dimension) and not isinstance(index, bool):
         return index
     is_integer = hasattr(index, "dtype") and _dtypes.as_dtype(index.dtype).is_integer
-    if not is_integer or (index.shape.rank if isinstance(index, Symbolic) else np.ndim(index)):  # type: ignore[attr-defined]
+    if not is_integer or (index.shape.rank if isinstance(index, Symbolic) else np.ndim(index)):
         raise TypeError(
             f"Only integers, slices, `...`, None and scalar integer tensors are valid indices, not {index!r}. "
             "To pick by a list of indices, use tf.gather."
@@ -73,10 +73,10 @@ def slice_spec(key: Any) -> tuple[list[Tensor], dict[str, int]]:
             rows.append([_check_index(item), item + 1, 1])
             masks["shrink_axis_mask"] |= 1 << place
     parts = [part for row in rows for part in row]
-    wide = any(part.dtype == _dtypes.int64 if isinstance(part, Symbolic) else abs(int(part)) >= 2**31 for part in parts)  # type: ignore[attr-defined]
+    wide = any(part.dtype == _dtypes.int64 if isinstance(part, Symbolic) else abs(int(part)) >= 2**31 for part in parts)
     dtype = _dtypes.int64 if wide else _dtypes.int32
     parts = [
-        op("Cast", p, DstT=dtype) if isinstance(p, Symbolic) and p._as_tensor().dtype != dtype else p for p in parts
+        op("Cast", p, DstT=dtype) if isinstance(p, Symbolic) and p.dtype != dtype else p for p in parts
     ]
     return [
         convert_to_tensor(parts[i::3], dtype, name) for i, name in enumerate(["stack", "stack_1", "stack_2"])

@@ -34,6 +34,14 @@ class Symbolic:
 
     __array_ufunc__ = None  # makes `array + tensor` come to us
 
+    @property
+    def dtype(self) -> DType:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> TensorShape:
+        raise NotImplementedError
+
     def _as_tensor(self) -> Tensor:
         """Its value, for an op to read."""
         raise NotImplementedError

@@ -1,0 +1,47 @@
+// What a run needs from the user's graph. Inside a loop or a branch, only what its needed outputs depend on counts.
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "graph/graph.h"
+
+namespace hr {
+
+class Demand {
+ public:
+  Demand(absl::Span<const Value> feeds, absl::Span<const Value> fetches, absl::Span<const Node* const> targets);
+
+  // In the order of the graph.
+  const std::vector<const Node*>& nodes() const { return nodes_; }
+
+  bool IsFed(Value value) const { return fed_.contains(value); }
+  // A node whose every output is fed has nothing left to do.
+  bool IsReplaced(const Node& node) const;
+
+  // For a needed While or If: its outputs that must be computed, and the tensors from outside that this takes.
+  std::vector<int> Outputs(const Node& flow) const;
+  const Values& Captures(const Node& flow) const { return flows_.at(&flow).captures; }
+
+ private:
+  struct FlowNeeds {
+    absl::flat_hash_set<int> outputs;
+    Values captures;
+    absl::flat_hash_set<Value> captured;
+  };
+
+  void Read(Value value, const Region* reader);
+  void Await(const Node& node);
+  void Need(const Node& node);
+  void NeedOutput(const Node& flow, int index);
+
+  absl::flat_hash_set<Value> fed_;
+  absl::flat_hash_set<const Node*> seen_;
+  std::vector<const Node*> nodes_;
+  absl::flat_hash_map<const Node*, FlowNeeds> flows_;
+  std::vector<std::pair<Value, const Region*>> reads_;  // still to be followed
+  std::vector<const Node*> awaited_;                    // likewise
+};
+
+}  // namespace hr

@@ -1,0 +1,119 @@
+// Ops that show tensors while a graph runs.
+#include <atomic>
+#include <cstdio>
+
+#include "absl/strings/str_split.h"
+#include "graph/held.h"
+#include "ops/common.h"
+
+namespace hr::ops {
+namespace {
+
+// The inputs from `first` on, as text.
+class Shown {
+ public:
+  Shown(const PrepareContext& c, int first) : first_(first), most_(c.attr<int64_t>("summarize")) {
+    for (int i = first; i < c.num_inputs(); ++i) inputs_.emplace_back(c.input_type(i), c.input(i));
+  }
+
+  size_t size() const { return inputs_.size(); }
+
+  // With `flat`, the first elements in a row. Otherwise nested, with the first and last along each axis.
+  std::string Text(const RunContext& run, size_t i, bool flat) const {
+    const Tensor tensor = Lend(run, first_ + static_cast<int>(i), inputs_[i].first, inputs_[i].second);
+    if (!flat) return Nested(tensor);
+    const int64_t count = most_ < 0 ? tensor.num_elements() : std::min(most_, tensor.num_elements());
+    std::string text = "[";
+    for (int64_t at = 0; at < count; ++at) absl::StrAppend(&text, at > 0 ? " " : "", Nested(tensor.View({}, at)));
+    return text + (count < tensor.num_elements() ? "...]" : "]");
+  }
+
+ private:
+  std::string Nested(const Tensor& tensor) const {
+    if (tensor.shape().rank() == 0) return tensor.dtype() == kString ? *tensor.data<std::string>() : tensor.Preview();
+    const int64_t length = tensor.shape()[0];
+    const Shape row = tensor.shape().Sub(1);
+    std::string text = "[";
+    for (int64_t at = 0; at < length; ++at) {
+      if (at > 0) text += row.rank() > 0 ? "\n " : " ";
+      const bool skips = most_ >= 0 && at == most_ && length - most_ > most_;
+      text += skips ? "..." : Nested(tensor.View(row, at * row.num_elements()));
+      if (skips) at = length - most_ - 1;
+    }
+    return text + "]";
+  }
+
+  int first_;
+  int64_t most_;
+  std::vector<std::pair<DType, Shape>> inputs_;
+};
+
+void Write(std::FILE* stream, const std::string& text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+absl::StatusOr<Kernel> PreparePrint(PrepareContext& c) {
+  return [shown = Shown(c, 1), message = c.attr<std::string>("message"), most = c.attr<int64_t>("first_n"),
+          times = Preparation::Of(c).resources->Find<std::atomic<int64_t>>("print:" + c.node().name()),
+          dtype = c.output_type(), shape = c.output()](RunContext& run) -> absl::Status {
+    if (most < 0 || (*times)++ < most) {
+      std::string line = message;
+      for (size_t i = 0; i < shown.size(); ++i) line += shown.Text(run, i, /*flat=*/true);
+      Write(stderr, line + "\n");
+    }
+    HR_ASSIGN_OR_RETURN(Tensor same, Keep(Lend(run, 0, dtype, shape)));
+    SetOutput(run, 0, std::move(same));
+    return absl::OkStatus();
+  };
+}
+
+const RegisteredOp kPrint = Op("Print", "input: T, data: U... -> output: T")
+                                .Optional("message", std::string())
+                                .Optional("first_n", int64_t{-1})
+                                .Optional("summarize", int64_t{3})
+                                .Stateful()
+                                .With(HoldsOutputs)
+                                .ShapeRule(SameAsInput)
+                                .Cpu(PreparePrint)
+                                .Gradient([](const GradContext& g) { return Grads{g.grad()}; });
+
+std::vector<std::string> TemplateParts(const NodeContext& c) {
+  return absl::StrSplit(c.attr<std::string>("template"), c.attr<std::string>("placeholder"));
+}
+
+const RegisteredOp kStringFormat =
+    Op("StringFormat", "inputs: T... -> output: string")
+        .Optional("template", std::string("%s"))
+        .Optional("placeholder", std::string("%s"))
+        .Optional("summarize", int64_t{3})
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_REQUIRE(TemplateParts(c).size() == c.num_inputs() + 1,
+                     "the template must have a placeholder for each of its ", c.num_inputs(), " inputs");
+          return Shape();
+        })
+        .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
+          return [shown = Shown(c, 0), parts = TemplateParts(c)](RunContext& run) {
+            std::string& text = *run.output<std::string>() = parts[0];
+            for (size_t i = 0; i < shown.size(); ++i)
+              absl::StrAppend(&text, shown.Text(run, i, /*flat=*/false), parts[i + 1]);
+            return absl::OkStatus();
+          };
+        });
+
+const RegisteredOp kPrintV2 =
+    Op("PrintV2", "input: string ->")
+        .Choice("output_stream", {"stderr", "stdout", "log(info)", "log(warning)", "log(error)"})
+        .Optional("end", std::string("\n"))
+        .Stateful()
+        .ShapesRule([](ShapeContext& c) { return c.RequireRank(0, 0); })
+        .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
+          return [out = c.attr<std::string>("output_stream") == "stdout",
+                  end = c.attr<std::string>("end")](RunContext& run) {
+            Write(out ? stdout : stderr, *run.input<std::string>(0) + end);
+            return absl::OkStatus();
+          };
+        });
+
+}  // namespace
+}  // namespace hr::ops

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import headrace as tf
+
+
+def test_seeds_stops_and_unconnected_tensors(session):
+    a, other = tf.constant([1.0, 2.0]), tf.constant(1.0)
+    b = 2 * a
+    y = a + b
+    assert np.array(session.run(tf.gradients(y, [a, b], grad_ys=[[1.0, 10.0]]))).tolist() == [[3, 30], [1, 10]]
+    assert np.array(session.run(tf.gradients(y, [a, b], stop_gradients=[b]))).tolist() == [[1, 1], [1, 1]]
+    assert tf.gradients([y, tf.stop_gradient(other)], other) == tf.gradients(tf.cast(a, tf.int32), a) == [None]
+    assert session.run(tf.gradients(y, other, unconnected_gradients="zero")) == [0]
+
+
+def test_an_op_without_a_gradient_is_named(session):
+    x = tf.constant(1.0)
+    with pytest.raises(LookupError, match="PreventGradient 'guard': it is disabled: not this way"):
+        tf.gradients(tf.raw_ops.PreventGradient(input=x, message="not this way", name="guard"), x)
+
+
+def test_hessians(session):
+    x = tf.constant([[1.0], [2.0]])
+    (hessian,) = session.run(tf.hessians(x[0] * x[1] ** 3, x))
+    assert hessian.shape == (2, 1, 2, 1)
+    assert hessian.ravel().tolist() == [0, 12, 12, 12]
+
+
+def test_custom_gradient_in_a_loop_and_with_variables(session):
+    w = tf.Variable(3.0)
+
+    @tf.custom_gradient
+    def scaled(x):
+        y = x * w
+        return y, lambda dy, variables: (dy * y, [dy * 100 for _ in variables])
+
+    x = tf.constant(1.0)
+    y = tf.while_loop(lambda y: y < 5, scaled, [x])
+    session.run(w.initializer)
+    assert session.run([y, *tf.gradients(y, [x, w])]) == [9, 27, 1000]
+
+
+def test_registered_gradients_and_overrides(session):
+    @tf.RegisterGradient("TestOnlyPositive")
+    def only_positive(op, dy):
+        return dy * tf.cast(op.inputs[0] > 0, tf.float32)
+
+    x = tf.constant([-1.4, 2.6])
+    with session.graph.gradient_override_map({"Round": "Identity", "PyFunc": "TestOnlyPositive", "Exp": "Missing"}):
+        rounded, called, broken = tf.round(x), tf.py_func(np.negative, [x], tf.float32), tf.exp(x)
+    assert [session.run(tf.gradients(y, x)[0]).tolist() for y in [rounded, called]] == [[1, 1], [0, 1]]
+    with pytest.raises(LookupError, match="'Missing'"):
+        tf.gradients(broken, x)
+
+
+def test_a_wrong_custom_gradient_is_named(session):
+    x = tf.constant([1.0, 2.0])
+    with pytest.raises(ValueError, match=r"is float32\[2\], but its gradient is float32\[3\]"):
+        tf.gradients(tf.custom_gradient(lambda x: (x, lambda _: tf.zeros([3])))(x), x)
