@@ -47,6 +47,11 @@ FRACTIONAL = {
     "Xdivy": lambda x, y: np.where(x == 0, 0, x / y), "Xlogy": lambda x, y: np.where(x == 0, 0, x * np.log(y)),
     "Pow": np.power, "Atan2": np.arctan2, "Mod": np.fmod, "TruncateMod": np.fmod, "FloorMod": np.mod,
     "FloorDiv": lambda x, y: np.floor(x / y), "TruncateDiv": lambda x, y: np.trunc(x / y),
+    "Xlog1py": lambda x, y: np.where(x == 0, 0, x * np.log1p(y)),
+}  # fmt: skip
+SLOPES = {
+    "ReciprocalGrad": lambda y: -y * y, "InvGrad": lambda y: -y * y, "SqrtGrad": lambda y: 0.5 / y,
+    "RsqrtGrad": lambda y: -0.5 * y**3, "SigmoidGrad": lambda y: y * (1 - y), "TanhGrad": lambda y: 1 - y * y,
 }  # fmt: skip
 
 
@@ -56,9 +61,8 @@ def unary_rows():
             spread = rand(3, 701, dtype=dtype) * 3
             # Python's lgamma loses digits near its roots, so it can judge only away from them.
             for x in [np.array(EDGES, dtype), np.abs(spread) + 3 if op == "Lgamma" else spread]:
-                yield Row(
-                    op, [x], function(wide(x)), unlike_tf="it loses digits near 0" if op in ("Elu", "Selu") else None
-                )
+                unlike_tf = "it loses digits near 0" if op in ("Elu", "Selu") else None
+                yield Row(op, [x], function(wide(x)), unlike_tf=unlike_tf, no_gradient_check="some are near poles")
         for x in [rand(9, dtype=HALF), rand(9, dtype=BFLOAT), rand(0, 3)]:
             yield Row(op, [x], function(wide(x)))
     for op, function in INEXACT.items():
@@ -81,6 +85,29 @@ def unary_rows():
         yield Row("Complex", [z.real.copy(), z.imag.copy()], z, like=dtype, Tout=tf.as_dtype(dtype))
 
 
+def smooth_rows():
+    """Well inside each function's domain, where its gradient can be measured."""
+    for op, function in (INEXACT | REAL).items():
+        x = np.float32([1.3, 2.4, 4.1] if op in ("Acosh", "Lgamma") else [0.2, 0.45, 0.8])
+        yield Row(op, [x], function(wide(x)), sums=True)
+    for op, function in (ARITHMETIC | ORDERED | FRACTIONAL).items():
+        x, y = np.float32([[0.7], [3.1]]), np.float32([0.4, 1.3, 2.3])
+        yield Row(op, [x, y], function(wide(x), wide(y)), sums=True)
+    for op in ["Mod", "FloorMod", "Atan2"]:
+        x, y = np.float32([[-2.7], [3.1]]), np.float32([-0.8, 1.3])
+        yield Row(op, [x, y], FRACTIONAL[op](wide(x), wide(y)), sums=True)
+    for op in ["Xdivy", "Xlogy", "Xlog1py", "DivNoNan", "MulNoNan"]:
+        at = [[0.0, 2.0], [3.0, 0.5]]
+        yield Row(op, at, FRACTIONAL[op](*np.float64(at)), gradient_at=at)
+    for power in [0.0, 1.0, 2.0, 3.0, 4.0]:
+        at = [[-1.5, 0.0, 2.0], power]
+        yield Row("Pow", at, np.power(*at), gradient_at=at, gradient_of=[0], gradient_order=3)
+    for op, slope in SLOPES.items():
+        for dtype in [np.float32, np.complex64]:
+            y, dy = rand(2, 3, dtype=dtype), rand(2, 3, dtype=dtype)
+            yield Row(op, [y, dy], wide(dy) * slope(wide(y)).conj(), sums=True)
+
+
 def binary_rows():
     special = [NAN, INF, -INF, 0.0, 1.0, -1.0, 2.0, -3.5, 0.25]
     for op, function in (ARITHMETIC | ORDERED | FRACTIONAL).items():
@@ -93,7 +120,7 @@ def binary_rows():
         for dtype in INTEGERS:
             x, y = rand(2, 19, dtype=dtype), rand(19, dtype=dtype)
             yield Row(op, [x, y], function(x, y))
-    for op in [*ARITHMETIC, "RealDiv", "SquaredDifference", "Pow", "DivNoNan"]:
+    for op in [*ARITHMETIC, "RealDiv", "SquaredDifference", "Pow", "DivNoNan", "MulNoNan", "Xdivy", "Xlogy", "Xlog1py"]:
         x, y = rand(5, dtype=np.complex64), rand(5, dtype=np.complex64)
         yield Row(op, [x, y], (ARITHMETIC | FRACTIONAL)[op](wide(x), wide(y)), sums=True)
 
@@ -176,6 +203,9 @@ def other_rows():
         )
     yield Row("Cast", [b"1"], Error("cannot cast string"), DstT=tf.float32)
     yield Row("ClipByValue", [[-5.0, 0.5, 5.0, NAN], 0.0, 1.0], [0.0, 0.5, 1.0, NAN])
+    low, high = np.float32([-0.5, -0.4, -0.3, 0.9]), np.float32([0.3, 0.4, 0.5, 0.1])
+    x = np.float32([-2, 0.2, 2, 0.5])
+    yield Row("ClipByValue", [x, low, high], np.maximum(np.minimum(x, high), low))
     for count in [1, 3, 70]:
         terms = [rand(40) for _ in range(count)]
         yield Row("AddN", terms, wide(np.stack(terms)).sum(0), sums=True)
@@ -188,5 +218,5 @@ def other_rows():
 
 
 def rows():
-    for family in [unary_rows, binary_rows, integer_rows, logic_rows, other_rows]:
+    for family in [unary_rows, smooth_rows, binary_rows, integer_rows, logic_rows, other_rows]:
         yield from family()

@@ -54,6 +54,59 @@ def scan_rows():
     yield Row("Cumprod", [[2, 3, 4], 0], [12, 4, 1], exclusive=True, reverse=True)
 
 
+def zero_rows():
+    """Products with no, one and several zeros, taken exactly there."""
+    x = np.float32([[2, 3, -1, 0.5], [2, 0, 3, 4], [0, 3, 0, 2], [0, 0, 2, 0], [0, 0, 0, 0]])
+    exactly = {"gradient_order": 3}
+    for axes in [[-1], [0], [0, 1]]:
+        yield Row("Prod", [x, axes], x.prod(tuple(axes)), gradient_at=[x, axes], **exactly)
+    before = np.concatenate([np.ones((5, 1)), x[:, :-1]], 1).cumprod(1)
+    for exclusive, expected in [(False, x.cumprod(1)), (True, before)]:
+        for step in [1, -1]:
+            at = [x[:, ::step].copy(), -1]
+            yield Row(
+                "Cumprod", at, expected[:, ::step], exclusive=exclusive, reverse=step < 0, gradient_at=at, **exactly
+            )
+    z = rand(3, 2, dtype=np.complex64)
+    yield Row("Prod", [z, 0], wide(z).prod(0), sums=True)
+    yield Row("Cumprod", [z, 0], wide(z).cumprod(0), sums=True)
+    yield Row("Cumsum", [x, 0], x[::-1].cumsum(0)[::-1] - x, exclusive=True, reverse=True)
+
+
+def segment_rows():
+    ids, ordered = np.int32([[3, -1, 0], [0, 3, 3]]), np.int64([0, 0, 2, 3, 3, 3])
+    for name, function in REDUCTIONS.items():
+        for x in [rand(6), rand(6, 2, 3, dtype=np.float64), rand(6, 2, dtype=np.int32), rand(6, 0)]:
+            limits = (np.iinfo if x.dtype.kind == "i" else np.finfo)(x.dtype)
+
+            def reduced(ids, count, empty, x=x, function=function):
+                groups = [wide(x)[ids.ravel() == i] for i in range(count)]
+                return np.stack([function(g, 0) if len(g) else np.full(x.shape[1:], empty) for g in groups]).astype(
+                    x.dtype
+                )
+
+            yield Row(f"Segment{name}", [x, ordered], reduced(ordered, 4, name == "Prod"), sums=True)
+            if name != "Mean":
+                expected = reduced(ids, 5, {"Max": limits.min, "Min": limits.max}.get(name, name == "Prod"))
+                yield Row(
+                    f"UnsortedSegment{name}", [x.reshape(2, 3, *x.shape[1:]), ids, 5], expected, sums=name == "Sum"
+                )
+    x, ids = rand(3000, 64), rand(3000, dtype=np.uint8).astype(np.int64) ** 2
+    yield Row("UnsortedSegmentSum", [x, ids, 90], (ids == np.arange(90)[:, None]) @ wide(x), sums=True)
+    yield Row("UnsortedSegmentSum", [[1.0, 2.0], 1, 2], [[0.0, 0.0], [1.0, 2.0]])
+    yield Row("UnsortedSegmentSum", [rand(0, 2), np.int32([]), 1], [[0.0, 0.0]])
+    yield Row("UnsortedSegmentSum", [[1j, 2j], [0, 0], 1], [3j])
+    yield Row("UnsortedSegmentSum", [HALF([1, 2]), [0, 0], 1], [3.0])
+    yield Row("UnsortedSegmentSum", [[1, 2], [0, 2], 2], Error(r"segment_ids\[1\] = 2 is out of range"))
+    yield Row("UnsortedSegmentSum", [[1, 2], [0], 2], Error("does not start with"))
+    yield Row("UnsortedSegmentSum", [[1, 2], [0, 0], -1], Error("negative"))
+    yield Row("SegmentSum", [rand(0, 2), np.int32([])], rand(0, 2))
+    yield Row("SegmentSum", [[1, 2], [1, 0]], Error("must be sorted"))
+    yield Row("SegmentSum", [[1, 2], [-1, 0]], Error("not negative"))
+    at = [[2.0, 3.0, 0.0, 4.0, 0.0, 5.0, 0.0], [0, 0, 1, 1, 2, 2, 2]]
+    yield Row("SegmentProd", at, [6.0, 0.0, 0.0], gradient_at=at)
+
+
 def search_rows():
     for op, function in {"ArgMax": np.argmax, "ArgMin": np.argmin}.items():
         for x in [rand(4, 9, 5), rand(4, 9, 5, dtype=np.int32), rand(3, 4, dtype=HALF), rand(4, 3, dtype=bool)]:
@@ -67,6 +120,8 @@ def search_rows():
     yield Row("TopKV2", [x, 7], (np.take_along_axis(x, order, 1), order.astype(np.int32)))
     yield Row("TopKV2", [[1.0, NAN, 2.0], 3], ([2.0, 1.0, NAN], [2, 0, 1]))
     yield Row("TopKV2", [[NAN, 1.0, 2.0], 1], ([2.0], [2]))
+    yield Row("TopKV2", [[[1.0, 4, 3], [6, 2, 5]], 2], ([[4.0, 3], [6, 5]], [[1, 2], [0, 2]]))
+    yield Row("TopKV2", [[1.0, 4, 3], 1], ([4.0], [1]))
     yield Row("TopKV2", [x, 41], Error("top 41 of 40"))
     for x in [rand(3, 4, 2, dtype=bool), np.float32([0, NAN, 2]), np.zeros((2, 2), bool)]:
         yield Row("Where", [x], np.argwhere(x))
@@ -93,5 +148,5 @@ def softmax_rows():
 
 
 def rows():
-    for family in [reduction_rows, scan_rows, search_rows, softmax_rows]:
+    for family in [reduction_rows, scan_rows, zero_rows, segment_rows, search_rows, softmax_rows]:
         yield from family()

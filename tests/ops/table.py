@@ -1,6 +1,7 @@
 """The rows of the op table. The files beside this one hold them, by family."""
 
 import dataclasses
+import functools
 import importlib
 from pathlib import Path
 
@@ -55,9 +56,18 @@ class Row:
 
     Its floats are rounded to `like`, which is the first input's type unless given. `sums` says that the op adds up
     many terms, or loses digits by subtraction. `unlike_tf` gives the reason why TensorFlow answers otherwise.
+
+    Gradients are checked near the inputs, if these and the results are finite and not very many. `gradient_at` gives
+    other inputs, which are taken exactly. `gradient_of` lists the inputs to vary, if not all floats, and
+    `gradient_order` is the highest order to check. `no_gradient_check` gives a reason to leave the row out, and
+    `gradient_needs_rank` one why unknown ranks or fed parameters may be refused.
     """
 
     def __init__(self, op, inputs, expected, *, like=None, sums=False, exact=False, unlike_tf=None, **attrs):
+        self.gradient_at = [as_array(value) for value in attrs.pop("gradient_at", ())]
+        self.gradient_of, self.gradient_order = attrs.pop("gradient_of", None), attrs.pop("gradient_order", 2)
+        self.no_gradient_check = attrs.pop("no_gradient_check", None)
+        self.gradient_needs_rank = attrs.pop("gradient_needs_rank", None)
         self.op, self.attrs, self.sums, self.exact, self.unlike_tf = op, attrs, sums, exact, unlike_tf
         self.inputs = [as_array(value) for value in inputs]
         self.expected = expected
@@ -107,7 +117,22 @@ class Row:
             np.testing.assert_allclose(wide(actual), wide(expected), rtol=tolerance, atol=floor)
 
 
-def all_rows():
+def _families():
     files = sorted(Path(__file__).parent.glob("rows_*.py"))
-    with np.errstate(all="ignore"):
-        return [row for file in files for row in importlib.import_module(f"tests.ops.{file.stem}").rows()]
+    return [importlib.import_module(f"tests.ops.{file.stem}") for file in files]
+
+
+@functools.cache
+def all_rows():
+    global _random  # noqa: PLW0603 - so that a change to one file leaves the numbers of the others as they are
+    rows = []
+    for family in _families():
+        _random = np.random.default_rng(0)
+        with np.errstate(all="ignore"):
+            rows += family.rows()
+    return rows
+
+
+def ops_tested_elsewhere():
+    """Those that cannot be rows, being random or stateful. Each file may list some in a set named ELSEWHERE."""
+    return {op for family in _families() for op in getattr(family, "ELSEWHERE", ())}

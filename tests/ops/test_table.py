@@ -6,7 +6,7 @@ import pytest
 
 import headrace as tf
 from tests.ops.mutations import mutants
-from tests.ops.table import Error, all_rows
+from tests.ops.table import Error, all_rows, ops_tested_elsewhere
 
 ROWS = all_rows()
 
@@ -65,4 +65,6 @@ def test_a_damaged_row_fails_or_runs_alike_on_every_path(monkeypatch):
 def test_every_op_has_a_row(built):
     listed = subprocess.run([built / "cli/headrace", "ops"], capture_output=True, text=True, check=True).stdout
     sources = {"Const", "Placeholder", "PlaceholderV2"}  # tests/graph covers these
-    assert {line.split()[0] for line in listed.splitlines()} - sources == {row.op for row in ROWS}
+    assert {line.split()[0] for line in listed.splitlines()} - sources == {
+        row.op for row in ROWS
+    } | ops_tested_elsewhere()

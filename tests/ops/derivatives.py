@@ -1,0 +1,163 @@
+"""Builds the gradients of a row's op, and judges them by finite differences.
+
+A gradient is a function of the op's inputs and of the seeds that weigh its outputs. So the check of the second order is
+that of the first, applied to this function.
+"""
+
+import dataclasses
+
+import numpy as np
+
+import headrace as tf
+from tests.graphs import Builder
+from tests.ops.table import TOLERANCES, Error, wide
+
+# For the narrowest type in play: the step, and the error allowed. Few ops lack float64.
+STEPS = {"float64": (1e-6, 1e-6), "float32": (2e-3, 3e-3)}
+MOST_ELEMENTS = 20_000  # with more, some element is likely to lie within a step of a kink
+
+
+def inexact(x):
+    return x.dtype.name in TOLERANCES
+
+
+def is_checked(row):
+    """Whether the row has floats on both sides, and a point at which differences make sense."""
+    if isinstance(row.expected, Error) or row.no_gradient_check:
+        return False
+    inputs, outputs = ([x for x in side if inexact(x)] for side in (row.gradient_at or row.inputs, row.expected))
+    judged = inputs if row.gradient_at else inputs + outputs
+    return bool(inputs and outputs) and all(x.size <= MOST_ELEMENTS and np.isfinite(wide(x)).all() for x in judged)
+
+
+def noise(like, random):
+    values = random.standard_normal(like.shape)
+    return np.asarray(
+        values + 1j * random.standard_normal(like.shape) if like.dtype.kind == "c" else values, like.dtype
+    )
+
+
+def point_of(row):
+    """The chosen inputs; or else the row's own, moved off any tie or zero. Signs stay."""
+    if row.gradient_at:
+        return row.gradient_at
+    random = np.random.default_rng(0)
+    return [
+        np.asarray(np.where(x == 0, 0.1, wide(x)) * (1 + 0.02 * random.uniform(-1, 1, x.shape)))
+        if place in varied_inputs(row)
+        else x
+        for place, x in enumerate(row.inputs)
+    ]
+
+
+def varied_inputs(row):
+    return row.gradient_of or [place for place, x in enumerate(row.inputs) if inexact(x)]
+
+
+def retyped(dtype, bits):
+    dtype = tf.as_dtype(dtype)
+    if bits is None or not (dtype.is_floating or dtype.is_complex):
+        return dtype
+    return tf.as_dtype(f"complex{2 * bits}" if dtype.is_complex else f"float{bits}")
+
+
+@dataclasses.dataclass
+class Function:
+    """Tensors `ys` as a function of the placeholders `xs`, whose values are among `feeds`."""
+
+    session: tf.Session
+    xs: list
+    ys: list
+    feeds: dict
+    known: str
+
+    @classmethod
+    def of(cls, row, known="shapes", bits=None):
+        """`known` is "shapes", "ranks" (sizes are open) or "nothing" (ranks are open, and the other inputs are fed).
+
+        Floats get `bits` bits, or keep the row's types.
+        """
+        b, names, values, varied = Builder(), [], {}, varied_inputs(row)
+        for place, (original, x) in enumerate(zip(row.inputs, point_of(row), strict=True)):
+            value = x.astype(retyped(original.dtype, bits).as_numpy_dtype)
+            if place in varied or known == "nothing":
+                names.append(
+                    b.placeholder(f"in{place}", value.dtype, visible(value, known if place in varied else "shapes"))
+                )
+                values[names[-1]] = value
+            else:
+                names.append(b.constant(value))
+        attrs = {
+            key: retyped(value, bits) if isinstance(value, tf.DType) else value for key, value in row.attrs.items()
+        }
+        b.op(row.op, *names, name="it", **attrs)
+        session = b.session(intra_op_parallelism_threads=1)
+        find = session.graph.get_tensor_by_name
+        ys = [find(f"it:{place}") for place, y in enumerate(row.expected) if inexact(y)]
+        return cls(
+            session, [find(names[place]) for place in varied], ys, {find(k): v for k, v in values.items()}, known
+        )
+
+    def values(self, moved=None):
+        return [np.asarray(y) for y in self.session.run(self.ys, self.feeds | (moved or {}))]
+
+    def gradient(self):
+        """The gradients of all `xs`, under random seeds. Those of an op without a gradient are None."""
+        random = np.random.default_rng(len(self.feeds) - sum(x not in self.xs for x in self.feeds))
+        with self.session.graph.as_default():
+            weights = [noise(y, random) for y in self.values()]
+            seeds = [tf.placeholder(w.dtype, visible(w, self.known)) for w in weights]
+            grads = tf.gradients(self.ys, self.xs, seeds)
+            if self.xs[-1].name.startswith("in") and all(grad is None for grad in grads):
+                return None
+            grads = [
+                tf.raw_ops.ZerosLike(x) if g is None else tf.convert_to_tensor(g)
+                for x, g in zip(self.xs, grads, strict=True)
+            ]
+        return Function(
+            self.session, self.xs + seeds, grads, self.feeds | dict(zip(seeds, weights, strict=True)), self.known
+        )
+
+
+def visible(value, known):
+    return {"shapes": value.shape, "ranks": [None] * value.ndim, "nothing": None}[known]
+
+
+def widest(row):
+    """The row's function in float64 if the op allows that, and how many bits its floats got."""
+    try:
+        function = Function.of(row, bits=64)
+        function.values()
+    except (ValueError, TypeError, tf.errors.InvalidArgumentError):
+        return Function.of(row, bits=32), 32
+    return function, 64
+
+
+def check_by_differences(function, gradient, narrowest, directions=2):
+    step, tolerance = STEPS[narrowest]
+    random = np.random.default_rng(1)
+    weights = [gradient.feeds[seed] for seed in gradient.xs[len(function.xs) :]]
+
+    def weighed(ys):
+        return np.concatenate([(wide(w).conj() * wide(y)).real.ravel() for w, y in zip(weights, ys, strict=True)])
+
+    rounding = 4 * np.finfo(narrowest).eps * np.linalg.norm(weighed(function.values())) / step
+    for x, grad in zip(function.xs, gradient.values(), strict=True):
+        at = function.feeds[x]
+        assert (grad.dtype, grad.shape) == (at.dtype, at.shape), x.name
+        for _ in range(directions):
+            shift = step * noise(at, random)
+            ahead, behind = (weighed(function.values({x: at + sign * shift})) for sign in (1, -1))
+            measured = (ahead - behind) / (2 * step)
+            claimed = (wide(grad).conj() * shift / step).real.ravel()
+            allowed = tolerance * (np.linalg.norm(measured) + np.linalg.norm(claimed) + 1e-2) + rounding
+            assert abs(measured.sum() - claimed.sum()) <= allowed, (
+                f"along {x.name}: {claimed.sum()} for {measured.sum()}"
+            )
+
+
+def check_alike(actual, expected, tolerance):
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert ours.shape == theirs.shape
+        floor = tolerance * max(np.abs(wide(theirs)).max(initial=0), 1)
+        np.testing.assert_allclose(wide(ours), wide(theirs), rtol=0, atol=floor, equal_nan=False)
