@@ -1,6 +1,8 @@
 // Ops that pick slices by index.
 #include "core/dispatch.h"
 #include "ops/common.h"
+#include "ops/indices.h"
+#include "ops/shape_math.h"
 
 namespace hr::ops {
 namespace {
@@ -16,19 +18,6 @@ void CopySlices(RunContext& run, DType dtype, int64_t count, int64_t length, Sou
   // Strings allocate, and so may throw, which a pool thread must not.
   if (dtype == kString) return copy(0, count, 0);
   run.ParallelFor(count, 40 + bytes / 8, copy);
-}
-
-// Each index has one coordinate for each of `limits`.
-template <class Index>
-absl::Status CheckIndices(const Index* indices, int64_t count, const Shape& limits) {
-  for (int64_t i = 0; i < count; ++i) {
-    for (const int64_t limit : limits.sizes()) {
-      const int64_t index = *indices++;
-      HR_REQUIRE(index >= 0 && index < limit, "index ", index, " is out of range: indices[", i, "] is not in [0, ",
-                 limit, ")");
-    }
-  }
-  return absl::OkStatus();
 }
 
 absl::StatusOr<int> BatchAxes(const NodeContext& c) {
@@ -67,6 +56,29 @@ absl::StatusOr<Kernel> PrepareGather(PrepareContext& c) {
   });
 }
 
+Grads RowsGradient(const GradContext& g) {
+  const Value shape = ShapeOf(g.input(0)), indices = g.input(1);
+  if (indices.shape().rank() == 1) return {Grad(g.dy(), indices, shape)};
+  return {Grad(Reshape(g.dy(), Concat({Stack({CountOf(indices)}), From(shape, 1)}, 0)), Flat(indices), shape)};
+}
+
+// Sees the params as [batches, outer, length, inner], and sums over the picks of all batches at once.
+Grads GatherGradient(const GradContext& g) {
+  const Value params = g.input(0), indices = g.input(1), axis = AxisOf(params, g.input(2));
+  if (StaticInts(axis) == Ints{0}) return RowsGradient(g);
+  const int64_t given = g.attr<int64_t>("batch_dims");
+  const Operand batch_axes = given < 0 ? Operand(RankOf(indices) + given) : Operand(given);
+  const Value shape = ShapeOf(params), length = Gather(shape, axis);
+  const Value batches = Product(Stretch(shape, 0, batch_axes)), outer = Product(Stretch(shape, batch_axes, axis));
+  const Value inner = Product(Stretch(shape, axis + 1, RankOf(params)));
+  const Value picks = Product(Stretch(ShapeOf(indices), batch_axes, RankOf(indices)));
+  const Value starts = ExpandDims(Cast(Iota(batches) * length, indices.dtype()), 1);
+  const Value segments = Reshape(indices, Stack({batches, picks})) + starts;
+  const Value picked = Transpose(Reshape(g.dy(), Stack({batches, outer, picks, inner})), {0, 2, 1, 3});
+  const Value sums = Build("UnsortedSegmentSum", {picked, segments, batches * length});
+  return {Reshape(Transpose(Reshape(sums, Stack({batches, length, outer, inner})), {0, 2, 1, 3}), shape)};
+}
+
 const RegisteredOp kGatherV2 = Op("GatherV2", "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams")
                                    .Type("Tindices", kIndexTypes)
                                    .Type("Taxis", kIndexTypes)
@@ -74,7 +86,8 @@ const RegisteredOp kGatherV2 = Op("GatherV2", "params: Tparams, indices: Tindice
                                    .DecidedBy({"axis"})
                                    .With(Rearranges)
                                    .ShapeRule(GatherShape)
-                                   .Cpu(PrepareGather);
+                                   .Cpu(PrepareGather)
+                                   .Gradient(GatherGradient);
 
 const RegisteredOp kGather =
     Op("Gather", "params: Tparams, indices: Tindices -> output: Tparams")
@@ -86,7 +99,8 @@ const RegisteredOp kGather =
         })
         .Lower([](Rewrite& r) {
           return Values{r.Add("GatherV2", {r.input(0), r.input(1), r.Constant(Tensor::Scalar(0))})};
-        });
+        })
+        .Gradient(RowsGradient);
 
 absl::StatusOr<Shape> GatherNdShape(ShapeContext& c) {
   HR_RETURN_IF_ERROR(c.RequireMinRank(0, 1));
@@ -105,20 +119,23 @@ absl::StatusOr<Kernel> PrepareGatherNd(PrepareContext& c) {
     return [=, dtype = c.output_type(), limits = c.input(0).Sub(0, depth)](RunContext& run) {
       const Index* indices = run.input<Index>(1);
       HR_RETURN_IF_ERROR(CheckIndices(indices, count, limits));
-      CopySlices(run, dtype, count, length, [&](int64_t i) {
-        int64_t slice = 0;
-        for (int axis = 0; axis < depth; ++axis) slice = slice * limits[axis] + indices[i * depth + axis];
-        return slice;
-      });
+      CopySlices(run, dtype, count, length, [&](int64_t i) { return SliceNumber(indices, i, limits); });
       return absl::OkStatus();
     };
   });
 }
 
+Grads GatherNdGradient(const GradContext& g) {
+  const Value indices = g.input(1), shape = ShapeOf(g.input(0));
+  if (indices.shape().rank() == 2 && indices.shape()[1] == 1) return {Grad(g.dy(), Flat(indices), shape)};
+  return {Build("ScatterNd", {indices, g.dy(), Cast(shape, indices.dtype())})};
+}
+
 const RegisteredOp kGatherNd = Op("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams")
                                    .Type("Tindices", kIndexTypes)
                                    .ShapeRule(GatherNdShape)
-                                   .Cpu(PrepareGatherNd);
+                                   .Cpu(PrepareGatherNd)
+                                   .Gradient(GatherNdGradient);
 
 }  // namespace
 }  // namespace hr::ops

@@ -4,20 +4,21 @@
 #include "core/dispatch.h"
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
+#include "ops/shape_math.h"
 
 namespace hr::ops {
 namespace {
 
-const RegisteredOp kFill = Op("Fill", "dims: index_type, value: T -> output: T")
-                               .Type("index_type", kIndexTypes, kInt32)
-                               .DecidedBy({"dims"})
-                               .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-                                 if (!c.input(1).CouldBe({1})) HR_RETURN_IF_ERROR(c.RequireRank(1, 0));
-                                 return c.SpelledShape(0);
-                               })
-                               .Cpu([](PrepareContext& c) {
-                                 return cpu::Copies(c).Gather(1, 0, {c.output().num_elements()}, {{0}}).Finish();
-                               });
+const RegisteredOp kFill =
+    Op("Fill", "dims: index_type, value: T -> output: T")
+        .Type("index_type", kIndexTypes, kInt32)
+        .DecidedBy({"dims"})
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          if (!c.input(1).CouldBe({1})) HR_RETURN_IF_ERROR(c.RequireRank(1, 0));
+          return c.SpelledShape(0);
+        })
+        .Cpu([](PrepareContext& c) { return cpu::Copies(c).Gather(1, 0, {c.output().num_elements()}, {{0}}).Finish(); })
+        .Gradient([](const GradContext& g) { return Grads{{}, Reshape(Sum(g.dy()), ShapeOf(g.input(1)))}; });
 
 Op FilledLike(std::string_view name, DTypeSet types, int64_t value) {
   return Op(name, "x: T -> y: T").Type("T", types).ShapeRule(SameAsInput).NoGradient().Lower([value](Rewrite& r) {
@@ -73,7 +74,41 @@ const RegisteredOp kRange = Op("Range", "start: Tidx, limit: Tidx, delta: Tidx -
                                 .DecidedBy({"start", "limit", "delta"})
                                 .ShapeRule(RangeShape)
                                 .HalvesInFloat()
-                                .Cpu(PrepareRange);
+                                .Cpu(PrepareRange)
+                                .NoGradient();
+
+absl::StatusOr<Shape> LinSpaceShape(ShapeContext& c) {
+  for (int i = 0; i < 3; ++i) HR_RETURN_IF_ERROR(c.RequireRank(i, 0));
+  HR_ASSIGN_OR_RETURN(const std::optional<int64_t> count, ScalarInput(c, 2));
+  HR_REQUIRE(count.value_or(1) > 0, "'num' must be positive, but is ", count.value_or(1));
+  return Shape({count.value_or(-1)});
+}
+
+absl::StatusOr<Kernel> PrepareLinSpace(PrepareContext& c) {
+  return Dispatch<FloatTypes>(c.output_type(), [&]<class T>() -> Kernel {
+    return [last = c.output()[0] - 1](RunContext& run) {
+      const T start = *run.input<T>(0), stop = *run.input<T>(1);
+      for (int64_t i = 0; i < last; ++i)
+        run.output<T>()[i] = start + (stop - start) / static_cast<T>(last) * static_cast<T>(i);
+      run.output<T>()[last] = last > 0 ? stop : start;
+      return absl::OkStatus();
+    };
+  });
+}
+
+Grads LinSpaceGradient(const GradContext& g) {
+  const Value share = Build("LinSpace", {0, 1, g.input(2)}, {{"T", g.output().dtype()}});
+  return {Sum(g.dy() * (1 - share)), Sum(g.dy() * share)};
+}
+
+const RegisteredOp kLinSpace = Op("LinSpace", "start: T, stop: T, num: Tidx -> output: T")
+                                   .Type("T", kFloats)
+                                   .Type("Tidx", kIndexTypes, kInt32)
+                                   .DecidedBy({"num"})
+                                   .ShapeRule(LinSpaceShape)
+                                   .HalvesInFloat()
+                                   .Cpu(PrepareLinSpace)
+                                   .Gradient(LinSpaceGradient);
 
 absl::StatusOr<Shape> OneHotShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(const std::optional<int64_t> depth, ScalarInput(c, 1));
@@ -102,12 +137,18 @@ absl::StatusOr<Kernel> PrepareOneHot(PrepareContext& c) {
   });
 }
 
+Grads OneHotGradient(const GradContext& g) {
+  const Value on = Build("OneHot", {g.input(0), g.input(1), 1, 0}, AttrsNamed(g.node(), {"T", "axis"}));
+  return {{}, {}, FillGradient(g.dy(), on, g.input(2)), FillGradient(g.dy(), 1 - on, g.input(3))};
+}
+
 const RegisteredOp kOneHot = Op("OneHot", "indices: TI, depth: int32, on_value: T, off_value: T -> output: T")
                                  .Type("TI", kIntegers, kInt64)
                                  .Optional("axis", int64_t{-1})
                                  .DecidedBy({"depth"})
                                  .ShapeRule(OneHotShape)
-                                 .Cpu(PrepareOneHot);
+                                 .Cpu(PrepareOneHot)
+                                 .Gradient(OneHotGradient);
 
 }  // namespace
 }  // namespace hr::ops

@@ -1,6 +1,7 @@
 // Ops that join tensors, or repeat one.
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
+#include "ops/shape_math.h"
 
 namespace hr::ops {
 namespace {
@@ -39,13 +40,34 @@ absl::StatusOr<Shape> ConcatShape(ShapeContext& c, int first, int axis_input) {
   return shape.Set(*axis, length);
 }
 
+// A sparse gradient stays sparse, unless it is the rows that were joined.
+Grads ConcatGradient(const GradContext& g) {
+  const int64_t count = g.num_inputs() - 1;
+  const Value axis = AxisOf(g.output(), g.input(-1));
+  const int64_t known = StaticInts(axis).value_or(Ints{-1})[0];
+  Operands sizes;
+  for (int i = 0; i < count; ++i) {
+    const Dim size = known >= 0 ? g.input(i).shape().dim(static_cast<int>(known)) : Dim();
+    sizes.push_back(size.known() ? Operand(size.size()) : Operand(Gather(ShapeOf(g.input(i)), axis)));
+  }
+  const bool sparse = g.grad().sparse() && known > 0;
+  const Values parts =
+      BuildAll("SplitV", {sparse ? g.grad().values : g.dy(), Stack(sizes), axis}, {{"num_split", count}});
+  if (parts.size() < count) return {};  // the split is faulty, and has said so
+  Grads grads(count);
+  for (int i = 0; i < count; ++i)
+    grads[i] = sparse ? Grad(parts[i], g.grad().indices, ShapeOf(g.input(i))) : Grad(parts[i]);
+  return grads;
+}
+
 const RegisteredOp kConcatV2 =
     Op("ConcatV2", "values: N * T, axis: Tidx -> output: T")
         .Type("Tidx", kIndexTypes, kInt32)
         .DecidedBy({"axis"})
         .With(Rearranges)
         .ShapeRule([](ShapeContext& c) { return ConcatShape(c, 0, -1); })
-        .Cpu([](PrepareContext& c) { return JoinAlong(c, c.num_inputs() - 1, KnownAxis(c, -1, c.output().rank())); });
+        .Cpu([](PrepareContext& c) { return JoinAlong(c, c.num_inputs() - 1, KnownAxis(c, -1, c.output().rank())); })
+        .Gradient(ConcatGradient);
 
 const RegisteredOp kConcat = Op("Concat", "concat_dim: int32, values: N * T -> output: T")
                                  .ShapeRule([](ShapeContext& c) { return ConcatShape(c, 1, 0); })
@@ -69,6 +91,11 @@ const RegisteredOp kPack =
         .ShapeRule(PackShape)
         .Cpu([](PrepareContext& c) {
           return JoinAlong(c, c.num_inputs(), CheckAxis(c.attr<int64_t>("axis"), c.output().rank()).value());
+        })
+        .Gradient([](const GradContext& g) {
+          const Values parts =
+              BuildAll("Unpack", {g.dy()}, {{"num", int64_t{g.num_inputs()}}, {"axis", g.attr<int64_t>("axis")}});
+          return Grads(parts.begin(), parts.end());
         });
 
 absl::StatusOr<Shape> TileShape(ShapeContext& c) {
@@ -89,12 +116,19 @@ absl::StatusOr<Kernel> PrepareTile(PrepareContext& c) {
   return cpu::Copies(c).Gather(0, 0, sizes, from).Finish();
 }
 
+// Each axis is split in two, the copy and the place within it, and the copies are summed.
+Grads TileGradient(const GradContext& g) {
+  const Value split = Reshape(g.dy(), Flat(Stack({Cast(g.input(1), kInt32), ShapeOf(g.input(0))}, 1)));
+  return {Sum(split, Iota(RankOf(g.input(0))) * 2)};
+}
+
 const RegisteredOp kTile = Op("Tile", "input: T, multiples: Tmultiples -> output: T")
                                .Type("Tmultiples", kIndexTypes, kInt32)
                                .DecidedBy({"multiples"})
                                .With(Rearranges)
                                .ShapeRule(TileShape)
-                               .Cpu(PrepareTile);
+                               .Cpu(PrepareTile)
+                               .Gradient(TileGradient);
 
 absl::StatusOr<Shape> BroadcastToShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(Shape shape, c.SpelledShape(1));
@@ -113,7 +147,8 @@ const RegisteredOp kBroadcastTo =
           return cpu::Copies(c)
               .Gather(0, 0, c.output().sizes(), {BroadcastStrides(c.input(0), c.output().rank())})
               .Finish();
-        });
+        })
+        .Gradient([](const GradContext& g) { return Grads{Unbroadcast(g.dy(), g.input(0))}; });
 
 }  // namespace
 }  // namespace hr::ops

@@ -1,6 +1,8 @@
 // Ops that put a border around a tensor.
+#include "core/dispatch.h"
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
+#include "ops/shape_math.h"
 
 namespace hr::ops {
 namespace {
@@ -47,26 +49,44 @@ absl::StatusOr<Kernel> PreparePad(PrepareContext& c) {
   });
 }
 
+Grads PadGradient(const GradContext& g) {
+  const Value x = g.input(0), before = Gather(Cast(g.input(1), kInt32), 0, 1);
+  Grads grads = {Build("Slice", {g.dy(), before, ShapeOf(x)})};
+  if (g.num_inputs() > 2 && g.needs(2)) {
+    grads.insert(grads.end(),
+                 {Grad(), FillGradient(g.dy(), Build("PadV2", {ZerosLike(x), g.input(1), 1}), g.input(2))});
+  }
+  return grads;
+}
+
 Op Padding(std::string_view name, std::string_view signature) {
   return Op(name, signature).Type("Tpaddings", kIndexTypes, kInt32).DecidedBy({"paddings"}).With(Rearranges);
 }
 
-const RegisteredOp kPad =
-    Padding("Pad", "input: T, paddings: Tpaddings -> output: T").ShapeRule(PadShape).Cpu(PreparePad);
+const RegisteredOp kPad = Padding("Pad", "input: T, paddings: Tpaddings -> output: T")
+                              .ShapeRule(PadShape)
+                              .Cpu(PreparePad)
+                              .Gradient(PadGradient);
 const RegisteredOp kPadV2 = Padding("PadV2", "input: T, paddings: Tpaddings, constant_values: T -> output: T")
                                 .ShapeRule(PadShape)
-                                .Cpu(PreparePad);
+                                .Cpu(PreparePad)
+                                .Gradient(PadGradient);
 
 // REFLECT leaves the edge itself out of the mirror image.
 int SkippedEdge(const NodeContext& c) { return c.attr<std::string>("mode") == "REFLECT" ? 1 : 0; }
 
-absl::StatusOr<Shape> MirrorPadShape(ShapeContext& c) {
-  HR_ASSIGN_OR_RETURN(Shape shape, PadShape(c));
+absl::Status CheckMirrors(const ShapeContext& c, const Shape& unpadded) {
   for (int i = 0; const int64_t padding : c.ints(1).value_or(Ints())) {
-    const Dim size = c.input(0).dim(i++ / 2);
+    const Dim size = unpadded.dim(i++ / 2);
     HR_REQUIRE(padding == 0 || !size.known() || padding <= size.size() - SkippedEdge(c), "cannot mirror ", padding,
                " elements of an axis of size ", size, " in mode ", c.attr<std::string>("mode"));
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Shape> MirrorPadShape(ShapeContext& c) {
+  HR_ASSIGN_OR_RETURN(Shape shape, PadShape(c));
+  HR_RETURN_IF_ERROR(CheckMirrors(c, c.input(0)));
   return shape;
 }
 
@@ -79,10 +99,77 @@ absl::StatusOr<Kernel> PrepareMirrorPad(PrepareContext& c) {
   });
 }
 
-const RegisteredOp kMirrorPad = Padding("MirrorPad", "input: T, paddings: Tpaddings -> output: T")
-                                    .Choice("mode", {"REFLECT", "SYMMETRIC"})
-                                    .ShapeRule(MirrorPadShape)
-                                    .Cpu(PrepareMirrorPad);
+absl::StatusOr<Shape> MirrorPadGradShape(ShapeContext& c) {
+  HR_RETURN_IF_ERROR(PadShape(c).status());
+  HR_ASSIGN_OR_RETURN(Shape shape, OnePerAxis(c, 1, {2}));
+  if (!c.value(1)) return Shape::OfRank(shape.rank());
+  for (int i = 0; const int64_t padding : KnownInts(c, 1)) {
+    const int axis = i++ / 2;
+    if (!shape.dim(axis).known()) continue;
+    HR_REQUIRE(padding <= shape[axis], "the paddings ", c.value(1)->Preview(), " do not fit in shape ", c.input(0));
+    shape.Set(axis, shape[axis] - padding);
+  }
+  HR_RETURN_IF_ERROR(CheckMirrors(c, shape));
+  return shape;
+}
+
+// Adds each element of a padded tensor to the one that it mirrors.
+class Unmirror {
+ public:
+  explicit Unmirror(const NodeContext& c) : from_strides_(Strides(c.input(0))), to_strides_(Strides(c.output())) {
+    const Ints paddings = KnownInts(c, 1);
+    for (int axis = 0; c.input(0).Sub(axis) != c.output().Sub(axis); ++axis) {
+      const int64_t size = c.output()[axis], edge = 1 - SkippedEdge(c);
+      Ints& sources = sources_.emplace_back();
+      for (int64_t i = -paddings[2 * axis]; i < size + paddings[2 * axis + 1]; ++i)
+        sources.push_back(i < 0 ? -i - edge : i < size ? i : 2 * size - 2 + edge - i);
+    }
+    run_ = c.output().Sub(static_cast<int>(sources_.size())).num_elements();
+  }
+
+  template <class T>
+  void Add(const T* __restrict from, T* __restrict to, size_t axis = 0) const {
+    if (axis == sources_.size()) {
+      for (int64_t i = 0; i < run_; ++i) to[i] += from[i];
+      return;
+    }
+    for (int64_t i = 0; const int64_t source : sources_[axis])
+      Add(from + i++ * from_strides_[axis], to + source * to_strides_[axis], axis + 1);
+  }
+
+ private:
+  Ints from_strides_, to_strides_;
+  std::vector<Ints> sources_;  // for each axis up to the last padded one
+  int64_t run_;                // the elements within those axes
+};
+
+absl::StatusOr<Kernel> PrepareMirrorPadGrad(PrepareContext& c) {
+  return Dispatch<NumberTypes>(c.output_type(), [&]<class T>() -> Kernel {
+    return [unmirror = Unmirror(c), count = c.output().num_elements()](RunContext& run) {
+      std::fill_n(run.output<T>(), count, T());
+      unmirror.Add(run.input<T>(0), run.output<T>());
+      return absl::OkStatus();
+    };
+  });
+}
+
+Op Mirroring(std::string_view name, const char* adjoint) {
+  return Op(name, "input: T, paddings: Tpaddings -> output: T")
+      .Type("Tpaddings", kIndexTypes, kInt32)
+      .Choice("mode", {"REFLECT", "SYMMETRIC"})
+      .DecidedBy({"paddings"})
+      .Gradient([adjoint](const GradContext& g) {
+        return Grads{Build(adjoint, {g.dy(), g.input(1)}, AttrsNamed(g.node(), {"mode"}))};
+      });
+}
+
+const RegisteredOp kMirrorPad =
+    Mirroring("MirrorPad", "MirrorPadGrad").With(Rearranges).ShapeRule(MirrorPadShape).Cpu(PrepareMirrorPad);
+const RegisteredOp kMirrorPadGrad = Mirroring("MirrorPadGrad", "MirrorPad")
+                                        .Type("T", kNumbers)
+                                        .ShapeRule(MirrorPadGradShape)
+                                        .HalvesInFloat()
+                                        .Cpu(PrepareMirrorPadGrad);
 
 }  // namespace
 }  // namespace hr::ops

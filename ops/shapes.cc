@@ -1,4 +1,7 @@
 // Ops that read a shape, or change one without moving any element.
+#include <array>
+#include <cstring>
+
 #include "absl/strings/str_join.h"
 #include "graph/infer.h"
 #include "ops/common.h"
@@ -32,6 +35,80 @@ const RegisteredOp kRank = Op("Rank", "input: T -> output: int32").ShapesRule([]
   return PartialInts::WriteSizes(c, 0, {}, {c.input(0).rank()});
 });
 
+// The two shapes that the inputs spell, as far as they are known, and then the shape that they broadcast to.
+absl::StatusOr<std::array<Shape, 3>> SpelledBroadcast(ShapeContext& c) {
+  std::array<Shape, 3> shapes;
+  for (int i = 0; i < 2; ++i) {
+    HR_RETURN_IF_ERROR(c.RequireRank(i, 1));
+    HR_ASSIGN_OR_RETURN(shapes[i], c.SpelledShape(i));
+  }
+  const std::optional<Shape> both = Broadcast(shapes[0], shapes[1]);
+  HR_REQUIRE(both, "shapes ", shapes[0], " and ", shapes[1], " cannot be broadcast");
+  shapes[2] = *both;
+  return shapes;
+}
+
+absl::Status BroadcastShape(ShapeContext& c) {
+  HR_ASSIGN_OR_RETURN(const auto shapes, SpelledBroadcast(c));
+  const Shape& both = shapes[2];
+  c.set_output(0, {both.rank()});
+  return both.has_rank() ? PartialInts::WriteSizes(c, 0, {both.rank()}, both.sizes()) : absl::OkStatus();
+}
+
+// As in TensorFlow, axes that are 1 on both sides are listed too, unless the shapes are equal.
+absl::Status BroadcastAxes(ShapeContext& c) {
+  HR_ASSIGN_OR_RETURN(const auto shapes, SpelledBroadcast(c));
+  for (int i = 0; i < 2; ++i) {
+    c.set_output(i, Shape::OfRank(1));
+    if (!shapes[0].known() || !shapes[1].known()) continue;
+    Ints axes;
+    const int rank = shapes[2].rank(), added = rank - shapes[i].rank();
+    for (int axis = 0; shapes[0] != shapes[1] && axis < rank; ++axis) {
+      if (axis < added || shapes[i][axis - added] == 1) axes.push_back(axis);
+    }
+    c.set_value(i, FromInts(c.output_type(i), {std::ssize(axes)}, axes));
+  }
+  return absl::OkStatus();
+}
+
+Op OfTwoShapes(std::string_view name, std::string_view outputs) {
+  return Op(name, absl::StrCat("s0: T, s1: T -> ", outputs)).Type("T", kIndexTypes, kInt32).DecidedBy({"s0", "s1"});
+}
+
+const RegisteredOp kBroadcastArgs = OfTwoShapes("BroadcastArgs", "r0: T").ShapesRule(BroadcastShape);
+const RegisteredOp kBroadcastGradientArgs =
+    OfTwoShapes("BroadcastGradientArgs", "r0: T, r1: T").ShapesRule(BroadcastAxes);
+
+// Where each of several shapes starts, once they are concatenated.
+absl::Status ConcatOffsets(ShapeContext& c) {
+  HR_ASSIGN_OR_RETURN(const Shape length, CommonShape(c, 1, c.num_inputs()));
+  HR_REQUIRE(length.CouldBe({Dim()}), "each shape must be a vector, but they have shape ", length);
+  HR_ASSIGN_OR_RETURN(const std::optional<int> axis, AxisInput(c, 0, static_cast<int>(length.dim(0).size())));
+  Shape others = Shape::Unknown();
+  Dim start = 0;
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    c.set_output(i, {length.dim(0)});
+    HR_ASSIGN_OR_RETURN(const Shape shape, c.SpelledShape(i + 1));
+    if (!axis) continue;
+    const std::optional<Shape> merged = Merge(others, Shape(shape).Set(*axis, Dim()));
+    HR_REQUIRE(merged, "cannot concatenate shapes ", others, " and ", shape, " along axis ", *axis);
+    others = *merged;
+    Ints offset(length[0], 0);
+    offset[*axis] = start.size();
+    HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, length, offset));
+    start = start + shape.dim(*axis);
+  }
+  return absl::OkStatus();
+}
+
+const RegisteredOp kConcatOffset =
+    Op("ConcatOffset", "concat_dim: int32, shape: N * shape_type -> offset: N * shape_type")
+        .Type("shape_type", kIndexTypes, kInt32)
+        .DecidedBy({"concat_dim", "shape"})
+        .ShapesRule(ConcatOffsets);
+
+Grads ReshapeBack(const GradContext& g) { return {Reshape(g.dy(), ShapeOf(g.input(0)))}; }
+
 absl::StatusOr<Shape> ReshapeShape(ShapeContext& c) {
   if (c.input(1).rank() != 0) HR_RETURN_IF_ERROR(c.RequireRank(1, 1));
   HR_ASSIGN_OR_RETURN(const std::optional<Ints> sizes, PartialInts::Read(c, 1));
@@ -60,7 +137,8 @@ const RegisteredOp kReshape = Op("Reshape", "tensor: T, shape: Tshape -> output:
                                   .DecidedBy({"shape"})
                                   .With(Rearranges)
                                   .ShapeRule(ReshapeShape)
-                                  .Cpu(ViewOfInput);
+                                  .Cpu(ViewOfInput)
+                                  .Gradient(ReshapeBack);
 
 const RegisteredOp kExpandDims = Op("ExpandDims", "input: T, dim: Tdim -> output: T")
                                      .Type("Tdim", kIndexTypes, kInt32)
@@ -71,7 +149,8 @@ const RegisteredOp kExpandDims = Op("ExpandDims", "input: T, dim: Tdim -> output
                                        HR_ASSIGN_OR_RETURN(const std::optional<int> axis, AxisInput(c, 1, rank));
                                        return axis ? Shape(c.input(0)).Insert(*axis, 1) : Shape::OfRank(rank);
                                      })
-                                     .Cpu(ViewOfInput);
+                                     .Cpu(ViewOfInput)
+                                     .Gradient(ReshapeBack);
 
 absl::StatusOr<Shape> SqueezeShape(ShapeContext& c) {
   const Shape& input = c.input(0);
@@ -94,7 +173,31 @@ const RegisteredOp kSqueeze = Op("Squeeze", "input: T -> output: T")
                                   .Optional("squeeze_dims", Ints())
                                   .With(Rearranges)
                                   .ShapeRule(SqueezeShape)
-                                  .Cpu(ViewOfInput);
+                                  .Cpu(ViewOfInput)
+                                  .Gradient(ReshapeBack);
+
+// A wider element takes the place of the last axis, and narrower ones get a new axis.
+absl::StatusOr<Shape> BitcastShape(ShapeContext& c) {
+  const int from = SizeOf(c.input_type(0)), to = SizeOf(c.output_type());
+  Shape shape = c.input(0);
+  if (from >= to) return from == to ? shape : shape.Append(from / to);
+  HR_REQUIRE(shape.rank() != 0 && shape.dim(-1).CouldBe(to / from), "the last axis of shape ", shape, " must hold the ",
+             to / from, " elements of ", c.input_type(0), " that make one ", c.output_type());
+  return shape.Sub(0, -1);
+}
+
+const RegisteredOp kBitcast =
+    Op("Bitcast", "input: T -> output: type")
+        .Type("T", kNumbers)
+        .Type("type", kNumbers)
+        .ShapeRule(BitcastShape)
+        .NoGradient()
+        .Cpu([](PrepareContext& c) -> Kernel {
+          return [bytes = c.output().num_elements() * SizeOf(c.output_type())](RunContext& run) {
+            std::memcpy(run.output(), run.input(0), bytes);
+            return absl::OkStatus();
+          };
+        });
 
 }  // namespace
 }  // namespace hr::ops

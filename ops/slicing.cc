@@ -1,6 +1,7 @@
 // Ops that take parts of a tensor.
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
+#include "ops/shape_math.h"
 
 namespace hr::ops {
 namespace {
@@ -20,6 +21,12 @@ absl::StatusOr<Shape> SliceShape(ShapeContext& c) {
   return shape;
 }
 
+Grads SliceGradient(const GradContext& g) {
+  const Value before = Cast(g.input(1), kInt32);
+  const Value after = ShapeOf(g.input(0)) - ShapeOf(g.output()) - before;
+  return {Build("Pad", {g.dy(), Stack({before, after}, 1)})};
+}
+
 const RegisteredOp kSlice = Op("Slice", "input: T, begin: Index, size: Index -> output: T")
                                 .Type("Index", kIndexTypes)
                                 .DecidedBy({"begin", "size"})
@@ -30,7 +37,8 @@ const RegisteredOp kSlice = Op("Slice", "input: T, begin: Index, size: Index -> 
                                   for (int axis = 0; const int64_t begin : KnownInts(c, 1))
                                     from.offset += begin * from.strides[axis++];
                                   return cpu::Copies(c).Gather(0, 0, c.output().sizes(), from).Finish();
-                                });
+                                })
+                                .Gradient(SliceGradient);
 
 // The outputs are consecutive parts of the input along an axis, which they may have lost.
 Kernel SplitAlong(PrepareContext& c, int input, int axis) {
@@ -43,6 +51,17 @@ Kernel SplitAlong(PrepareContext& c, int input, int axis) {
     offset += length;
   }
   return copies.Finish();
+}
+
+Values AllDys(const GradContext& g) {
+  Values dys(g.node().num_outputs());
+  for (int i = 0; i < dys.size(); ++i) dys[i] = g.dy(i);
+  return dys;
+}
+
+Value Rejoined(const GradContext& g, int axis_input) {
+  const Value axis = g.input(axis_input);
+  return Concat(AllDys(g), axis.shape().rank() == 0 ? axis : Reshape(axis, Ints()));
 }
 
 absl::StatusOr<Shape> SplitShape(ShapeContext& c) {
@@ -60,7 +79,8 @@ const RegisteredOp kSplit =
         .DecidedBy({"split_dim"})
         .With(Rearranges)
         .ShapeRule(SplitShape)
-        .Cpu([](PrepareContext& c) { return SplitAlong(c, 1, KnownAxis(c, 0, c.input(1).rank())); });
+        .Cpu([](PrepareContext& c) { return SplitAlong(c, 1, KnownAxis(c, 0, c.input(1).rank())); })
+        .Gradient([](const GradContext& g) { return Grads{{}, Rejoined(g, 0)}; });
 
 absl::Status SplitVShapes(ShapeContext& c) {
   const Shape& input = c.input(0);
@@ -89,7 +109,8 @@ const RegisteredOp kSplitV =
         .DecidedBy({"size_splits", "split_dim"})
         .With(Rearranges)
         .ShapesRule(SplitVShapes)
-        .Cpu([](PrepareContext& c) { return SplitAlong(c, 0, KnownAxis(c, 2, c.input(0).rank())); });
+        .Cpu([](PrepareContext& c) { return SplitAlong(c, 0, KnownAxis(c, 2, c.input(0).rank())); })
+        .Gradient([](const GradContext& g) { return Grads{Rejoined(g, 2)}; });
 
 absl::StatusOr<Shape> UnpackShape(ShapeContext& c) {
   if (!c.input(0).has_rank()) return Shape::Unknown();
@@ -106,7 +127,8 @@ const RegisteredOp kUnpack =
         .ShapeRule(UnpackShape)
         .Cpu([](PrepareContext& c) {
           return SplitAlong(c, 0, CheckAxis(c.attr<int64_t>("axis"), c.input(0).rank()).value());
-        });
+        })
+        .Gradient([](const GradContext& g) { return Grads{Stack(AllDys(g), g.attr<int64_t>("axis"))}; });
 
 }  // namespace
 }  // namespace hr::ops

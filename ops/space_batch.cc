@@ -91,7 +91,10 @@ Op SpaceBatch(std::string_view name, const std::string& margins, bool to_batch) 
       .DecidedBy({"block_shape", margins})
       .With(Rearranges)
       .ShapeRule([to_batch](ShapeContext& c) { return SpaceBatchShape(c, to_batch); })
-      .Cpu([to_batch](PrepareContext& c) { return PrepareSpaceBatch(c, to_batch); });
+      .Cpu([to_batch](PrepareContext& c) { return PrepareSpaceBatch(c, to_batch); })
+      .Gradient([to_batch](const GradContext& g) {
+        return Grads{Build(to_batch ? "BatchToSpaceND" : "SpaceToBatchND", {g.dy(), g.input(1), g.input(2)})};
+      });
 }
 
 const RegisteredOp kSpaceToBatchND = SpaceBatch("SpaceToBatchND", "paddings", true);

@@ -4,6 +4,7 @@
 
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
+#include "ops/shape_math.h"
 
 namespace hr::ops {
 namespace {
@@ -60,8 +61,7 @@ class Items {
   std::optional<Ints> begins_, ends_, steps_;
 };
 
-absl::StatusOr<Selection> Resolve(const NodeContext& c, int64_t count) {
-  const Shape& input = c.input(0);
+absl::StatusOr<Selection> Resolve(const NodeContext& c, const Shape& input, int64_t count) {
   const Items items(c);
   HR_REQUIRE(std::popcount(static_cast<uint64_t>(c.attr<int64_t>("ellipsis_mask"))) <= 1,
              "there is more than one ellipsis");
@@ -89,38 +89,87 @@ absl::StatusOr<Selection> Resolve(const NodeContext& c, int64_t count) {
   return selection;
 }
 
-absl::StatusOr<Shape> StridedSliceShape(ShapeContext& c) {
+absl::StatusOr<Shape> SlicedShape(ShapeContext& c, const Shape& whole) {
   for (int i = 1; i < 4; ++i) HR_RETURN_IF_ERROR(c.RequireRank(i, 1));
   HR_ASSIGN_OR_RETURN(const Shape items, CommonShape(c, 1, 4));
-  if (!c.input(0).has_rank() || !items.known()) return Shape::Unknown();
-  HR_REQUIRE(items[0] <= 2 * Shape::kMaxRank, "too many indices for a tensor of shape ", c.input(0));
-  HR_ASSIGN_OR_RETURN(const Selection selection, Resolve(c, items[0]));
+  if (!whole.has_rank() || !items.known()) return Shape::Unknown();
+  HR_REQUIRE(items[0] <= 2 * Shape::kMaxRank, "too many indices for a tensor of shape ", whole);
+  HR_ASSIGN_OR_RETURN(const Selection selection, Resolve(c, whole, items[0]));
   return selection.output;
 }
 
-absl::StatusOr<Kernel> PrepareStridedSlice(PrepareContext& c) {
-  HR_ASSIGN_OR_RETURN(const Selection selection, Resolve(c, c.input(1)[0]));
-  cpu::Strided from = {Strides(c.input(0))};
+// Where the slice lies within the whole.
+struct Location {
   Ints sizes;
+  cpu::Strided place;
+};
+
+absl::StatusOr<Location> Locate(const NodeContext& c, const Shape& whole) {
+  HR_ASSIGN_OR_RETURN(const Selection selection, Resolve(c, whole, c.input(1)[0]));
+  Location slice = {.place = {Strides(whole)}};
   for (int axis = 0; const Taken& taken : selection.axes) {
-    from.offset += taken.first * from.strides[axis];
-    from.strides[axis++] *= taken.step;
-    sizes.push_back(taken.count.size());
+    slice.place.offset += taken.first * slice.place.strides[axis];
+    slice.place.strides[axis++] *= taken.step;
+    slice.sizes.push_back(taken.count.size());
   }
-  return cpu::Copies(c).Gather(0, 0, sizes, from).Finish();
+  return slice;
+}
+
+absl::StatusOr<Kernel> PrepareStridedSlice(PrepareContext& c) {
+  HR_ASSIGN_OR_RETURN(const Location slice, Locate(c, c.input(0)));
+  return cpu::Copies(c).Gather(0, 0, slice.sizes, slice.place).Finish();
+}
+
+void HasMasks(Op& op) {
+  op.Type("Index", kIndexTypes | DTypeSet{kInt16});
+  for (const char* mask : {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"})
+    op.Optional(mask, int64_t{0});
+}
+
+Attrs MasksOf(const Node& node) {
+  return AttrsNamed(node, {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"});
+}
+
+Grads StridedSliceGradient(const GradContext& g) {
+  const DType index = g.input(1).dtype() == kInt64 ? kInt64 : kInt32;
+  Values inputs = {Cast(ShapeOf(g.input(0)), index)};
+  for (int i = 1; i < 4; ++i) inputs.push_back(Cast(g.input(i), index));
+  return {Build("StridedSliceGrad", {inputs, {g.dy()}}, MasksOf(g.node()))};
 }
 
 const RegisteredOp kStridedSlice = Op("StridedSlice", "input: T, begin: Index, end: Index, strides: Index -> output: T")
-                                       .Type("Index", kIndexTypes | DTypeSet{kInt16})
-                                       .Optional("begin_mask", int64_t{0})
-                                       .Optional("end_mask", int64_t{0})
-                                       .Optional("ellipsis_mask", int64_t{0})
-                                       .Optional("new_axis_mask", int64_t{0})
-                                       .Optional("shrink_axis_mask", int64_t{0})
+                                       .With(HasMasks)
                                        .DecidedBy({"begin", "end", "strides"})
                                        .With(Rearranges)
-                                       .ShapeRule(StridedSliceShape)
-                                       .Cpu(PrepareStridedSlice);
+                                       .ShapeRule([](ShapeContext& c) { return SlicedShape(c, c.input(0)); })
+                                       .Cpu(PrepareStridedSlice)
+                                       .Gradient(StridedSliceGradient);
+
+absl::StatusOr<Shape> UnslicedShape(ShapeContext& c) {
+  HR_ASSIGN_OR_RETURN(Shape whole, c.SpelledShape(0));
+  HR_ASSIGN_OR_RETURN(const Shape slice, SlicedShape(c, whole));
+  HR_REQUIRE(slice.CouldBe(c.input(4)), "'dy' has shape ", c.input(4), ", but the slice has shape ", slice);
+  return whole;
+}
+
+absl::StatusOr<Kernel> PrepareStridedSliceGrad(PrepareContext& c) {
+  HR_ASSIGN_OR_RETURN(const Location slice, Locate(c, c.output()));
+  cpu::Copies copies(c);
+  const int64_t count = c.output().num_elements();
+  if (c.input(4).num_elements() < count) copies.Add(cpu::Copies::kZero, 0, {count}, {{0}}, {{1}});
+  return copies.Add(4, 0, slice.sizes, {Strides(Shape(slice.sizes))}, slice.place).Finish();
+}
+
+const RegisteredOp kStridedSliceGrad =
+    Op("StridedSliceGrad", "shape: Index, begin: Index, end: Index, strides: Index, dy: T -> output: T")
+        .With(HasMasks)
+        .DecidedBy({"shape", "begin", "end", "strides"})
+        .ShapeRule(UnslicedShape)
+        .Cpu(PrepareStridedSliceGrad)
+        .Gradient([](const GradContext& g) {
+          return Grads{
+              {}, {}, {}, {}, Build("StridedSlice", {g.dy(), g.input(1), g.input(2), g.input(3)}, MasksOf(g.node()))};
+        });
 
 }  // namespace
 }  // namespace hr::ops
