@@ -59,7 +59,7 @@ absl::StatusOr<Kernel> PrepareGather(PrepareContext& c) {
 Grads RowsGradient(const GradContext& g) {
   const Value shape = ShapeOf(g.input(0)), indices = g.input(1);
   if (indices.shape().rank() == 1) return {Grad(g.dy(), indices, shape)};
-  return {Grad(Reshape(g.dy(), Concat({Stack({CountOf(indices)}), From(shape, 1)}, 0)), Flat(indices), shape)};
+  return {Grad(Reshape(g.dy(), Concat({Stack({Product(ShapeOf(indices))}), From(shape, 1)}, 0)), Flat(indices), shape)};
 }
 
 // Sees the params as [batches, outer, length, inner], and sums over the picks of all batches at once.

@@ -1,21 +1,13 @@
 #include "ops/shape_math.h"
 
+#include <optional>
 #include <string>
 
-#include "graph/editor.h"
-
 namespace hr::ops {
-
-std::optional<Ints> StaticInts(Value x) {
-  const TensorInfo& info = InfoOf(x);
-  return info.has_value() ? std::optional(ToInts(info.value)) : std::nullopt;
-}
 
 Value RankOf(Value x) {
   return x.shape().has_rank() ? Constant(Tensor::Scalar<int32_t>(x.shape().rank())) : Build("Size", {ShapeOf(x)});
 }
-
-Value CountOf(Value x) { return Product(ShapeOf(x)); }
 
 Value AxisOf(Value x, Value axis) {
   const std::optional<Ints> known = StaticInts(axis);

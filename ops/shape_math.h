@@ -2,19 +2,15 @@
 #pragma once
 
 #include <initializer_list>
-#include <optional>
 #include <string_view>
 
+#include "ops/calculus.h"
 #include "ops/common.h"
 
 namespace hr::ops {
 
-// The elements of an integer tensor, if they are known while the graph is built.
-std::optional<Ints> StaticInts(Value x);
-
-// Like ShapeOf, these give int32 and do not make a loop keep `x`.
+// Like ShapeOf, it gives int32 and does not make a loop keep `x`.
 Value RankOf(Value x);
-Value CountOf(Value x);
 
 // An input that names an axis of `x`, as an int32 scalar from 0 on.
 Value AxisOf(Value x, Value axis);

@@ -1,12 +1,91 @@
 """Shapes, slices, random tensors and assertions."""
 
-from headrace._arrays.generators import *
-from headrace._arrays.indexing import *
-from headrace._arrays.joining import *
-from headrace._arrays.matrices import *
-from headrace._arrays.random import *
-from headrace._arrays.reordering import *
-from headrace._arrays.shapes import *
+from headrace._arrays.generators import (
+    fill,
+    lin_space,
+    linspace,
+    meshgrid,
+    one_hot,
+    ones,
+    ones_like,
+    range,
+    sequence_mask,
+    zeros,
+    zeros_like,
+)
+from headrace._arrays.indexing import (
+    batch_gather,
+    boolean_mask,
+    dynamic_partition,
+    dynamic_stitch,
+    gather,
+    gather_nd,
+    scatter_nd,
+    slice,
+    sparse_to_dense,
+    strided_slice,
+    tensor_scatter_add,
+    tensor_scatter_nd_add,
+    tensor_scatter_nd_sub,
+    tensor_scatter_nd_update,
+    tensor_scatter_sub,
+    tensor_scatter_update,
+    where,
+    where_v2,
+)
+from headrace._arrays.joining import concat, pad, parallel_stack, repeat, split, stack, tile, unstack
+from headrace._arrays.matrices import (
+    diag,
+    diag_part,
+    eye,
+    matrix_band_part,
+    matrix_diag,
+    matrix_diag_part,
+    matrix_set_diag,
+)
+from headrace._arrays.random import (
+    get_seed,
+    multinomial,
+    random_crop,
+    random_gamma,
+    random_normal,
+    random_poisson,
+    random_shuffle,
+    random_uniform,
+    set_random_seed,
+    truncated_normal,
+)
+from headrace._arrays.reordering import (
+    batch_to_space,
+    batch_to_space_nd,
+    depth_to_space,
+    extract_image_patches,
+    invert_permutation,
+    matrix_transpose,
+    required_space_to_batch_paddings,
+    reverse,
+    reverse_sequence,
+    reverse_v2,
+    roll,
+    space_to_batch,
+    space_to_batch_nd,
+    space_to_depth,
+    transpose,
+)
+from headrace._arrays.shapes import (
+    bitcast,
+    broadcast_dynamic_shape,
+    broadcast_static_shape,
+    broadcast_to,
+    expand_dims,
+    newaxis,
+    rank,
+    reshape,
+    shape,
+    shape_n,
+    size,
+    squeeze,
+)
 
 __all__ = [
     "batch_gather", "batch_to_space", "batch_to_space_nd", "bitcast", "boolean_mask", "broadcast_dynamic_shape",
