@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Checkpoints, MetaGraphs, SavedModels and frozen graphs."""
+
+from headrace.proto.meta_graph_pb2 import TensorInfo
+
+__all__ = ["TensorInfo"]

@@ -1,0 +1,51 @@
+// Checkpoints, and replacing files. Paths and names cross as bytes, since they need not be UTF-8.
+#include "core/io/checkpoint.h"
+#include "python/binding/arrays.h"
+#include "python/binding/gil.h"
+#include "python/binding/handles.h"
+
+namespace hr::python {
+namespace {
+
+std::string ToString(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+nb::dict Entries(const CheckpointReader& reader) {
+  nb::dict entries;
+  for (const std::string_view name : reader.names()) {
+    const CheckpointEntry& entry = *Unwrap(reader.Find(name));
+    entries[nb::bytes(name.data(), name.size())] = nb::make_tuple(static_cast<int>(entry.dtype), ToSizes(entry.shape));
+  }
+  return entries;
+}
+
+void Replace(const nb::bytes& path, const nb::bytes& content) {
+  const std::string_view bytes(content.c_str(), content.size());
+  Check(Unlocked([&, file = ToString(path)] {
+    HR_RETURN_IF_ERROR(MakeFolders(Disk::Real(), FolderOf(file)));
+    return ReplaceFile(Disk::Real(), file, bytes);
+  }));
+}
+
+void BindFiles(nb::module_& module) {
+  nb::class_<CheckpointReader>(module, "CheckpointReader")
+      .def("entries", Entries)
+      .def("check",
+           [](const CheckpointReader& reader, const nb::bytes& name, int dtype, const Sizes& sizes) {
+             Check(reader.Find(ToString(name), static_cast<DType>(dtype), ToShape(sizes)).status());
+           })
+      .def("read", [](const CheckpointReader& reader, const nb::bytes& name) {
+        return ToNumpy(Unwrap(Unlocked([&, key = ToString(name)] { return reader.Read(key); })));
+      });
+  module.def("open_checkpoint", [](const nb::bytes& prefix) {
+    return Unwrap(Unlocked([path = ToString(prefix)] { return CheckpointReader::Open(path); }));
+  });
+  module.def("remove_checkpoint", [](const nb::bytes& prefix) {
+    Check(Unlocked([path = ToString(prefix)] { return RemoveCheckpoint(path); }));
+  });
+  module.def("replace_file", Replace);
+}
+
+const Binding kFiles(BindFiles);
+
+}  // namespace
+}  // namespace hr::python

@@ -1,0 +1,118 @@
+"""Reading MetaGraphs."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from headrace._build import convert_to_tensor
+from headrace._files.graph_defs import clear_devices_of
+from headrace._files.meta_export import UNBOUND_INPUTS, UNBOUND_PREFIX, VARIABLE_COLLECTIONS
+from headrace._files.paths import PathLike, read_message
+from headrace._files.saver import Saver
+from headrace._files.saver_ops import partitions
+from headrace._graph import Graph, get_default_graph
+from headrace._importer import import_graph_def
+from headrace._scopes import GraphKeys
+from headrace._tensor import Tensor
+from headrace._variables.variable import Variable
+from headrace.proto.graph_pb2 import GraphDef
+from headrace.proto.meta_graph_pb2 import MetaGraphDef, SaverDef, VariableDef
+
+
+def import_meta_graph(
+    meta_graph_or_file: MetaGraphDef | PathLike,
+    clear_devices: bool = False,
+    import_scope: str | None = None,
+    *,
+    input_map: Mapping[str, Tensor] | None = None,
+    graph: Graph | None = None,
+    restore_collections_predicate: Callable[[str], bool] | None = None,
+) -> Saver | None:
+    """Adds a MetaGraph's nodes and collections to the graph. Returns its saver, or None if it has no variables.
+
+    The file may be binary or text. A file that is missing or cannot be parsed raises OSError.
+    """
+    if isinstance(meta_graph_or_file, MetaGraphDef):
+        meta = meta_graph_or_file
+    else:
+        meta = MetaGraphDef()
+        read_message(os.fsdecode(meta_graph_or_file), meta, "graph_def")
+    with (graph or get_default_graph()).as_default():
+        return import_scoped(meta, import_scope, clear_devices, input_map, restore_collections_predicate)[0]
+
+
+def import_scoped(
+    meta: MetaGraphDef,
+    import_scope: str | None = None,
+    clear_devices: bool = False,
+    input_map: Mapping[str, Tensor] | None = None,
+    restore_collections_predicate: Callable[[str], bool] | None = None,
+) -> tuple[Saver | None, str]:
+    """Imports into the default graph. Also returns the prefix that the names have got."""
+    graph = get_default_graph()
+    with graph.name_scope(import_scope or graph._scopes.prefix) as prefix:
+        graph_def = GraphDef()
+        graph_def.CopyFrom(meta.graph_def)
+        if clear_devices:
+            clear_devices_of(graph_def)
+        for node in graph_def.node:  # or two imports of one model would share their resource variables
+            if node.op == "VarHandleOp" and "shared_name" in node.attr and node.attr["shared_name"].s:
+                node.attr["shared_name"].s = prefix.encode() + node.attr["shared_name"].s
+        import_graph_def(graph_def, _bind(graph_def, meta, input_map or {}), name=prefix)
+
+    variables: dict[str, Variable] = {}
+    # The trainable ones come first, because old files tell them by that collection alone.
+    for key in sorted(meta.collection_def, key=lambda key: (key != GraphKeys.TRAINABLE_VARIABLES, key)):
+        if key != UNBOUND_INPUTS and (restore_collections_predicate is None or restore_collections_predicate(key)):
+            for member in _members(meta, key, prefix, variables):
+                graph.add_to_collection(key, member)
+
+    if meta.saver_def.restore_op_name:
+        return Saver.from_proto(meta.saver_def, prefix), prefix
+    saved = [v for v in graph.get_collection(GraphKeys.GLOBAL_VARIABLES) if v.name.startswith(prefix)]
+    return Saver(saved) if saved else None, prefix
+
+
+def _bind(graph_def: GraphDef, meta: MetaGraphDef, input_map: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Gives the inputs from outside an exported scope placeholders, and returns an input map that replaces those."""
+    mapped = dict(input_map)
+    if UNBOUND_INPUTS not in meta.collection_def:
+        return mapped
+    unbound = [name.decode() for name in meta.collection_def[UNBOUND_INPUTS].bytes_list.value]
+    stand_ins = {name: f"unbound_inputs/{place}" for place, name in enumerate(unbound) if not name.startswith("^")}
+    if missing := [name for name in stand_ins if name not in mapped]:
+        raise ValueError(f"Graph contains unbound inputs: {', '.join(missing)}. Provide them through input_map.")
+    for node in graph_def.node:
+        node.input[:] = [stand_ins.get(name, name) for name in node.input if not name.startswith("^" + UNBOUND_PREFIX)]
+    for name, stand_in in stand_ins.items():
+        mapped[stand_in] = tensor = convert_to_tensor(mapped.pop(name))
+        attr: Any = graph_def.node.add(name=stand_in, op="Placeholder").attr
+        attr["dtype"].type = tensor.dtype.as_datatype_enum
+    return mapped
+
+
+def _members(meta: MetaGraphDef, key: str, prefix: str, variables: dict[str, Variable]) -> list[Any]:
+    collection = meta.collection_def[key]
+    kind = collection.WhichOneof("kind")
+    values = [] if kind is None else list(getattr(collection, kind).value)
+    if kind == "node_list":
+        return [get_default_graph().as_graph_element(prefix + name) for name in values]
+    if kind == "bytes_list" and key in VARIABLE_COLLECTIONS:
+        return [_variable(VariableDef.FromString(value), key, prefix, variables) for value in values]
+    if kind == "bytes_list" and key == GraphKeys.SAVERS:
+        return [Saver.from_proto(SaverDef.FromString(value), prefix) for value in values]
+    # These are only carried for TensorFlow, and the names in them would be wrong under a scope.
+    if prefix and key in (GraphKeys.COND_CONTEXT, GraphKeys.WHILE_CONTEXT, GraphKeys.QUEUE_RUNNERS):
+        return []
+    return values
+
+
+def _variable(definition: VariableDef, key: str, prefix: str, variables: dict[str, Variable]) -> Variable:
+    """A variable that is in several collections is one object."""
+    if definition.variable_name not in variables:
+        definition.trainable |= key == GraphKeys.TRAINABLE_VARIABLES
+        variable = variables[definition.variable_name] = Variable.from_proto(definition, prefix.removesuffix("/"))
+        if definition.HasField("save_slice_info_def"):
+            definition.save_slice_info_def.full_name = prefix + definition.save_slice_info_def.full_name
+            partitions(variable.graph)[variable._as_ref()] = definition.save_slice_info_def
+    return variables[definition.variable_name]
