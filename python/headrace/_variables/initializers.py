@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from headrace import _dtypes
+from headrace._arrays.generators import ones, zeros
+from headrace._arrays.matrices import eye, matrix_diag_part
+from headrace._arrays.random import random_normal, random_uniform, truncated_normal
 from headrace._build import constant, node, op
 from headrace._dtypes import DType, as_dtype
 from headrace._shapes import TensorShape
 from headrace._tensor import Tensor
-from headrace._variables._sources import ones, random_normal, random_uniform, truncated_normal, zeros
 
 # The standard deviation of a unit normal that is cut off at two standard deviations.
 _TRUNCATED_STDDEV = 0.87962566103423978
@@ -197,7 +199,7 @@ class Orthogonal(Initializer):
         normal = random_normal([max(rows, columns), min(rows, columns)], dtype=dtype, seed=self.seed)
         q, r = node("Qr", normal, full_matrices=False).outputs
         # The factorisation favours some signs, and this makes all equally likely.
-        q *= op("Sign", op("MatrixDiagPart", r))
+        q *= op("Sign", matrix_diag_part(r))
         return self.gain * op("Reshape", op("Transpose", q, [1, 0]) if rows < columns else q, sizes)
 
 
@@ -209,4 +211,4 @@ class Identity(Initializer):
         sizes = _sizes(shape)
         if len(sizes) != 2:
             raise ValueError(f"The identity initializer can only be used for matrices, not for shape {sizes}")
-        return op("OneHot", list(range(sizes[0])), sizes[1], constant(self.gain, dtype), constant(0, dtype))
+        return self.gain * eye(sizes[0], sizes[1], dtype=dtype)

@@ -176,10 +176,10 @@ class variable_scope:
             label = target.name.split("/")[-1] if isinstance(target, VariableScope) else target
             label = self._default_name if label is None else label
             prefix = get_default_graph()._scopes.prefix
-            if label and self._auxiliary_name_scope:
-                prefix = stack.enter_context(name_scope(label))
+            if self._auxiliary_name_scope:
+                prefix = stack.enter_context(name_scope(label)) if label else ""
             target = unused_name(self._default_name) if target is None else target
-            scope = stack.enter_context(entered(target, self._reuse, prefix if label else "", **self._defaults))
+            scope = stack.enter_context(entered(target, self._reuse, prefix, **self._defaults))
             self._visits.append(stack.pop_all())
         return scope
 

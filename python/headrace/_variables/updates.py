@@ -41,6 +41,9 @@ def assign(
     name: str | None = None,
 ) -> Tensor:
     """With `validate_shape=False`, the variable takes the shape of the value."""
+    if isinstance(ref, Tensor) and hasattr(ref, "assign"):  # a slice of a variable
+        result: Tensor = ref.assign(value, name)
+        return result
     if is_resource(ref) and validate_shape is not False:
         with ref.graph.as_default():
             value = convert_to_tensor(value, ref.dtype)

@@ -86,14 +86,14 @@ class Variable(Symbolic):
         if constraint is not None and not callable(constraint):
             raise ValueError(f"constraint must be a function, not {constraint!r}")
         self._constraint, self._synchronization, self._aggregation = constraint, synchronization, aggregation
-        self._trainable = synchronization != VariableSynchronization.ON_READ if trainable is None else trainable
+        self._trainable = synchronization != VariableSynchronization.ON_READ if trainable is None else bool(trainable)
         if variable_def is not None:
             self._find(variable_def, f"{import_scope}/" if import_scope else "")
         else:
             with graph_of([initial_value]).as_default() as graph, init_scope(), name_scope(name, "Variable") as scope:
                 self._declare(initial_value, dtype, shape, validate_shape, wants_resource(use_resource), scope)
             keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
-            graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * bool(self._trainable), self)
+            graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * self._trainable, self)
         self.graph._attachments.setdefault("variable_of_ref", {})[self._ref] = self
 
     def _declare(self, value: Any, dtype: Any, shape: ShapeLike, validate: bool, resource: bool, scope: str) -> None:

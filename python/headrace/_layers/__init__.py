@@ -1,0 +1,1 @@
+"""What `tf.layers` offers."""
