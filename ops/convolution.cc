@@ -1,4 +1,5 @@
 // Convolutions. A filter is [window..., input channels, output channels].
+#include "ops/cpu/copy.h"
 #include "ops/window.h"
 
 namespace hr::ops {
@@ -31,29 +32,116 @@ absl::StatusOr<Kernel> PrepareConvolved(PrepareContext& c, const Convolved& conv
   return cpu::PrepareConvolution(c, convolved.windowed.sliding, convolved.groups.size(), convolved.filters.size());
 }
 
-Op Convolution(std::string_view name, int spatial_axes, bool depthwise) {
-  const int rank = spatial_axes + 2;
-  return Op(name, "input: T, filter: T -> output: T")
-      .Type("T", kFloats | DTypeSet{kInt32})
-      .With([&](Op& op) { DeclareWindow(op, spatial_axes); })
-      .Optional("dilations", Ints(rank, 1))
+// A convolution and its two gradients. Each is linear in both its tensors, and its own gradients are the other two.
+struct Family {
+  const char* forward;
+  const char* to_input;
+  const char* to_filter;
+  int rank;
+  bool depthwise;
+
+  Op Member(const char* name, std::string_view signature, DTypeSet types) const {
+    Op op(name, signature);
+    DeclareWindow(op.Type("T", types).Optional("dilations", Ints(rank, 1)), rank - 2);
+    if (rank == 4) AllowsExplicitPadding(op);
+    if (rank == 4 && !depthwise) op.Optional("use_cudnn_on_gpu", true);
+    return op;
+  }
+
+  Value Apply(const GradContext& g, Value image, Value filter) const {
+    return Build(forward, {image, filter}, WindowAttrs(g.node()));
+  }
+  // These give the gradient of an input of the node, if it is needed.
+  Grad OfImage(const GradContext& g, int input, Value filter, Value dy) const {
+    return g.needs(input) ? Build(to_input, {ShapeOf(g.input(input)), filter, dy}, WindowAttrs(g.node())) : Grad();
+  }
+  Grad OfFilter(const GradContext& g, int input, Value image, Value dy) const {
+    return g.needs(input) ? Build(to_filter, {image, ShapeOf(g.input(input)), dy}, WindowAttrs(g.node())) : Grad();
+  }
+};
+
+constexpr Family kImages = {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", 4, false};
+constexpr Family kVolumes = {"Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2", 5, false};
+constexpr Family kDepthwise = {"DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput",
+                               "DepthwiseConv2dNativeBackpropFilter", 4, true};
+
+Op Convolution(const Family& family) {
+  return family.Member(family.forward, "input: T, filter: T -> output: T", kFloats | DTypeSet{kInt32})
       .ShapeRule([=](ShapeContext& c) -> absl::StatusOr<Shape> {
-        HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, rank));
-        HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, rank));
-        HR_ASSIGN_OR_RETURN(const Convolved result, Convolve(c.node(), image, filter, depthwise));
+        HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, family.rank));
+        HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, family.rank));
+        HR_ASSIGN_OR_RETURN(const Convolved result, Convolve(c.node(), image, filter, family.depthwise));
         return result.windowed.output;
       })
       .With(TransposesChannelsFirst)
       .HalvesInFloat()
       .With(TakesEpilogue)
-      .Cpu([depthwise](PrepareContext& c) {
-        return PrepareConvolved(c, Convolve(c.node(), c.input(0), c.input(1), depthwise).value());
+      .Cpu([=](PrepareContext& c) {
+        return PrepareConvolved(c, Convolve(c.node(), c.input(0), c.input(1), family.depthwise).value());
+      })
+      .Gradient([=](const GradContext& g) {
+        return Grads{family.OfImage(g, 0, g.input(1), g.dy()), family.OfFilter(g, 1, g.input(0), g.dy())};
       });
 }
 
-const RegisteredOp kConv2D = Convolution("Conv2D", 2, false).Optional("use_cudnn_on_gpu", true);
-const RegisteredOp kConv3D = Convolution("Conv3D", 3, false);
-const RegisteredOp kDepthwiseConv2dNative = Convolution("DepthwiseConv2dNative", 2, true);
+// The kernel of either gradient, whose input 2 is `out_backprop`.
+absl::StatusOr<Kernel> PrepareGradient(PrepareContext& c, const Convolved& forward,
+                                       decltype(cpu::PrepareFilterGradient) prepare) {
+  if (c.input(2).num_elements() > 0) {
+    return prepare(c, forward.windowed.sliding, forward.groups.size(), forward.filters.size());
+  }
+  return cpu::Copies(c).Gather(cpu::Copies::kZero, 0, {c.output().num_elements()}, {{0}}).Finish();
+}
+
+// Frozen graphs use this gradient as their transposed convolution.
+Op InputGradient(const Family& family, std::string_view sizes_type = "int32") {
+  const std::string signature = absl::StrCat("input_sizes: ", sizes_type, ", filter: T, out_backprop: T -> output: T");
+  return family.Member(family.to_input, signature, kFloats | DTypeSet{kInt32})
+      .DecidedBy({"input_sizes"})
+      .ShapeRule([=](ShapeContext& c) -> absl::StatusOr<Shape> {
+        HR_ASSIGN_OR_RETURN(Shape image, SpelledSizes(c, 0, family.rank));
+        HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, family.rank));
+        HR_ASSIGN_OR_RETURN(const Convolved forward, Convolve(c.node(), image, filter, family.depthwise));
+        HR_RETURN_IF_ERROR(RequireResult(c, 2, forward.windowed.output));
+        return image.Set(0, image.dim(0).Or(c.input(2).dim(0)));
+      })
+      .With([](Op& op) { TransposesAll(op, {.images = {2}, .lists = {0}}); })
+      .HalvesInFloat()
+      .Cpu([=](PrepareContext& c) {
+        const Convolved forward = Convolve(c.node(), c.output(), c.input(1), family.depthwise).value();
+        return PrepareGradient(c, forward, cpu::PrepareTransposedConvolution);
+      })
+      .Gradient([=](const GradContext& g) {
+        return Grads{{}, family.OfFilter(g, 1, g.dy(), g.input(2)), family.Apply(g, g.dy(), g.input(1))};
+      });
+}
+
+Op FilterGradient(const Family& family) {
+  return family.Member(family.to_filter, "input: T, filter_sizes: int32, out_backprop: T -> output: T", kFloats)
+      .DecidedBy({"filter_sizes"})
+      .ShapeRule([=](ShapeContext& c) -> absl::StatusOr<Shape> {
+        HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, family.rank));
+        HR_ASSIGN_OR_RETURN(Shape filter, SpelledSizes(c, 1, family.rank));
+        HR_ASSIGN_OR_RETURN(const Convolved forward, Convolve(c.node(), image, filter, family.depthwise));
+        HR_RETURN_IF_ERROR(RequireResult(c, 2, forward.windowed.output));
+        return filter;
+      })
+      .With([](Op& op) { TransposesAll(op, {.images = {0, 2}, .gives_image = false}); })
+      .HalvesInFloat()
+      .Cpu([=](PrepareContext& c) {
+        const Convolved forward = Convolve(c.node(), c.input(0), c.output(), family.depthwise).value();
+        return PrepareGradient(c, forward, cpu::PrepareFilterGradient);
+      })
+      .Gradient([=](const GradContext& g) {
+        return Grads{family.OfImage(g, 0, g.dy(), g.input(2)), {}, family.Apply(g, g.input(0), g.dy())};
+      });
+}
+
+const RegisteredOp kConvolutions[] = {
+    Convolution(kImages), InputGradient(kImages), FilterGradient(kImages),
+    Convolution(kDepthwise), InputGradient(kDepthwise), FilterGradient(kDepthwise),
+    Convolution(kVolumes), InputGradient(kVolumes, "Tshape").Type("Tshape", kIndexTypes, kInt32), FilterGradient(kVolumes),
+};
 
 // The margins are tensors, as graphs compute them from the image's shape. What is cropped is never computed.
 absl::StatusOr<Convolved> ConvolveInBlocks(const NodeContext& c, const Shape& filter) {
@@ -93,39 +181,6 @@ const RegisteredOp kBlockDilatedConv =
         })
         .With(TakesEpilogue)
         .Cpu([](PrepareContext& c) { return PrepareConvolved(c, ConvolveInBlocks(c, c.input(1)).value()); });
-
-absl::StatusOr<Shape> TransposedShape(ShapeContext& c) {
-  HR_REQUIRE(c.input(0).CouldBe({4}), "'input_sizes' must hold 4 sizes, but has shape ", c.input(0));
-  HR_ASSIGN_OR_RETURN(Shape image, c.SpelledShape(0));
-  HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, 4));
-  if (!image.has_rank()) image = Shape::OfRank(4);
-  HR_ASSIGN_OR_RETURN(const Convolved forward, Convolve(c.node(), image, filter, false));
-  if (!forward.groups.CouldBe(1)) return absl::UnimplementedError("a filter with groups is not supported here");
-  HR_REQUIRE(forward.windowed.output.CouldBe(c.input(2)), "convolving ", image, " gives ", forward.windowed.output,
-             ", but 'out_backprop' has shape ", c.input(2));
-  return image;
-}
-
-Values TransposedWithChannelsLast(Rewrite& r) {
-  const Value order = r.Constant(Tensor::Of<int32_t>({4}, {0, 2, 3, 1}));
-  return WithChannelsLast(r, {r.Add("Gather", {r.input(0), order}), r.input(1), r.input(2)}, 2);
-}
-
-// Frozen graphs use this gradient as their transposed convolution.
-const RegisteredOp kConv2DBackpropInput =
-    Op("Conv2DBackpropInput", "input_sizes: int32, filter: T, out_backprop: T -> output: T")
-        .Type("T", kFloats | DTypeSet{kInt32})
-        .With([](Op& op) { DeclareWindow(op, 2); })
-        .Optional("dilations", Ints(4, 1))
-        .Optional("use_cudnn_on_gpu", true)
-        .DecidedBy({"input_sizes"})
-        .ShapeRule(TransposedShape)
-        .LowerIf(HasChannelsFirst, TransposedWithChannelsLast)
-        .HalvesInFloat()
-        .Cpu([](PrepareContext& c) {
-          const Convolved forward = Convolve(c.node(), c.output(), c.input(1), false).value();
-          return cpu::PrepareTransposedConvolution(c, forward.windowed.sliding, forward.filters.size());
-        });
 
 }  // namespace
 }  // namespace hr::ops

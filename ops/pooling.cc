@@ -1,36 +1,145 @@
-// Pooling.
+// Pooling, and its gradients.
+#include <cmath>
+
 #include "ops/window.h"
 
 namespace hr::ops {
 namespace {
 
-absl::StatusOr<Windowed> SlidePool(const Node& node, const Shape& image) {
-  HR_ASSIGN_OR_RETURN(const Shape window, SpatialAttr(node, "ksize", image.rank()));
-  return SlideWindow(node, image, window);
+// How an op takes its window.
+enum class Form : uint8_t {
+  kImage,    // in attrs
+  kVolume,   // the same, with three spatial axes
+  kTensors,  // for images, with the size and the strides in the last two inputs
+};
+
+int RankOf(Form form) { return form == Form::kVolume ? 5 : 4; }
+
+// A pool's op, or with a `role` such as "Grad", that of a gradient.
+std::string NameOf(std::string_view pool, Form form, std::string_view role = "") {
+  return absl::StrCat(pool, form == Form::kVolume ? "3D" : "", role, form == Form::kTensors ? "V2" : "");
 }
 
-Op Pool(std::string_view name, std::string_view signature, int spatial_axes, bool average) {
-  return Op(name, signature)
-      .Type("T", average ? kFloats : kReals, kFloat)
-      .Required<Ints>("ksize")
-      .With([&](Op& op) { DeclareWindow(op, spatial_axes); })
-      .ShapeRule([spatial_axes](ShapeContext& c) -> absl::StatusOr<Shape> {
-        HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, spatial_axes + 2));
-        HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c.node(), image));
+absl::StatusOr<Windowed> SlidePool(const NodeContext& c, Form form, const Shape& image) {
+  if (form != Form::kTensors) {
+    HR_ASSIGN_OR_RETURN(const Shape window, SpatialAttr(c.node(), "ksize", image.rank()));
+    return SlideWindow(c.node(), image, window);
+  }
+  HR_REQUIRE(c.input(-2).CouldBe({4}) && c.input(-1).CouldBe({4}), "'ksize' and 'strides' must each hold 4 numbers");
+  const std::optional<Ints> sizes = c.ints(-2), steps = c.ints(-1);
+  if (!sizes || !steps) {
+    const int channels = ChannelAxis(c.node());
+    return Windowed{Shape::OfRank(4).Set(0, image.dim(0)).Set(channels, image.dim(channels))};
+  }
+  HR_ASSIGN_OR_RETURN(const Shape window, SpatialPart(c.node(), "'ksize'", *sizes, 4));
+  HR_ASSIGN_OR_RETURN(const Shape strides, SpatialPart(c.node(), "'strides'", *steps, 4));
+  return SlideWindow(c.node(), image, window, strides);
+}
+
+// `inputs` leaves out those that give the window.
+Op PoolOp(const std::string& name, Form form, std::string_view inputs, DTypeSet types, Formatted formatted) {
+  Op op(name, absl::StrCat(inputs, form == Form::kTensors ? ", ksize: int32, strides: int32" : "", " -> output: T"));
+  op.Type("T", types, kFloat);
+  if (form == Form::kTensors) {
+    DeclarePadding(op.DecidedBy({"ksize", "strides"}), 2);
+    formatted.lists = {std::ssize(formatted.images), std::ssize(formatted.images) + 1};
+  } else {
+    DeclareWindow(op.Required<Ints>("ksize"), RankOf(form) - 2);
+  }
+  TransposesAll(op, formatted);
+  return op.HalvesInFloat();
+}
+
+// Builds another op with the same window as the node's.
+Value WithSameWindow(const GradContext& g, Form form, const std::string& name, Operands inputs) {
+  if (form == Form::kTensors) inputs.insert(inputs.end(), {g.input(-2), g.input(-1)});
+  Attrs attrs = WindowAttrs(g.node());
+  if (FindOp(name)->FindAttr("explicit_paddings") == nullptr) attrs.erase("explicit_paddings");
+  return Build(name, inputs, std::move(attrs));
+}
+
+Op Pool(std::string_view pool, Form form, std::string_view input = "input: T") {
+  const bool average = pool == "AvgPool";
+  return PoolOp(NameOf(pool, form), form, input, average ? kFloats : kReals, {.images = {0}})
+      .ShapeRule([form](ShapeContext& c) -> absl::StatusOr<Shape> {
+        HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, RankOf(form)));
+        HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c, form, image));
         return result.output;
       })
-      .With(TransposesChannelsFirst)
-      .HalvesInFloat()
-      .Cpu([average](PrepareContext& c) {
-        return cpu::PreparePool(c, SlidePool(c.node(), c.input(0)).value().sliding, average);
+      .Cpu([=](PrepareContext& c) { return cpu::PreparePool(c, SlidePool(c, form, c.input(0)).value().sliding, average); })
+      .Gradient([=, name = NameOf(pool, form, "Grad")](const GradContext& g) {
+        const Value x = g.input(0);
+        return Grads{WithSameWindow(g, form, name, average ? Operands{ShapeOf(x), g.dy()} : Operands{x, g.output(), g.dy()})};
+      });
+}
+
+Op AvgPoolGrad(Form form) {
+  return PoolOp(NameOf("AvgPool", form, "Grad"), form, "orig_input_shape: int32, grad: T", kFloats, {.images = {1}, .lists = {0}})
+      .DecidedBy({"orig_input_shape"})
+      .ShapeRule([form](ShapeContext& c) -> absl::StatusOr<Shape> {
+        HR_ASSIGN_OR_RETURN(Shape image, SpelledSizes(c, 0, RankOf(form)));
+        HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c, form, image));
+        HR_RETURN_IF_ERROR(RequireResult(c, 1, result.output));
+        return image;
+      })
+      .Cpu([form](PrepareContext& c) {
+        return cpu::PreparePoolGradient(c, SlidePool(c, form, c.output()).value().sliding, cpu::PoolGradient::kAverage);
+      })
+      .Gradient([form](const GradContext& g) {
+        return Grads{{}, WithSameWindow(g, form, NameOf("AvgPool", form), {g.dy()})};
+      });
+}
+
+// MaxPoolGradGrad takes no explicit padding, so it gets an image that is padded already.
+Value AtMaximaOfPadded(const GradContext& g) {
+  const Value paddings = Constant(FromInts(kInt32, {4, 2}, g.attr<Ints>("explicit_paddings")));
+  Attrs attrs = WindowAttrs(g.node());
+  attrs.erase("explicit_paddings");
+  attrs["padding"] = std::string("VALID");
+  const Value image = Build("PadV2", {g.input(0), paddings, -HUGE_VAL});
+  return Build("MaxPoolGradGrad", {image, g.input(1), Build("Pad", {g.dy(), paddings})}, std::move(attrs));
+}
+
+// The "Grad" op takes each window's gradient to its maximum, and the "GradGrad" op fetches it from there. Each is the
+// gradient of the other. Both find the maxima anew, so they never read `orig_output`.
+Op MaxPoolRoute(Form form, cpu::PoolGradient kind, std::string_view type = "T") {
+  const bool spreads = kind == cpu::PoolGradient::kMax;
+  const std::string inputs = absl::StrCat("orig_input: ", type, ", orig_output: ", type, ", grad: T");
+  return PoolOp(NameOf("MaxPool", form, spreads ? "Grad" : "GradGrad"), form, inputs, kFloats, {.images = {0, 1, 2}})
+      .ShapeRule([=](ShapeContext& c) -> absl::StatusOr<Shape> {
+        HR_REQUIRE(c.input_type(0) == c.input_type(2), "'orig_input' and 'grad' must have one type");
+        HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, RankOf(form)));
+        HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c, form, image));
+        HR_RETURN_IF_ERROR(RequireResult(c, 1, result.output));
+        HR_REQUIRE(c.input(2).CouldBe(spreads ? result.output : image), "'grad' has shape ", c.input(2),
+                   ", but must have shape ", spreads ? result.output : image);
+        return spreads ? image : result.output;
+      })
+      .Cpu([=](PrepareContext& c) {
+        return cpu::PreparePoolGradient(c, SlidePool(c, form, c.input(0)).value().sliding, kind);
+      })
+      .Gradient([=, other = NameOf("MaxPool", form, spreads ? "GradGrad" : "Grad")](const GradContext& g) {
+        const bool padded = g.attr<std::string>("padding") == "EXPLICIT";
+        return Grads{ZerosLike(g.input(0)), ZerosLike(g.input(1)),
+                     padded ? AtMaximaOfPadded(g) : WithSameWindow(g, form, other, {g.input(0), g.input(1), g.dy()})};
       });
 }
 
 const RegisteredOp kPools[] = {
-    Pool("MaxPool", "input: T -> output: T", 2, false),
-    Pool("AvgPool", "value: T -> output: T", 2, true),
-    Pool("MaxPool3D", "input: T -> output: T", 3, false),
-    Pool("AvgPool3D", "input: T -> output: T", 3, true),
+    Pool("AvgPool", Form::kImage, "value: T"),
+    Pool("AvgPool", Form::kVolume),
+    AvgPoolGrad(Form::kImage),
+    AvgPoolGrad(Form::kVolume),
+
+    Pool("MaxPool", Form::kImage).With(AllowsExplicitPadding),
+    Pool("MaxPool", Form::kVolume),
+    Pool("MaxPool", Form::kTensors),
+    MaxPoolRoute(Form::kImage, cpu::PoolGradient::kMax).With(AllowsExplicitPadding),
+    MaxPoolRoute(Form::kVolume, cpu::PoolGradient::kMax, "TInput").Type("TInput", kFloats, kFloat),
+    MaxPoolRoute(Form::kTensors, cpu::PoolGradient::kMax),
+    MaxPoolRoute(Form::kImage, cpu::PoolGradient::kAtMax),
+    MaxPoolRoute(Form::kVolume, cpu::PoolGradient::kAtMax),
+    MaxPoolRoute(Form::kTensors, cpu::PoolGradient::kAtMax),
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "ops/window.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_join.h"
 #include "core/memory.h"
 #include "graph/editor.h"
@@ -28,28 +30,78 @@ absl::StatusOr<Ints> ExplicitPaddings(const Node& node, int rank) {
 
 }  // namespace
 
-void DeclareWindow(Op& op, int spatial_axes) {
-  op.Required<Ints>("strides").Optional("explicit_paddings", Ints()).Choice("padding", {"SAME", "VALID", "EXPLICIT"});
+void DeclareWindow(Op& op, int spatial_axes) { DeclarePadding(op.Required<Ints>("strides"), spatial_axes); }
+
+void DeclarePadding(Op& op, int spatial_axes) {
+  op.Choice("padding", {"SAME", "VALID"});
   OpRecord::Of(op).attrs.back().has_default = false;
   if (spatial_axes == 2) op.Choice("data_format", {"NHWC", "NCHW"});
   if (spatial_axes == 3) op.Choice("data_format", {"NDHWC", "NCDHW"});
 }
 
+void AllowsExplicitPadding(Op& op) {
+  std::ranges::find(OpRecord::Of(op).attrs, "padding", &AttrRecord::name)->choices.emplace_back("EXPLICIT");
+  op.Optional("explicit_paddings", Ints());
+}
+
+Attrs WindowAttrs(const Node& node) {
+  Attrs attrs;
+  for (const char* name : {"ksize", "strides", "dilations", "padding", "explicit_paddings", "data_format"}) {
+    if (AttrsOf(node).contains(name) && OpOf(node)->FindAttr(name) != nullptr) attrs[name] = *node.FindAttr(name);
+  }
+  return attrs;
+}
+
+void TransposesAll(Op& op, const Formatted& formatted) {
+  op.LowerIf(HasChannelsFirst, [formatted](Rewrite& r) {
+    Values inputs = r.node().inputs();
+    for (const int64_t i : formatted.lists) {
+      Values numbers = BuildAll("Unpack", {inputs[i]}, {{"num", std::ssize(r.attr<std::string>("data_format"))}});
+      std::rotate(numbers.begin() + 1, numbers.begin() + 2, numbers.end());
+      inputs[i] = Stack(numbers);
+    }
+    for (const int64_t i : absl::MakeSpan(formatted.images).subspan(1)) inputs[i] = Build("_ChannelsLast", {inputs[i]});
+    Values outputs = WithChannelsLast(r, std::move(inputs), static_cast<int>(formatted.images[0]));
+    if (!formatted.gives_image) outputs[0] = Build("_ChannelsLast", {outputs[0]});  // cancels that last transposition
+    return outputs;
+  });
+}
+
 int ChannelAxis(const Node& node) { return HasChannelsFirst(node) ? 1 : -1; }
 
-absl::StatusOr<Shape> SpatialAttr(const Node& node, std::string_view name, int rank) {
-  const Ints& list = node.attr<Ints>(name);
+absl::StatusOr<Shape> SpatialPart(const Node& node, std::string_view what, const Ints& list, int rank) {
   const Shape all(list);
   HR_REQUIRE(all.rank() == rank && std::ranges::min(list) >= 1 && std::ranges::max(list) <= kLargestAttr &&
                  all[0] == 1 && all[ChannelAxis(node)] == 1,
-             "attr '", name, "' is [", absl::StrJoin(list, ", "), "], but must be ", rank,
+             what, " is [", absl::StrJoin(list, ", "), "], but must be ", rank,
              " positive numbers, with 1 for the batch and the channels");
   return all.Sub(FirstSpatialAxis(node), FirstSpatialAxis(node) + rank - 2);
 }
 
+absl::StatusOr<Shape> SpatialAttr(const Node& node, std::string_view name, int rank) {
+  return SpatialPart(node, absl::StrCat("attr '", name, "'"), node.attr<Ints>(name), rank);
+}
+
+absl::StatusOr<Shape> SpelledSizes(const ShapeContext& c, int input, int rank) {
+  HR_REQUIRE(c.input(input).CouldBe({rank}), "'", InputArg(c.node(), input).name, "' must hold ", rank,
+             " sizes, but has shape ", c.input(input));
+  HR_ASSIGN_OR_RETURN(Shape shape, c.SpelledShape(input));
+  return shape.has_rank() ? shape : Shape::OfRank(rank);
+}
+
+absl::Status RequireResult(const ShapeContext& c, int input, const Shape& result) {
+  HR_REQUIRE(result.CouldBe(c.input(input)), "the windows give a result of shape ", result, ", but '",
+             InputArg(c.node(), input).name, "' has shape ", c.input(input));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Windowed> SlideWindow(const Node& node, const Shape& input, const Shape& window) {
+  HR_ASSIGN_OR_RETURN(const Shape strides, SpatialAttr(node, "strides", input.rank()));
+  return SlideWindow(node, input, window, strides);
+}
+
+absl::StatusOr<Windowed> SlideWindow(const Node& node, const Shape& input, const Shape& window, const Shape& strides) {
   const int rank = input.rank();
-  HR_ASSIGN_OR_RETURN(const Shape strides, SpatialAttr(node, "strides", rank));
   HR_ASSIGN_OR_RETURN(const Ints paddings, ExplicitPaddings(node, rank));
   Shape dilations(Ints(rank - 2, 1));
   if (OpOf(node)->FindAttr("dilations") != nullptr) {

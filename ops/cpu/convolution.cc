@@ -1,66 +1,27 @@
-#include <cstring>
+// Convolution and transposed convolution, as matrix products.
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
 
+#include "ops/cpu/depthwise.h"
 #include "ops/cpu/gemm.h"
+#include "ops/cpu/padded_images.h"
 #include "ops/cpu/rows.h"
-#include "ops/cpu/sliding.h"
 
 namespace hr::cpu {
 namespace {
 
-// The same slide over an input to which its padding has been added.
-Sliding WithPaddingInside(Sliding sliding) {
-  for (Slide& axis : sliding.axes) {
-    axis.input =
-        std::max(axis.input, axis.At(axis.output - 1, axis.window - 1) + 1) + std::max<int64_t>(axis.padding, 0);
-    axis.padding = std::min<int64_t>(axis.padding, 0);
-  }
-  return sliding;
-}
-
-void Pad(RunContext& run, const Sliding& from, const Sliding& to, int64_t pixel_bytes, char* padded) {
-  const auto& [depth, height, width] = from.axes;
-  const int64_t row_bytes = to.axes[2].input * pixel_bytes;
-  const int64_t before = (width.padding - to.axes[2].padding) * pixel_bytes, inside = width.input * pixel_bytes;
-  run.ParallelFor(from.batch * to.axes[0].input * to.axes[1].input, 20 + row_bytes / 8,
-                  [&](int64_t begin, int64_t end, int) {
-                    for (int64_t row = begin; row < end; ++row) {
-                      const int64_t plane = row / to.axes[1].input, image = plane / to.axes[0].input;
-                      const int64_t z = plane % to.axes[0].input + to.axes[0].padding - depth.padding;
-                      const int64_t y = row % to.axes[1].input + to.axes[1].padding - height.padding;
-                      char* out = padded + row * row_bytes;
-                      if (!depth.Contains(z) || !height.Contains(y) || inside == 0) {
-                        std::memset(out, 0, row_bytes);
-                        continue;
-                      }
-                      std::memset(out, 0, before);
-                      std::memcpy(out + before,
-                                  run.input<char>(0) + ((image * depth.input + z) * height.input + y) * inside, inside);
-                      std::memset(out + before + inside, 0, row_bytes - before - inside);
-                    }
-                  });
-}
-
 // Each output pixel is a row of the left operand, and the taps of its window are the row's segments.
-GemmLayout AsGemm(const Sliding& sliding, int64_t groups, int64_t filters) {
-  const auto& [depth, height, width] = sliding.axes;
-  const Ints strides = Strides({sliding.batch, depth.input, height.input, width.input, sliding.channels});
+GemmLayout AsGemm(const PaddedImages& images, int64_t groups, int64_t filters) {
+  const Sliding& sliding = images.sliding();
   GemmLayout layout = {.rows = sliding.batch * sliding.Total(&Slide::output),
+                       .row_starts = images.Windows(),
                        .right_matrices = groups,
                        .right_matrix_stride = filters / groups,
                        .right_row_stride = filters,
                        .columns = filters / groups,
                        .output_stride = filters};
-  layout.row_starts.Add(sliding.batch, {strides[0]});
-  Axes<1> window;
-  int64_t corner = 0;
-  for (int a = 1; const Slide& axis : sliding.axes) {
-    layout.row_starts.Add(axis.output, {axis.stride * strides[a]});
-    corner -= axis.padding * strides[a];
-    window.Add(axis.window, {axis.dilation * strides[a++]});
-  }
-  Odometer<1> tap(window, 0);
-  for (int64_t i = 0; i < window.count(); ++i, tap.Next())
-    layout.segments.push_back({corner + tap.offset(), sliding.channels / groups});
+  for (const int64_t tap : images.Taps()) layout.segments.push_back({tap, sliding.channels / groups});
   for (int64_t group = 1; group < groups; ++group) {
     layout.products.push_back(
         {group * (sliding.channels / groups), group, group * layout.columns, group * layout.columns});
@@ -68,39 +29,71 @@ GemmLayout AsGemm(const Sliding& sliding, int64_t groups, int64_t filters) {
   return layout;
 }
 
-// Calls `fn(tap, position)` for each tap of each window that covers `place`.
-template <class Fn>
-void ForEachWindowOver(const Slide& axis, int64_t place, Fn fn) {
-  for (int64_t tap = 0; tap < axis.window; ++tap) {
-    const int64_t start = place - axis.At(0, tap);
-    if (start >= 0 && start % axis.stride == 0 && start / axis.stride < axis.output) fn(tap, start / axis.stride);
-  }
-}
-
-}  // namespace
-
-absl::StatusOr<Kernel> PrepareConvolution(PrepareContext& c, const Sliding& sliding, int64_t groups, int64_t filters) {
-  const DType dtype = c.output_type();
-  if (groups > 1 && groups == sliding.channels && groups == filters && c.input(0).rank() == 4 &&
-      kFloats.contains(dtype)) {
-    return PrepareDepthwise(c, sliding);
-  }
-  const Sliding padded = WithPaddingInside(sliding);
-  const bool pads = !std::ranges::equal(sliding.axes, padded.axes, {}, &Slide::input, &Slide::input);
-  const int64_t pixel_bytes = sliding.channels * SizeOf(dtype);
-  const Dim padded_bytes =
-      Dim(sliding.batch) * padded.axes[0].input * padded.axes[1].input * padded.axes[2].input * pixel_bytes;
-  const int64_t scratch = c.Reserve(pads ? padded_bytes : 0);
-  HR_ASSIGN_OR_RETURN(Gemm gemm, Gemm::Prepare(c, AsGemm(padded, groups, filters)));
+absl::StatusOr<Kernel> MultiplyPadded(PrepareContext& c, const PaddedImages& images, int input, GemmLayout layout) {
+  HR_ASSIGN_OR_RETURN(Gemm gemm, Gemm::Prepare(c, std::move(layout)));
   return [=, gemm = std::move(gemm)](RunContext& run) {
-    if (pads) Pad(run, sliding, padded, pixel_bytes, run.scratch<char>(scratch));
-    gemm.Run(run, pads ? run.scratch(scratch) : run.input(0), run.output());
+    gemm.Run(run, images.Fill(run, run.input(input)), run.output());
     return absl::OkStatus();
   };
 }
 
+// A transposed convolution is an ordinary one with the filter flipped, over pixels that are set a stride apart.
+absl::StatusOr<Kernel> TransposeByFlipping(PrepareContext& c, const Sliding& forward, int64_t groups, int64_t filters) {
+  Sliding back = {.batch = forward.batch, .channels = filters};
+  std::array<int64_t, 3> spacing;
+  for (int a = 0; a < 3; ++a) {
+    const Slide& axis = forward.axes[a];
+    spacing[a] = axis.stride;
+    back.axes[a] = {(axis.output - 1) * axis.stride + 1, axis.input, axis.window, 1, axis.dilation, axis.At(0, axis.window - 1)};
+  }
+  const PaddedImages images(c, back, spacing);
+  if (IsDepthwise(c, forward, groups, filters)) {
+    HR_ASSIGN_OR_RETURN(ImageKernel convolve, PrepareDepthwise(c, images.sliding(), /*flipped=*/true));
+    return [=, convolve = std::move(convolve)](RunContext& run) {
+      convolve(run, images.Fill(run, run.input(2)));
+      return absl::OkStatus();
+    };
+  }
+  GemmLayout layout = AsGemm(images, groups, forward.channels);
+  std::ranges::reverse(layout.segments);
+  layout.right_matrix_stride = filters / groups;
+  layout.right_row_stride = 1;
+  layout.right_column_stride = filters;
+  layout.right_runs = forward.Total(&Slide::window);
+  layout.right_run_stride = layout.columns * filters;
+  return MultiplyPadded(c, images, 2, std::move(layout));
+}
+
+// Finds the shares that fall on a place along one axis, with one division however many taps there are.
+class Covers {
+ public:
+  Covers(const Slide& axis, int64_t window_stride, int64_t tap_stride)
+      : axis_(axis), window_stride_(window_stride), tap_stride_(tap_stride), taps_(axis.window) {
+    for (int64_t tap = 0; tap < axis.window; ++tap) taps_[tap] = std::lldiv(tap * axis.dilation, axis.stride);
+  }
+
+  std::lldiv_t InStrides(int64_t place) const { return std::lldiv(place + axis_.padding, axis_.stride); }
+
+  template <class Fn>
+  void ForEachOffset(std::lldiv_t place, Fn fn) const {
+    for (int64_t tap = 0; tap < axis_.window; ++tap) {
+      const int64_t position = place.quot - taps_[tap].quot;
+      if (place.rem == taps_[tap].rem && position >= 0 && position < axis_.output) {
+        fn(position * window_stride_ + tap * tap_stride_);
+      }
+    }
+  }
+
+ private:
+  Slide axis_;
+  int64_t window_stride_;
+  int64_t tap_stride_;
+  std::vector<std::lldiv_t> taps_;  // how far each reaches, in strides
+};
+
 // One product gives each window's share for each of its taps. Each pixel then adds up the shares that fall on it.
-absl::StatusOr<Kernel> PrepareTransposedConvolution(PrepareContext& c, const Sliding& sliding, int64_t filters) {
+absl::StatusOr<Kernel> TransposeByShares(PrepareContext& c, const Sliding& sliding, int64_t filters) {
+  const auto& [depth, height, width] = sliding.axes;
   const int64_t taps = sliding.Total(&Slide::window), windows = sliding.batch * sliding.Total(&Slide::output);
   const int64_t pixel_bytes = sliding.channels * SizeOf(c.output_type());
   GemmLayout layout = {.rows = windows,
@@ -110,34 +103,61 @@ absl::StatusOr<Kernel> PrepareTransposedConvolution(PrepareContext& c, const Sli
                        .columns = taps * sliding.channels,
                        .output_stride = taps * sliding.channels};
   layout.row_starts.Add(windows, {filters});
-  std::optional<Gemm> gemm;
-  if (windows > 0) {
-    HR_ASSIGN_OR_RETURN(gemm, Gemm::Prepare(c, std::move(layout)));
-  }
+  HR_ASSIGN_OR_RETURN(Gemm gemm, Gemm::Prepare(c, std::move(layout)));
   const int64_t shares = c.Reserve(Dim(windows) * taps * pixel_bytes);
   const int64_t lists = c.Reserve(Dim(c.threads()) * (taps + kListGap) * sizeof(void*));
   const auto combine = FindRowKernels(Reduction::kSum, c.output_type()).combine;
+  const Ints strides = Strides({sliding.batch, depth.output, height.output, width.output, depth.window, height.window,
+                                width.window, pixel_bytes});
+  const Covers zs(depth, strides[1], strides[4]), ys(height, strides[2], strides[5]), xs(width, strides[3], strides[6]);
+
   return [=, gemm = std::move(gemm)](RunContext& run) {
-    if (gemm) gemm->Run(run, run.input(2), run.scratch(shares));
-    const Slide &height = sliding.axes[1], &width = sliding.axes[2];
-    run.ParallelFor(sliding.batch * height.input * width.input, taps * (40 + pixel_bytes / 16),
-                    [&](int64_t begin, int64_t end, int worker) {
-                      const void** list = run.scratch<const void*>(lists) + worker * (taps + kListGap);
-                      for (int64_t pixel = begin; pixel < end; ++pixel) {
-                        const int64_t row = pixel / width.input, image = row / height.input;
-                        int64_t count = 0;
-                        ForEachWindowOver(height, row % height.input, [&](int64_t tap_y, int64_t y) {
-                          ForEachWindowOver(width, pixel % width.input, [&](int64_t tap_x, int64_t x) {
-                            const int64_t window = (image * height.output + y) * width.output + x;
-                            list[count++] = run.scratch<char>(shares) +
-                                            (window * taps + tap_y * width.window + tap_x) * pixel_bytes;
-                          });
-                        });
-                        combine(list, count, run.output<char>() + pixel * pixel_bytes, sliding.channels, 1);
-                      }
-                    });
+    gemm.Run(run, run.input(2), run.scratch(shares));
+    const int64_t planes = sliding.axes[0].input, rows = sliding.axes[1].input, pixels = sliding.axes[2].input;
+    const int64_t cost = pixels * (20 + taps * (2 + pixel_bytes / 24));
+    run.ParallelFor(sliding.batch * planes * rows, cost, [&](int64_t begin, int64_t end, int worker) {
+      const void** list = run.scratch<const void*>(lists) + worker * (taps + kListGap);
+      for (int64_t row = begin; row < end; ++row) {
+        const char* image = run.scratch<char>(shares) + row / rows / planes * strides[0];
+        const std::lldiv_t plane = zs.InStrides(row / rows % planes), line = ys.InStrides(row % rows);
+        for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+          const std::lldiv_t place = xs.InStrides(pixel);
+          int64_t count = 0;
+          zs.ForEachOffset(plane, [&](int64_t z) {
+            ys.ForEachOffset(line, [&](int64_t y) {
+              xs.ForEachOffset(place, [&](int64_t x) { list[count++] = image + z + y + x; });
+            });
+          });
+          combine(list, count, run.output<char>() + (row * pixels + pixel) * pixel_bytes, sliding.channels, 1);
+        }
+      }
+    });
     return absl::OkStatus();
   };
+}
+
+}  // namespace
+
+absl::StatusOr<Kernel> PrepareConvolution(PrepareContext& c, const Sliding& sliding, int64_t groups, int64_t filters) {
+  if (!IsDepthwise(c, sliding, groups, filters)) {
+    const PaddedImages images(c, sliding);
+    return MultiplyPadded(c, images, 0, AsGemm(images, groups, filters));
+  }
+  HR_ASSIGN_OR_RETURN(ImageKernel convolve, PrepareDepthwise(c, sliding, /*flipped=*/false));
+  return [convolve = std::move(convolve)](RunContext& run) {
+    convolve(run, run.input(0));
+    return absl::OkStatus();
+  };
+}
+
+// Flipping needs no room for shares, but multiplies the zeros that a stride brings, and few channels leave its vectors
+// half empty.
+absl::StatusOr<Kernel> PrepareTransposedConvolution(PrepareContext& c, const Sliding& sliding, int64_t groups,
+                                                    int64_t filters) {
+  constexpr int64_t kFewChannels = 8;
+  const bool strided = std::ranges::any_of(sliding.axes, [](const Slide& axis) { return axis.stride > 1; });
+  if (groups == 1 && (strided || sliding.channels < kFewChannels)) return TransposeByShares(c, sliding, filters);
+  return TransposeByFlipping(c, sliding, groups, filters);
 }
 
 }  // namespace hr::cpu

@@ -1,15 +1,20 @@
+#include "ops/cpu/depthwise.h"
+
+#include <algorithm>
+
+#include "core/elements.h"
 #include "ops/cpu/epilogue.h"
 #include "ops/cpu/rows.h"
-#include "ops/cpu/sliding.h"
 
 namespace hr::cpu {
 namespace {
 
 class Depthwise {
  public:
-  static absl::StatusOr<Kernel> Prepare(PrepareContext& c, const Sliding& sliding) {
+  static absl::StatusOr<ImageKernel> Prepare(PrepareContext& c, const Sliding& sliding, bool flipped) {
     Depthwise kernel;
     kernel.sliding_ = sliding;
+    kernel.flipped_ = flipped;
     kernel.pixel_bytes_ = sliding.channels * SizeOf(c.output_type());
     kernel.convolve_ = FindTileKernels(c.output_type()).depthwise;
     kernel.list_size_ = sliding.Total(&Slide::window) * kDepthwisePixels + kListGap;
@@ -21,23 +26,22 @@ class Depthwise {
     return kernel;
   }
 
-  absl::Status operator()(RunContext& run) const {
+  void operator()(RunContext& run, const void* images) const {
     Epilogue::Finishers room;
     const absl::Span<const Finisher> finishers = epilogue_.Resolve(run, room);
     const int64_t cost = sliding_.axes[2].output * (sliding_.Total(&Slide::window) + 4) * (pixel_bytes_ / 32 + 2);
     run.ParallelFor(sliding_.batch * sliding_.axes[1].output, cost, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t row = begin; row < end; ++row) {
-        RunRow(run, row, finishers, run.scratch<const void*>(lists_) + worker * list_size_);
+        RunRow(run, static_cast<const char*>(images), row, finishers, run.scratch<const void*>(lists_) + worker * list_size_);
       }
     });
-    return absl::OkStatus();
   }
 
  private:
-  void RunRow(const RunContext& run, int64_t row, absl::Span<const Finisher> finishers, const void** taps) const {
+  void RunRow(const RunContext& run, const char* images, int64_t row, absl::Span<const Finisher> finishers, const void** taps) const {
     const Slide &height = sliding_.axes[1], &width = sliding_.axes[2];
     const int64_t channels = sliding_.channels, y = row % height.output;
-    const char* image = run.input<char>(0) + row / height.output * height.input * width.input * pixel_bytes_;
+    const char* image = images + row / height.output * height.input * width.input * pixel_bytes_;
     DepthwiseTile tile = {.taps = taps,
                           .num_taps = height.window * width.window,
                           .advance = kDepthwisePixels * width.stride * channels,
@@ -46,10 +50,10 @@ class Depthwise {
     for (int64_t x = 0; x < width.output; x += tile.pixels) {
       const void** tap = taps;
       for (int64_t i = 0; i < height.window; ++i) {
-        const int64_t top = height.At(y, i);
+        const int64_t top = height.At(y, flipped_ ? height.window - 1 - i : i);
         for (int64_t j = 0; j < width.window; ++j) {
           for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
-            const int64_t left = width.At(x + pixel, j);
+            const int64_t left = width.At(x + pixel, flipped_ ? width.window - 1 - j : j);
             const bool inside = height.Contains(top) && width.Contains(left);
             *tap++ = inside ? image + (top * width.input + left) * pixel_bytes_ : zeros_.raw();
           }
@@ -66,6 +70,7 @@ class Depthwise {
   }
 
   Sliding sliding_;
+  bool flipped_ = false;
   int64_t pixel_bytes_ = 0;
   void (*convolve_)(const DepthwiseTile&) = nullptr;
   int64_t lists_ = 0;  // in scratch memory, one list of taps for each worker
@@ -76,8 +81,13 @@ class Depthwise {
 
 }  // namespace
 
-absl::StatusOr<Kernel> PrepareDepthwise(PrepareContext& c, const Sliding& sliding) {
-  return Depthwise::Prepare(c, sliding);
+bool IsDepthwise(const PrepareContext& c, const Sliding& sliding, int64_t groups, int64_t filters) {
+  return groups > 1 && groups == sliding.channels && groups == filters && c.output().rank() == 4 &&
+         kFloats.contains(c.output_type());
+}
+
+absl::StatusOr<ImageKernel> PrepareDepthwise(PrepareContext& c, const Sliding& sliding, bool flipped) {
+  return Depthwise::Prepare(c, sliding, flipped);
 }
 
 }  // namespace hr::cpu

@@ -35,7 +35,7 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
     return gemm;
   }
   const std::string name = absl::StrCat("panels", packed_shape, " ", l.columns, " ", l.right_matrix_stride, " ",
-                                        l.right_row_stride, " ", l.right_column_stride);
+                                        l.right_row_stride, " ", l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
   HR_ASSIGN_OR_RETURN(gemm.packed_, constants->Layout(*right, name, [&]() -> absl::StatusOr<Tensor> {
     HR_ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(dtype, packed_shape));
     gemm.Pack(right->raw(), packed.raw(), 0, gemm.num_panels());
@@ -113,8 +113,11 @@ void Gemm::Pack(const void* right, void* packed, int64_t first_panel, int64_t en
         (panel / per_matrix * layout_.right_matrix_stride + column * layout_.right_column_stride) * size_;
     char* to = static_cast<char*>(packed) + panel * depth_ * width * size_;
     if (columns < width) std::memset(to, 0, depth_ * width * size_);
-    CopyBlock(dtype_, size_, from, to, {depth_, {layout_.right_row_stride, width}},
-              {columns, {layout_.right_column_stride, 1}});
+    const int64_t rows = depth_ / layout_.right_runs;
+    for (int64_t run = 0; run < layout_.right_runs; ++run) {
+      CopyBlock(dtype_, size_, from + run * layout_.right_run_stride * size_, to + run * rows * width * size_,
+                {rows, {layout_.right_row_stride, width}}, {columns, {layout_.right_column_stride, 1}});
+    }
   }
 }
 

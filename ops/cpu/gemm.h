@@ -31,6 +31,9 @@ struct GemmLayout {
   int64_t right_matrix_stride = 0;
   int64_t right_row_stride = 0;
   int64_t right_column_stride = 1;
+  // Its rows may come in so many equal runs, which start this far apart.
+  int64_t right_runs = 1;
+  int64_t right_run_stride = 0;
 
   int64_t columns = 0;
   int64_t output_stride = 0;

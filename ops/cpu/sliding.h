@@ -32,13 +32,24 @@ struct Sliding {
 // Input 0 is the image, and input 1 the filter: [window..., channels / groups, filters].
 absl::StatusOr<Kernel> PrepareConvolution(PrepareContext& c, const Sliding& sliding, int64_t groups, int64_t filters);
 
-// A convolution of float or double images with as many groups and filters as channels.
-absl::StatusOr<Kernel> PrepareDepthwise(PrepareContext& c, const Sliding& sliding);
-
 // The gradient of a convolution with respect to its image. Input 1 is the filter, and input 2 the output's gradient.
-absl::StatusOr<Kernel> PrepareTransposedConvolution(PrepareContext& c, const Sliding& sliding, int64_t filters);
+absl::StatusOr<Kernel> PrepareTransposedConvolution(PrepareContext& c, const Sliding& sliding, int64_t groups,
+                                                    int64_t filters);
+
+// The same with respect to its filter, in float or double. Input 0 is the image, and input 2 the output's gradient.
+absl::StatusOr<Kernel> PrepareFilterGradient(PrepareContext& c, const Sliding& sliding, int64_t groups,
+                                             int64_t filters);
 
 // The padding takes no part in a maximum or an average.
 absl::StatusOr<Kernel> PreparePool(PrepareContext& c, const Sliding& sliding, bool average);
+
+// Of several equal maxima, the first in the window counts.
+enum class PoolGradient : uint8_t {
+  kAverage,  // shares out each window's gradient
+  kMax,      // gives it to the window's maximum
+  kAtMax,    // the reverse: each window takes the gradient at its maximum
+};
+// In float or double. The gradient is input 1 of an average; otherwise it is input 2, and input 0 is the image.
+absl::StatusOr<Kernel> PreparePoolGradient(PrepareContext& c, const Sliding& sliding, PoolGradient kind);
 
 }  // namespace hr::cpu

@@ -189,7 +189,42 @@ struct Kernels {
     }
   }
 
-  static TileKernels Table() { return {kPanel, Gemm, Depthwise}; }
+  // `left(pixel, w)` gives what vector `w` of the panel is multiplied by.
+  template <int W, class Left>
+  static HWY_NOINLINE void Correlate(const FilterTile& job, int64_t column, int64_t columns, Left left) {
+    Tile<T, kGemmRows, W> tile;
+    const int64_t step = job.step;
+    const T* a[kGemmRows];
+    HR_UNROLL for (int r = 0; r < kGemmRows; ++r) a[r] = static_cast<const T*>(job.rows[r]) + column;
+    const T* b = static_cast<const T*>(job.panel) + column;
+    for (const Segment segment : job.segments) {
+      const T* const end = b + segment.length * kPanel;
+      for (int64_t at = segment.offset; b != end; at += step, b += kPanel) {
+        V right[W];
+        HR_UNROLL for (int w = 0; w < W; ++w) right[w] = hn::Load(D(), b + w * kLanes);
+        HR_UNROLL for (int r = 0; r < kGemmRows; ++r) {
+          HR_UNROLL for (int w = 0; w < W; ++w) tile.cells[r][w] = hn::MulAdd(left(a[r] + at, w), right[w], tile.cells[r][w]);
+        }
+      }
+    }
+    tile.Store(job.to, 0, column, job.num_rows, columns);
+  }
+
+  static void Filter(const FilterTile& job) {
+    if (!job.depthwise) {
+      const auto one = [](const T* pixel, int) HWY_ATTR { return hn::Set(D(), *pixel); };
+      return job.columns > kLanes ? Correlate<2>(job, 0, job.columns, one) : Correlate<1>(job, 0, job.columns, one);
+    }
+    if (job.columns == kPanel) {
+      return Correlate<2>(job, 0, kPanel, [](const T* pixel, int w) HWY_ATTR { return hn::LoadU(D(), pixel + w * kLanes); });
+    }
+    for (int64_t column = 0; column < job.columns; column += kLanes) {
+      const int64_t lanes = std::min(kLanes, job.columns - column);
+      Correlate<1>(job, column, lanes, [lanes](const T* pixel, int) HWY_ATTR { return hn::LoadN(D(), pixel, lanes); });
+    }
+  }
+
+  static TileKernels Table() { return {kPanel, Gemm, Depthwise, Filter}; }
 };
 
 TileKernels FindSimdKernels(DType dtype) {

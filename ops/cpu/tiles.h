@@ -60,10 +60,23 @@ struct DepthwiseTile {
   Destination to;       // its stride is the number of channels
 };
 
+// A few rows of a filter's gradient. Its sums run over pixels, which lie `step` elements apart within each segment.
+struct FilterTile {
+  std::array<const void*, kGemmRows> rows;  // all must be valid, even beyond `num_rows`
+  int num_rows;
+  absl::Span<const Segment> segments;
+  int64_t step;
+  const void* panel;  // the output's gradient at those pixels
+  int64_t columns;    // at most those of one panel
+  bool depthwise;     // each column has a channel of its own, instead of the one at which the row points
+  Destination to;
+};
+
 struct TileKernels {
   int panel_width;
   void (*gemm)(const GemmTile&);
   void (*depthwise)(const DepthwiseTile&);  // null for the types that have no SIMD kernels, and so take no finishers
+  void (*filter)(const FilterTile&);        // null for the same
 };
 
 // For any number type but the halves.
