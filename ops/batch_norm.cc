@@ -4,7 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 
-#include "ops/common.h"
+#include "ops/calculus.h"
 #include "ops/cpu/reduce.h"
 #include "ops/same_shapes.h"
 
@@ -25,12 +25,13 @@ absl::StatusOr<Dim> CommonChannels(ShapeContext& c, const Shape& image, int axis
 }
 
 // A lowering broadcasts, where its op demands equal sizes. This passes on the image once those are known to be.
-const RegisteredOp kMatchChannels = Op("_MatchChannels", "x: T, parameters: N * U -> y: T")
-                                        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-                                          HR_RETURN_IF_ERROR(CommonChannels(c, c.input(0), -1, 1, c.num_inputs()).status());
-                                          return c.input(0);
-                                        })
-                                        .Cpu(ViewOfInput);
+const RegisteredOp kMatchChannels =
+    Op("_MatchChannels", "x: T, parameters: N * U -> y: T")
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_RETURN_IF_ERROR(CommonChannels(c, c.input(0), -1, 1, c.num_inputs()).status());
+          return c.input(0);
+        })
+        .Cpu(ViewOfInput);
 
 // Input 0, checked against the inputs from 1 up to `end`.
 Value CheckedImage(Rewrite& r, int end) {
@@ -66,9 +67,9 @@ class Channels {
   Value image_;
 };
 
-Value SizeAs(Value x, DType dtype) { return Cast(Build("Size", {x}, {{"out_type", kInt64}}), dtype); }
-// How many elements each channel has.
-Value CountOf(Value x, Value vector) { return SizeAs(x, vector.dtype()) / SizeAs(vector, vector.dtype()); }
+Value CountPerChannel(Value x, Value vector) {
+  return Cast(CountOf(x), vector.dtype()) / Cast(CountOf(vector), vector.dtype());
+}
 // What makes a variance unbiased.
 Value Correction(Value count) { return count / Maximum(count - 1, 1); }
 
@@ -89,7 +90,8 @@ int InputsRead(const Node& node) {
 }
 
 absl::Status BatchNormShapes(ShapeContext& c) {
-  HR_ASSIGN_OR_RETURN(const Dim channels, CommonChannels(c, c.input(0), HasChannelsFirst(c.node()) ? 1 : -1, 1, InputsRead(c.node())));
+  HR_ASSIGN_OR_RETURN(const Dim channels,
+                      CommonChannels(c, c.input(0), HasChannelsFirst(c.node()) ? 1 : -1, 1, InputsRead(c.node())));
   c.set_output(0, c.input(0));
   for (int i = 1; i < 5; ++i) c.set_output(i, {channels});
   return absl::OkStatus();
@@ -104,12 +106,14 @@ Values LowerBatchNorm(Rewrite& r) {
     mean = Build("_ChannelMean", {x});
     variance = Build("_ChannelMean", {Build("SquaredDifference", {x, mean})});
     const float weight = r.attr<float>("exponential_avg_factor");
-    const auto update = [&](Value old, Value fresh) { return weight == 1 ? fresh : old * (1 - weight) + fresh * weight; };
+    const auto update = [&](Value old, Value fresh) {
+      return weight == 1 ? fresh : old * (1 - weight) + fresh * weight;
+    };
     running_mean = update(running_mean, mean);
-    running_variance = update(running_variance, variance * Correction(CountOf(x, mean)));
+    running_variance = update(running_variance, variance * Correction(CountPerChannel(x, mean)));
   } else {
     // An empty input has no statistics, even where they are only passed on.
-    const Value empty = Equal(SizeAs(x, dtype), 0);
+    const Value empty = Equal(CountOf(x), 0);
     running_mean = Select(empty, NAN, mean);
     running_variance = Select(empty, NAN, variance);
   }
@@ -129,7 +133,9 @@ Grads BatchNormGradient(const GradContext& g, const std::string& op) {
   const Value mean = training ? g.output(3) : g.input(3), variance = training ? g.output(4) : g.input(4);
   Values inputs = {g.dy(), x, scale, mean, variance};
   if (g.node().num_outputs() > 5) inputs.push_back(g.output(5));
-  const Values first = BuildAll(op, inputs, {{"epsilon", epsilon}, {"is_training", training}, {"data_format", g.attr<std::string>("data_format")}});
+  const Values first =
+      BuildAll(op, inputs,
+               {{"epsilon", epsilon}, {"is_training", training}, {"data_format", g.attr<std::string>("data_format")}});
   Grads grads = {first[0], first[1], first[2], {}, {}};
   if (!training) {
     if (g.needs(3)) grads[3] = g.dy(1) + g.dy(3) - first[2] * scale * Rsqrt(variance + epsilon);
@@ -138,9 +144,10 @@ Grads BatchNormGradient(const GradContext& g, const std::string& op) {
   }
   if (!g.grad(1) && !g.grad(2) && !g.grad(3) && !g.grad(4)) return grads;
   const Channels channels(g.node(), x);
-  const Value count = CountOf(x, mean), centered = Cast(x, mean.dtype()) - channels.Spread(mean);
+  const Value count = CountPerChannel(x, mean), centered = Cast(x, mean.dtype()) - channels.Spread(mean);
   const Value of_mean = g.dy(1) * weight + g.dy(3), of_variance = g.dy(2) * weight * Correction(count) + g.dy(4);
-  grads[0] = first[0] + Cast(centered * channels.Spread(of_variance * 2 / count) + channels.Spread(of_mean / count), x.dtype());
+  grads[0] = first[0] +
+             Cast(centered * channels.Spread(of_variance * 2 / count) + channels.Spread(of_mean / count), x.dtype());
   if (weight != 1) {
     grads[3] = g.dy(1) * (1 - weight);
     grads[4] = g.dy(2) * (1 - weight);
@@ -160,9 +167,9 @@ Op Versioned(std::string_view name, int version, std::string_view signature) {
 }
 
 Op BatchNorm(int version) {
-  const std::string signature = absl::StrCat(
-      "x: T, scale: $0, offset: $0, mean: $0, variance: $0 -> y: T, batch_mean: $0, batch_variance: $0, ",
-      "reserve_space_1: $0, reserve_space_2: $0", version == 3 ? ", reserve_space_3: U" : "");
+  const std::string signature =
+      absl::StrCat("x: T, scale: $0, offset: $0, mean: $0, variance: $0 -> y: T, batch_mean: $0, batch_variance: $0, ",
+                   "reserve_space_1: $0, reserve_space_2: $0", version == 3 ? ", reserve_space_3: U" : "");
   return Versioned("FusedBatchNorm", version, signature)
       .Optional("exponential_avg_factor", 1.0f)
       .ShapesRule(BatchNormShapes)
@@ -194,7 +201,7 @@ Values LowerBatchNormGrad(Rewrite& r) {
   Value direction = dy;
   if (r.attr<bool>("is_training")) {
     // Normalising undoes any change along the batch's mean or its deviations, so those parts are projected out.
-    const Value count = CountOf(x, mean);
+    const Value count = CountPerChannel(x, mean);
     direction = dy - channels.Spread(of_offset / count) - normalized * channels.Spread(of_scale / count);
   }
   const Value nothing = Constant(Tensor::Allocate(dtype, {0}).value());
@@ -225,8 +232,8 @@ const RegisteredOp kBatchNormWithGlobalNormalization =
         })
         .Lower([](Rewrite& r) {
           const auto scale = r.attr<bool>("scale_after_normalization") ? std::optional(r.input(4)) : std::nullopt;
-          return Values{Normalize(CheckedImage(r, 5), r.input(1), r.input(2), r.attr<float>("variance_epsilon"),
-                                  scale, r.input(3))};
+          return Values{Normalize(CheckedImage(r, 5), r.input(1), r.input(2), r.attr<float>("variance_epsilon"), scale,
+                                  r.input(3))};
         })
         .Gradient([](const GradContext& g) {
           const bool scaled = g.attr<bool>("scale_after_normalization");

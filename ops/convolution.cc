@@ -138,9 +138,11 @@ Op FilterGradient(const Family& family) {
 }
 
 const RegisteredOp kConvolutions[] = {
-    Convolution(kImages), InputGradient(kImages), FilterGradient(kImages),
-    Convolution(kDepthwise), InputGradient(kDepthwise), FilterGradient(kDepthwise),
-    Convolution(kVolumes), InputGradient(kVolumes, "Tshape").Type("Tshape", kIndexTypes, kInt32), FilterGradient(kVolumes),
+    Convolution(kImages),      InputGradient(kImages),
+    FilterGradient(kImages),   Convolution(kDepthwise),
+    InputGradient(kDepthwise), FilterGradient(kDepthwise),
+    Convolution(kVolumes),     InputGradient(kVolumes, "Tshape").Type("Tshape", kIndexTypes, kInt32),
+    FilterGradient(kVolumes),
 };
 
 // The margins are tensors, as graphs compute them from the image's shape. What is cropped is never computed.

@@ -66,15 +66,19 @@ Op Pool(std::string_view pool, Form form, std::string_view input = "input: T") {
         HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c, form, image));
         return result.output;
       })
-      .Cpu([=](PrepareContext& c) { return cpu::PreparePool(c, SlidePool(c, form, c.input(0)).value().sliding, average); })
+      .Cpu([=](PrepareContext& c) {
+        return cpu::PreparePool(c, SlidePool(c, form, c.input(0)).value().sliding, average);
+      })
       .Gradient([=, name = NameOf(pool, form, "Grad")](const GradContext& g) {
         const Value x = g.input(0);
-        return Grads{WithSameWindow(g, form, name, average ? Operands{ShapeOf(x), g.dy()} : Operands{x, g.output(), g.dy()})};
+        return Grads{
+            WithSameWindow(g, form, name, average ? Operands{ShapeOf(x), g.dy()} : Operands{x, g.output(), g.dy()})};
       });
 }
 
 Op AvgPoolGrad(Form form) {
-  return PoolOp(NameOf("AvgPool", form, "Grad"), form, "orig_input_shape: int32, grad: T", kFloats, {.images = {1}, .lists = {0}})
+  return PoolOp(NameOf("AvgPool", form, "Grad"), form, "orig_input_shape: int32, grad: T", kFloats,
+                {.images = {1}, .lists = {0}})
       .DecidedBy({"orig_input_shape"})
       .ShapeRule([form](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_ASSIGN_OR_RETURN(Shape image, SpelledSizes(c, 0, RankOf(form)));

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "ops/common.h"
+#include "ops/calculus.h"
 #include "ops/cpu/rows.h"
 
 namespace hr::ops {
@@ -72,10 +72,10 @@ const RegisteredOp kSoftmaxCrossEntropy =
         })
         .Gradient([](const GradContext& g) {
           const Value logits = LogitsForLabels(g.input(0), g.input(1));
-          Grads grads = {Unbroadcast(GradientOfLogits(g, logits), g.input(0))};
+          Grads grads = {BackToInput(g, 0, GradientOfLogits(g, logits))};
           if (!g.needs(1)) return grads;
           const Value first = ExpandDims(g.dy(0), -1) * -Build("LogSoftmax", {logits});
-          grads.emplace_back(Unbroadcast(g.grad(1) ? first - g.dy(1) : first, g.input(1)));
+          grads.emplace_back(BackToInput(g, 1, g.grad(1) ? first - g.dy(1) : first));
           return grads;
         });
 

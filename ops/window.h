@@ -19,7 +19,7 @@ Attrs WindowAttrs(const Node& node);
 // The inputs of an op whose layout depends on its data_format.
 struct Formatted {
   Ints images;
-  Ints lists;                // vectors with a number for each axis of an image
+  Ints lists;               // vectors with a number for each axis of an image
   bool gives_image = true;  // as its output 0
 };
 // Lowers the nodes with channels first to their channels-last form.

@@ -44,7 +44,8 @@ absl::StatusOr<Kernel> TransposeByFlipping(PrepareContext& c, const Sliding& for
   for (int a = 0; a < 3; ++a) {
     const Slide& axis = forward.axes[a];
     spacing[a] = axis.stride;
-    back.axes[a] = {(axis.output - 1) * axis.stride + 1, axis.input, axis.window, 1, axis.dilation, axis.At(0, axis.window - 1)};
+    back.axes[a] = {(axis.output - 1) * axis.stride + 1, axis.input, axis.window, 1, axis.dilation,
+                    axis.At(0, axis.window - 1)};
   }
   const PaddedImages images(c, back, spacing);
   if (IsDepthwise(c, forward, groups, filters)) {

@@ -32,13 +32,15 @@ class Depthwise {
     const int64_t cost = sliding_.axes[2].output * (sliding_.Total(&Slide::window) + 4) * (pixel_bytes_ / 32 + 2);
     run.ParallelFor(sliding_.batch * sliding_.axes[1].output, cost, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t row = begin; row < end; ++row) {
-        RunRow(run, static_cast<const char*>(images), row, finishers, run.scratch<const void*>(lists_) + worker * list_size_);
+        RunRow(run, static_cast<const char*>(images), row, finishers,
+               run.scratch<const void*>(lists_) + worker * list_size_);
       }
     });
   }
 
  private:
-  void RunRow(const RunContext& run, const char* images, int64_t row, absl::Span<const Finisher> finishers, const void** taps) const {
+  void RunRow(const RunContext& run, const char* images, int64_t row, absl::Span<const Finisher> finishers,
+              const void** taps) const {
     const Slide &height = sliding_.axes[1], &width = sliding_.axes[2];
     const int64_t channels = sliding_.channels, y = row % height.output;
     const char* image = images + row / height.output * height.input * width.input * pixel_bytes_;

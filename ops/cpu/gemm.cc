@@ -34,8 +34,9 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
     gemm.packed_scratch_ = c.Reserve(Dim(packed_shape.num_elements()) * gemm.size_);
     return gemm;
   }
-  const std::string name = absl::StrCat("panels", packed_shape, " ", l.columns, " ", l.right_matrix_stride, " ",
-                                        l.right_row_stride, " ", l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
+  const std::string name =
+      absl::StrCat("panels", packed_shape, " ", l.columns, " ", l.right_matrix_stride, " ", l.right_row_stride, " ",
+                   l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
   HR_ASSIGN_OR_RETURN(gemm.packed_, constants->Layout(*right, name, [&]() -> absl::StatusOr<Tensor> {
     HR_ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(dtype, packed_shape));
     gemm.Pack(right->raw(), packed.raw(), 0, gemm.num_panels());

@@ -41,7 +41,8 @@ const char* PaddedImages::Fill(RunContext& run, const void* images) const {
         std::memset(out, 0, row_bytes);
         continue;
       }
-      const char* in = static_cast<const char*>(images) + ((plane / planes * depth.input + z) * height.input + y) * inside;
+      const char* in =
+          static_cast<const char*>(images) + ((plane / planes * depth.input + z) * height.input + y) * inside;
       if (spacing_[2] == 1) {
         std::memset(out, 0, before);
         std::memcpy(out + before, in, inside);
@@ -49,7 +50,8 @@ const char* PaddedImages::Fill(RunContext& run, const void* images) const {
         continue;
       }
       std::memset(out, 0, row_bytes);
-      for (int64_t x = 0; x < inside; x += pixel_bytes_) std::memcpy(out + before + x * spacing_[2], in + x, pixel_bytes_);
+      for (int64_t x = 0; x < inside; x += pixel_bytes_)
+        std::memcpy(out + before + x * spacing_[2], in + x, pixel_bytes_);
     }
   });
   return run.scratch<char>(scratch_);

@@ -19,7 +19,8 @@ absl::StatusOr<Kernel> PreparePool(PrepareContext& c, const Sliding& sliding, bo
         const PoolRow windows(sliding, row);
         for (int64_t position = 0; position < width.output; ++position) {
           int64_t count = 0;
-          windows.ForEachPixel(position, [&](int64_t pixel) { list[count++] = run.input<char>(0) + pixel * pixel_bytes; });
+          windows.ForEachPixel(position,
+                               [&](int64_t pixel) { list[count++] = run.input<char>(0) + pixel * pixel_bytes; });
           char* out = run.output<char>() + (row * width.output + position) * pixel_bytes;
           combine(list, count, out, sliding.channels, average ? count : 1);
         }

@@ -39,7 +39,8 @@ class PoolRow {
   // The part of a window that lies within the input.
   struct Range {
     Range(const Slide& axis, int64_t position)
-        : begin(std::max<int64_t>(axis.At(position, 0), 0)), end(std::min(axis.At(position, axis.window), axis.input)) {}
+        : begin(std::max<int64_t>(axis.At(position, 0), 0)),
+          end(std::min(axis.At(position, axis.window), axis.input)) {}
 
     int64_t begin;
     int64_t end;

@@ -94,7 +94,9 @@ auto FindTyped(PoolGradient kind) {
   return kind == kMax ? Routes<T, kMax>::RouteImage : Routes<T, kAtMax>::RouteImage;
 }
 
-auto FindRoutes(PoolGradient kind, DType dtype) { return dtype == kFloat ? FindTyped<float>(kind) : FindTyped<double>(kind); }
+auto FindRoutes(PoolGradient kind, DType dtype) {
+  return dtype == kFloat ? FindTyped<float>(kind) : FindTyped<double>(kind);
+}
 
 }  // namespace
 }  // namespace hr::cpu::HWY_NAMESPACE

@@ -203,7 +203,8 @@ struct Kernels {
         V right[W];
         HR_UNROLL for (int w = 0; w < W; ++w) right[w] = hn::Load(D(), b + w * kLanes);
         HR_UNROLL for (int r = 0; r < kGemmRows; ++r) {
-          HR_UNROLL for (int w = 0; w < W; ++w) tile.cells[r][w] = hn::MulAdd(left(a[r] + at, w), right[w], tile.cells[r][w]);
+          HR_UNROLL for (int w = 0; w < W; ++w) tile.cells[r][w] =
+              hn::MulAdd(left(a[r] + at, w), right[w], tile.cells[r][w]);
         }
       }
     }
@@ -216,7 +217,8 @@ struct Kernels {
       return job.columns > kLanes ? Correlate<2>(job, 0, job.columns, one) : Correlate<1>(job, 0, job.columns, one);
     }
     if (job.columns == kPanel) {
-      return Correlate<2>(job, 0, kPanel, [](const T* pixel, int w) HWY_ATTR { return hn::LoadU(D(), pixel + w * kLanes); });
+      return Correlate<2>(job, 0, kPanel,
+                          [](const T* pixel, int w) HWY_ATTR { return hn::LoadU(D(), pixel + w * kLanes); });
     }
     for (int64_t column = 0; column < job.columns; column += kLanes) {
       const int64_t lanes = std::min(kLanes, job.columns - column);

@@ -104,13 +104,13 @@ def pooling_rows():
         for op, inputs, result in pool_gradients(shape, window, strides, padding, dtype):
             yield Row(op.format("3D" * (len(window) == 3)), inputs, result, **attrs)
             if len(window) == 2 and isinstance(padding, str) and "Max" in op:
-                inputs = [*inputs, attrs["ksize"], attrs["strides"]]
-                yield Row(op.format("") + "V2", inputs, result, padding=padding, sums=True)
+                lists = attrs["ksize"], attrs["strides"]
+                yield Row(op.format("") + "V2", [*inputs, *lists], result, padding=padding, sums=True)
 
     lists = {"ksize": [1, 1, 3, 2], "strides": [1, 1, 2, 1]}
     nchw = {"data_format": "NCHW", "padding": "SAME", "sums": True, "unlike_tf": NO_NCHW}
-    for op, inputs, result in pool_gradients([2, 5, 4, 3], [3, 2], [2, 1], "SAME", np.float32):
-        inputs = [[2, 3, 5, 4] if isinstance(x, list) else first(x) for x in inputs]
+    for op, given, result in pool_gradients([2, 5, 4, 3], [3, 2], [2, 1], "SAME", np.float32):
+        inputs = [[2, 3, 5, 4] if isinstance(x, list) else first(x) for x in given]
         yield Row(op.format(""), inputs, first(result), **lists, **nchw)
         if "Max" in op:
             yield Row(op.format("") + "V2", [*inputs, *lists.values()], first(result), **nchw)

@@ -4,7 +4,8 @@ from typing import Any
 
 from headrace import _dtypes
 from headrace._build import convert_to_tensor, op
-from headrace._nn.arguments import channels_first, either
+from headrace._math.reductions import either
+from headrace._nn.arguments import channels_first
 from headrace._scopes import name_scope
 from headrace._tensor import Symbolic, Tensor, TensorLike
 
@@ -23,14 +24,6 @@ def elu(features: TensorLike, name: str | None = None) -> Tensor:
 
 def selu(features: TensorLike, name: str | None = None) -> Tensor:
     return op("Selu", features, name=name)
-
-
-def softplus(features: TensorLike, name: str | None = None) -> Tensor:
-    return op("Softplus", features, name=name)
-
-
-def softsign(features: TensorLike, name: str | None = None) -> Tensor:
-    return op("Softsign", features, name=name)
 
 
 def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None = None) -> Tensor:

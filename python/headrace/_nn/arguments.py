@@ -8,13 +8,6 @@ from headrace._build import op
 from headrace._tensor import Tensor, TensorLike
 
 
-def either(name: str, value: Any, old_name: str, old_value: Any) -> Any:
-    """The value of a parameter that has two names."""
-    if value is not None and old_value is not None:
-        raise ValueError(f"Cannot specify both '{old_name}' and '{name}'")
-    return old_value if value is None else value
-
-
 def size_along(x: Tensor, axis: int) -> int | Tensor:
     """A number if it is known already."""
     known: int | None = x.shape[axis].value

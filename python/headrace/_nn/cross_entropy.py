@@ -5,8 +5,9 @@ from typing import Any
 
 from headrace._basics import stop_gradient
 from headrace._build import convert_to_tensor, node, op
-from headrace._nn.arguments import either, size_along, without_halves
-from headrace._nn.lower import cast
+from headrace._math.casts import cast
+from headrace._math.reductions import either
+from headrace._nn.arguments import size_along, without_halves
 from headrace._scopes import control_dependencies, name_scope
 from headrace._tensor import Tensor, TensorLike
 
@@ -78,7 +79,7 @@ def softmax_cross_entropy_with_logits_v2(
         if x.shape.rank != 2:
             loss = op("Reshape", loss, op("Shape", x)[:-1])
         loss.set_shape(x.shape[:-1])
-        return cast(loss, logits.dtype)
+        return loss if x is logits else op("Cast", loss, DstT=logits.dtype)
 
 
 def softmax_cross_entropy_with_logits(

@@ -5,9 +5,10 @@ from typing import Any
 from headrace import _dtypes
 from headrace._basics import stop_gradient
 from headrace._build import convert_to_tensor, op
+from headrace._math.casts import cast
+from headrace._math.reductions import either, reduce_sum
 from headrace._nn import cross_entropy
-from headrace._nn.arguments import either, size_along
-from headrace._nn.lower import cast, reduce_sum
+from headrace._nn.arguments import size_along
 from headrace._nn.weighting import Reduction, add_loss, compute_weighted_loss, is_present, weight_of_each
 from headrace._scopes import GraphKeys, name_scope
 from headrace._tensor import Tensor, TensorLike

@@ -8,8 +8,9 @@ import numpy as np
 
 from headrace import _dtypes
 from headrace._build import convert_to_tensor, get_static_value, node, op
-from headrace._nn.arguments import either, size_along, without_halves
-from headrace._nn.lower import cast, reduce_mean, reduce_sum
+from headrace._math.casts import cast
+from headrace._math.reductions import either, reduce_mean, reduce_sum
+from headrace._nn.arguments import size_along, without_halves
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
@@ -104,9 +105,8 @@ def batch_normalization(
         factor = op("Rsqrt", convert_to_tensor(variance, dtype_hint=without_halves(x).dtype) + variance_epsilon)
         if scale is not None:
             factor *= scale
-        scaled: Tensor = x * cast(factor, x.dtype)
-        moved = mean * factor
-        return scaled + cast(-moved if offset is None else offset - moved, x.dtype)
+        scaled, moved = op("Mul", x, cast(factor, x.dtype), name="mul"), mean * factor
+        return op("AddV2", scaled, cast(-moved if offset is None else offset - moved, x.dtype), name="add_1")
 
 
 def batch_norm_with_global_normalization(
@@ -159,16 +159,6 @@ def local_response_normalization(
     name: str | None = None,
 ) -> Tensor:
     return op("LRN", input, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta, name=name)
-
-
-def l2_normalize(
-    x: TensorLike, axis: TensorLike = None, epsilon: TensorLike = 1e-12, name: str | None = None, dim: TensorLike = None
-) -> Tensor:
-    with name_scope(name, "l2_normalize", [x]) as scope:
-        x = convert_to_tensor(x, name="x")
-        squares = op("Real", x * op("Conj", x), Tout=x.dtype.real_dtype) if x.dtype.is_complex else op("Square", x)
-        total = reduce_sum(squares, either("axis", axis, "dim", dim), keepdims=True)
-        return op("Mul", x, cast(op("Rsqrt", op("Maximum", total, epsilon)), x.dtype), name=scope)
 
 
 def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:

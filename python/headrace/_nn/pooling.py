@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace._build import convert_to_tensor, op
-from headrace._nn.arguments import as_row, either, window_attrs
+from headrace._math.reductions import either
+from headrace._nn.arguments import as_row, window_attrs
 from headrace._nn.dilation import with_space_to_batch
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike

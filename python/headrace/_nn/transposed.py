@@ -3,7 +3,8 @@
 from typing import Any
 
 from headrace._build import convert_to_tensor, op
-from headrace._nn.arguments import as_row, either, row_axis, window_attrs
+from headrace._math.reductions import either
+from headrace._nn.arguments import as_row, row_axis, window_attrs
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 

@@ -4,7 +4,9 @@ from typing import Any
 
 from headrace import _dtypes
 from headrace._build import constant, convert_to_tensor, node, op
-from headrace._nn.lower import add_n, cast, reduce_sum
+from headrace._math.arithmetic import add_n
+from headrace._math.casts import cast
+from headrace._math.reductions import reduce_sum
 from headrace._scopes import GraphKeys, add_to_collection, control_dependencies, get_collection, name_scope
 from headrace._tensor import Tensor, TensorLike
 
@@ -46,7 +48,7 @@ def weight_of_each(weights: TensorLike, losses: Tensor) -> Tensor:
 
 
 def is_present(weights: Tensor) -> Tensor:
-    return cast(op("NotEqual", weights, 0), _dtypes.float32)
+    return op("Cast", op("NotEqual", weights, 0), DstT=_dtypes.float32)
 
 
 def compute_weighted_loss(
@@ -61,7 +63,7 @@ def compute_weighted_loss(
     with name_scope(scope, "weighted_loss", [losses, weights]):
         given = convert_to_tensor(losses)
         each = None if isinstance(weights, int | float) and weights == 1 else weight_of_each(weights, given)
-        loss = cast(given, _dtypes.float32)
+        loss: Tensor = cast(given, _dtypes.float32)
         if each is not None:
             loss = op("Mul", loss, each)
         if reduction != Reduction.NONE:

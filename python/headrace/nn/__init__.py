@@ -1,6 +1,11 @@
 """The parts of neural networks."""
 
 from headrace import _missing
+from headrace._arrays.random import compute_accidental_hits, log_uniform_candidate_sampler, uniform_candidate_sampler
+from headrace._arrays.reordering import depth_to_space, space_to_batch, space_to_depth
+from headrace._math.norms import l2_normalize
+from headrace._math.pointwise import sigmoid, softplus, softsign, tanh
+from headrace._math.search import in_top_k, top_k
 from headrace._nn.activations import (
     bias_add,
     crelu,
@@ -12,8 +17,6 @@ from headrace._nn.activations import (
     relu_layer,
     selu,
     softmax,
-    softplus,
-    softsign,
     swish,
     xw_plus_b,
 )
@@ -43,7 +46,6 @@ from headrace._nn.normalization import (
     batch_normalization,
     fused_batch_norm,
     l2_loss,
-    l2_normalize,
     local_response_normalization,
     moments,
     normalize_moments,
@@ -81,18 +83,20 @@ from headrace.nn import rnn_cell as rnn_cell
 
 __all__ = [
     "atrous_conv2d", "atrous_conv2d_transpose", "avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d", "avg_pool_v2",
-    "batch_norm_with_global_normalization", "batch_normalization", "bias_add", "conv1d", "conv1d_transpose", "conv2d",
-    "conv2d_backprop_filter", "conv2d_backprop_input", "conv2d_transpose", "conv3d", "conv3d_backprop_filter",
-    "conv3d_backprop_filter_v2", "conv3d_transpose", "conv_transpose", "convolution", "crelu", "depthwise_conv2d",
-    "depthwise_conv2d_backprop_filter", "depthwise_conv2d_backprop_input", "depthwise_conv2d_native",
-    "depthwise_conv2d_native_backprop_filter", "depthwise_conv2d_native_backprop_input", "dropout", "elu",
-    "embedding_lookup", "fused_batch_norm", "l2_loss", "l2_normalize", "leaky_relu", "local_response_normalization",
-    "log_poisson_loss", "log_softmax", "lrn", "max_pool", "max_pool1d", "max_pool2d", "max_pool3d", "max_pool_v2",
-    "moments", "nce_loss", "normalize_moments", "pool", "relu", "relu6", "relu_layer", "rnn_cell",
-    "sampled_softmax_loss", "selu", "separable_conv2d", "sigmoid_cross_entropy_with_logits", "silu", "softmax",
-    "softmax_cross_entropy_with_logits", "softmax_cross_entropy_with_logits_v2", "softplus", "softsign",
-    "sparse_softmax_cross_entropy_with_logits", "sufficient_statistics", "swish", "weighted_cross_entropy_with_logits",
-    "weighted_moments", "with_space_to_batch", "xw_plus_b", "zero_fraction",
+    "batch_norm_with_global_normalization", "batch_normalization", "bias_add", "compute_accidental_hits", "conv1d",
+    "conv1d_transpose", "conv2d", "conv2d_backprop_filter", "conv2d_backprop_input", "conv2d_transpose", "conv3d",
+    "conv3d_backprop_filter", "conv3d_backprop_filter_v2", "conv3d_transpose", "conv_transpose", "convolution", "crelu",
+    "depth_to_space", "depthwise_conv2d", "depthwise_conv2d_backprop_filter", "depthwise_conv2d_backprop_input",
+    "depthwise_conv2d_native", "depthwise_conv2d_native_backprop_filter", "depthwise_conv2d_native_backprop_input",
+    "dropout", "elu", "embedding_lookup", "fused_batch_norm", "in_top_k", "l2_loss", "l2_normalize", "leaky_relu",
+    "local_response_normalization", "log_poisson_loss", "log_softmax", "log_uniform_candidate_sampler", "lrn",
+    "max_pool", "max_pool1d", "max_pool2d", "max_pool3d", "max_pool_v2", "moments", "nce_loss", "normalize_moments",
+    "pool", "relu", "relu6", "relu_layer", "rnn_cell", "sampled_softmax_loss", "selu", "separable_conv2d", "sigmoid",
+    "sigmoid_cross_entropy_with_logits", "silu", "softmax", "softmax_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits_v2", "softplus", "softsign", "space_to_batch", "space_to_depth",
+    "sparse_softmax_cross_entropy_with_logits", "sufficient_statistics", "swish", "tanh", "top_k",
+    "uniform_candidate_sampler", "weighted_cross_entropy_with_logits", "weighted_moments", "with_space_to_batch",
+    "xw_plus_b", "zero_fraction",
 ]  # fmt: skip
 __all__ += _rnn_names.__all__
 
