@@ -1,4 +1,5 @@
-// Matrix products.
+// Products of matrices and of vectors.
+#include "core/dispatch.h"
 #include "ops/calculus.h"
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
@@ -165,6 +166,37 @@ const RegisteredOp kBatchMatMuls[] = {
         .Type("Tb", kNumbers)
         .Type("Tout", kNumbers),
 };
+
+template <class T>
+Kernel CrossKernel(const NodeContext& c) {
+  return [count = c.output().num_elements() / 3](RunContext& run) {
+    run.ParallelFor(count, 10, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = 3 * begin; i < 3 * end; i += 3) {
+        const T *a = run.input<T>(0) + i, *b = run.input<T>(1) + i;
+        for (int k = 0; k < 3; ++k)
+          run.output<T>()[i + k] = a[(k + 1) % 3] * b[(k + 2) % 3] - a[(k + 2) % 3] * b[(k + 1) % 3];
+      }
+    });
+    return absl::OkStatus();
+  };
+}
+
+const RegisteredOp kCross =
+    Op("Cross", "a: T, b: T -> product: T")
+        .Type("T", kReals)
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_ASSIGN_OR_RETURN(Shape shape, CommonShape(c, 0, 2));
+          HR_REQUIRE(shape.rank() != 0 && shape.dim(-1).CouldBe(3), "the last axis must have size 3, but the shape is ",
+                     shape);
+          return shape.Set(-1, 3);
+        })
+        .HalvesInFloat()
+        .Cpu([](PrepareContext& c) {
+          return Dispatch<RealTypes>(c.output_type(), [&]<class T>() { return CrossKernel<T>(c); });
+        })
+        .Gradient([](const GradContext& g) {
+          return Grads{Build("Cross", {g.input(1), g.dy()}), Build("Cross", {g.dy(), g.input(0)})};
+        });
 
 }  // namespace
 }  // namespace hr::ops

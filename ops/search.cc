@@ -1,4 +1,5 @@
 // Ops that find where elements are.
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -113,6 +114,51 @@ const RegisteredOp kTopKV2 =
         .HalvesInFloat()
         .Cpu([](PrepareContext& c) {
           return Dispatch<RealTypes>(c.input_type(0), [&]<class T>() { return TopKKernel<T>(c); });
+        });
+
+absl::StatusOr<Shape> InTopKShape(ShapeContext& c) {
+  HR_ASSIGN_OR_RETURN(const Shape predictions, c.WithRank(0, 2));
+  HR_ASSIGN_OR_RETURN(const Shape targets, c.WithRank(1, 1));
+  if (c.num_inputs() == 3) HR_RETURN_IF_ERROR(c.RequireRank(2, 0));
+  HR_REQUIRE(predictions.dim(0).CouldBe(targets.dim(0)), "there are ", targets.dim(0), " targets for ",
+             predictions.dim(0), " rows of predictions");
+  return Shape({predictions.dim(0).Or(targets.dim(0))});
+}
+
+// A tie counts for the target. A target that is out of range, or a row that is not all finite, gives false.
+template <class Index>
+Kernel InTopKKernel(const NodeContext& c) {
+  return [rows = c.input(0)[0], classes = c.input(0)[1]](RunContext& run) {
+    run.ParallelFor(rows, 10 + 2 * classes, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end; ++row) {
+        const absl::Span<const float> scores(run.input<float>(0) + row * classes, classes);
+        const Index target = run.input<Index>(1)[row];
+        run.output<bool>()[row] =
+            target >= 0 && target < classes &&
+            std::ranges::all_of(
+                scores, [](float x) { return std::isfinite(x); }) &&
+            std::ranges::count_if(scores, [&](float x) { return x > scores[target]; }) < *run.input<Index>(2);
+      }
+    });
+    return absl::OkStatus();
+  };
+}
+
+const RegisteredOp kInTopKV2 =
+    Op("InTopKV2", "predictions: float32, targets: T, k: T -> precision: bool")
+        .Type("T", kIndexTypes, kInt32)
+        .ShapeRule(InTopKShape)
+        .Cpu([](PrepareContext& c) {
+          return Dispatch<IndexTypes>(c.input_type(1), [&]<class T>() { return InTopKKernel<T>(c); });
+        });
+
+const RegisteredOp kInTopK =
+    Op("InTopK", "predictions: float32, targets: T -> precision: bool")
+        .Type("T", kIndexTypes, kInt32)
+        .Required<int64_t>("k")
+        .ShapeRule(InTopKShape)
+        .Lower([](Rewrite& r) {
+          return Values{Build("InTopKV2", {r.input(0), Cast(r.input(1), kInt64), r.attr<int64_t>("k")})};
         });
 
 absl::StatusOr<Kernel> PrepareWhere(PrepareContext& c) {

@@ -34,6 +34,8 @@ def fill_attr(attr, value):
             attr.tensor.tensor_content = value.tobytes()
     elif value and isinstance(value[0], tf.DType):
         attr.list.type.extend(dtype.as_datatype_enum for dtype in value)
+    elif value and isinstance(value[0], float):
+        attr.list.f.extend(value)
     else:
         attr.list.SetInParent()
         attr.list.i.extend(value)

@@ -14,6 +14,7 @@ from tests.ops.table import TOLERANCES, Error, wide
 
 # For the narrowest type in play: the step, and the error allowed. Few ops lack float64.
 STEPS = {"float64": (1e-6, 1e-6), "float32": (2e-3, 3e-3)}
+REFUSES = {"PreventGradient"}  # that is its job
 MOST_ELEMENTS = 20_000  # with more, some element is likely to lie within a step of a kink
 
 
@@ -90,7 +91,10 @@ class Function:
         attrs = {
             key: retyped(value, bits) if isinstance(value, tf.DType) else value for key, value in row.attrs.items()
         }
-        b.op(row.op, *names, name="it", **attrs)
+        first = names[0]
+        if row.symmetric:
+            first = b.op("AddV2", first, b.op("Einsum", first, equation="...ij->...ji"))
+        b.op(row.op, first, *names[1:], name="it", **attrs)
         session = b.session(intra_op_parallelism_threads=1)
         find = session.graph.get_tensor_by_name
         ys = [find(f"it:{place}") for place, y in enumerate(row.expected) if inexact(y)]

@@ -108,6 +108,20 @@ def smooth_rows():
             yield Row(op, [y, dy], wide(dy) * slope(wide(y)).conj(), sums=True)
 
 
+def gamma_rows():
+    """From the values at 1 and 1/2, and the step to x + 1."""
+    euler, zeta3 = np.euler_gamma, 1.2020569031595942854
+    at_half = -euler - 2 * math.log(2)
+    for dtype in [np.float32, np.float64]:
+        x = np.array([1, 2, 0.5, -0.5], dtype)
+        yield Row("Digamma", [x], np.array([-euler, 1 - euler, at_half, at_half + 2]), sums=True)
+        first = np.array([1 / 6, 1 / 6, 1 / 2, 1 / 2]) * math.pi**2 + [0, -1, 0, 4]
+        second = np.array([-2, -2, -14, -14]) * zeta3 + [0, 2, 0, 16]
+        yield Row("Polygamma", [np.array([[1], [2]], dtype), x], np.stack([first, second]), sums=True, gradient_of=[1])
+    yield Row("Digamma", [[0.0, -1.0, NAN, INF]], [NAN, NAN, NAN, INF])
+    yield Row("Polygamma", [[0.5, -1.0], 1.0], [NAN, NAN])
+
+
 def binary_rows():
     special = [NAN, INF, -INF, 0.0, 1.0, -1.0, 2.0, -3.5, 0.25]
     for op, function in (ARITHMETIC | ORDERED | FRACTIONAL).items():
@@ -218,5 +232,5 @@ def other_rows():
 
 
 def rows():
-    for family in [unary_rows, smooth_rows, binary_rows, integer_rows, logic_rows, other_rows]:
+    for family in [unary_rows, smooth_rows, gamma_rows, binary_rows, integer_rows, logic_rows, other_rows]:
         yield from family()

@@ -56,16 +56,20 @@ class Row:
 
     Its floats are rounded to `like`, which is the first input's type unless given. `sums` says that the op adds up
     many terms, or loses digits by subtraction. `unlike_tf` gives the reason why TensorFlow answers otherwise.
+    `any_sign` lists the outputs of which only the magnitudes are defined.
 
     Gradients are checked near the inputs, if these and the results are finite and not very many. `gradient_at` gives
     other inputs, which are taken exactly. `gradient_of` lists the inputs to vary, if not all floats, and
     `gradient_order` is the highest order to check. `no_gradient_check` gives a reason to leave the row out, and
-    `gradient_needs_rank` one why unknown ranks or fed parameters may be refused.
+    `gradient_needs_rank` one why unknown ranks or fed parameters may be refused; `gradient_needs_sizes`
+    does so for unknown sizes too. `symmetric` says that the first input varies only among symmetric matrices.
     """
 
     def __init__(self, op, inputs, expected, *, like=None, sums=False, exact=False, unlike_tf=None, **attrs):
         self.gradient_at = [as_array(value) for value in attrs.pop("gradient_at", ())]
         self.gradient_of, self.gradient_order = attrs.pop("gradient_of", None), attrs.pop("gradient_order", 2)
+        self.any_sign, self.symmetric = attrs.pop("any_sign", ()), attrs.pop("symmetric", False)
+        self.gradient_needs_sizes = attrs.pop("gradient_needs_sizes", None)
         self.no_gradient_check = attrs.pop("no_gradient_check", None)
         self.gradient_needs_rank = attrs.pop("gradient_needs_rank", None)
         self.op, self.attrs, self.sums, self.exact, self.unlike_tf = op, attrs, sums, exact, unlike_tf
@@ -105,7 +109,7 @@ class Row:
 
     def check(self, results, leniency=1):
         """`leniency` widens the tolerance for a peer; our own results get none."""
-        for result, expected in zip(results, self.expected, strict=False):
+        for place, (result, expected) in enumerate(zip(results, self.expected, strict=False)):
             actual = np.array(result, object) if isinstance(result, bytes) else np.asarray(result)
             assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
             if (tolerance := TOLERANCES.get(expected.dtype.name)) is None:
@@ -114,7 +118,8 @@ class Row:
             tolerance *= 0 if self.exact else leniency
             sizes = np.abs(wide(expected))
             floor = tolerance * sizes[np.isfinite(sizes)].max(initial=0) if self.sums else 1e-37
-            np.testing.assert_allclose(wide(actual), wide(expected), rtol=tolerance, atol=floor)
+            judged = np.abs if place in self.any_sign else np.asarray
+            np.testing.assert_allclose(judged(wide(actual)), judged(wide(expected)), rtol=tolerance, atol=floor)
 
 
 def _families():
@@ -129,7 +134,7 @@ def all_rows():
     for family in _families():
         _random = np.random.default_rng(0)
         with np.errstate(all="ignore"):
-            rows += family.rows()
+            rows += getattr(family, "rows", list)()
     return rows
 
 

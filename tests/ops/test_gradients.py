@@ -6,11 +6,10 @@ import pytest
 
 import headrace as tf
 from headrace._build import op_def
-from tests.ops.derivatives import Function, check_alike, check_by_differences, is_checked, widest
+from tests.ops.derivatives import REFUSES, Function, check_alike, check_by_differences, is_checked, widest
 from tests.ops.table import all_rows, ops_tested_elsewhere
 
 ROWS = [row for row in all_rows() if is_checked(row)]
-REFUSES = {"PreventGradient"}  # that is its job
 
 
 def derivatives(function, order):
@@ -32,7 +31,7 @@ def test_gradient(row):
         return  # the op is declared to have no gradient
 
     expected = [gradient.values() for gradient in chain[1:3]]
-    for known in ["ranks"] if row.gradient_needs_rank else ["ranks", "nothing"]:
+    for known in [] if row.gradient_needs_sizes else ["ranks"] if row.gradient_needs_rank else ["ranks", "nothing"]:
         for gradient, values in zip(derivatives(Function.of(row, known, bits), 2)[1:], expected, strict=False):
             check_alike(gradient.values(), values, 1e-9 if narrowest == "float64" else 1e-4)
 

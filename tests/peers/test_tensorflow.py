@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.ops.derivatives import REFUSES, Function, check_alike, is_checked
 from tests.ops.table import Error, all_rows
 
 PYTHON = os.environ.get("HEADRACE_PEERS_PYTHON")
@@ -18,6 +19,10 @@ def ask_tensorflow(jobs):
     script = Path(__file__).with_name("run_in_tensorflow.py")
     done = subprocess.run([PYTHON, "-I", script], input=pickle.dumps(jobs), stdout=subprocess.PIPE, check=True)
     return pickle.loads(done.stdout)
+
+
+def lacks_type(error):
+    return "No OpKernel" in error or "not in the list of allowed values" in error
 
 
 def test_tensorflow_agrees_with_the_op_table():
@@ -34,8 +39,7 @@ def test_tensorflow_agrees_with_the_op_table():
         if isinstance(row.expected, Error):
             disagreements += [] if failed else [f"{row}: TensorFlow does not fail"]
         elif failed:
-            lacks_type = "No OpKernel" in answer or "not in the list of allowed values" in answer
-            disagreements += [] if lacks_type else [f"{row}: {answer}"]
+            disagreements += [] if lacks_type(answer) else [f"{row}: {answer}"]
         else:
             compared += 1
             try:
@@ -44,3 +48,31 @@ def test_tensorflow_agrees_with_the_op_table():
                 disagreements.append(f"{row}: {error}")
     assert not disagreements, "\n".join(disagreements)
     assert compared > 0.8 * len(rows)
+
+
+def test_tensorflow_runs_our_gradients():
+    """So a training graph can be exported. A few rows of each op are taken, with unknown ranks where they may be."""
+    by_op = {}
+    for row in all_rows():
+        if is_checked(row) and row.unlike_tf is None and row.op not in REFUSES:
+            by_op.setdefault(row.op, []).append(row)
+    jobs, expectations = [], []
+    for row in [row for rows in by_op.values() for row in rows[:: len(rows) // 3 + 1]]:
+        known = "shapes" if row.gradient_needs_sizes else "ranks" if row.gradient_needs_rank else "nothing"
+        if (gradient := Function.of(row, known, bits=32).gradient()) is not None:
+            feeds = {x.name: value for x, value in gradient.feeds.items()}
+            jobs.append((gradient.session.graph_def.SerializeToString(), [y.name for y in gradient.ys], feeds))
+            expectations.append((row, gradient.values()))
+
+    disagreements, compared = [], 0
+    for (row, expected), answer in zip(expectations, ask_tensorflow(jobs), strict=True):
+        if isinstance(answer, str):
+            disagreements += [] if lacks_type(answer) else [f"{row}: {answer}"]
+            continue
+        compared += 1
+        try:
+            check_alike(answer, expected, 1e-3)
+        except AssertionError as error:
+            disagreements.append(f"{row}: {error}")
+    assert not disagreements, "\n".join(disagreements)
+    assert compared > 0.8 * len(jobs)
