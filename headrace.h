@@ -13,3 +13,6 @@
 #include "graph/plugin.h"
 #include "ops/builders.h"
 #include "session/session.h"
+#include "train/initializers.h"
+#include "train/optimizer.h"
+#include "train/summary_writer.h"

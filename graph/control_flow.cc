@@ -30,8 +30,8 @@ const RegisteredOp kArg = Op("_Arg", "-> output: T")
 Value AddArgs(Graph& graph, Flow& flow, DType dtype, const Shape& shape) {
   const std::string prefix = StateOf(graph).prefix;
   for (Region& region : flow.regions) {
-    const Attrs attrs = {{"T", dtype}, {"index", std::ssize(region.args)}, {"shape", shape}};
-    const NodeSpec spec = {.op = "_Arg", .attrs = attrs, .name = graph.UniqueName(prefix + "variable")};
+    NodeSpec spec = ArgSpec(static_cast<int>(region.args.size()), dtype, shape);
+    spec.name = graph.UniqueName(prefix + "variable");
     region.args.push_back(GraphEditor::AddInternal(graph, spec, &region)->output());
   }
   return flow.body().args.back();
@@ -91,6 +91,31 @@ Value AppendOutput(const Node& node) {
 
 }  // namespace
 
+NodeSpec ArgSpec(int index, DType dtype, const Shape& invariant) {
+  return {.op = "_Arg", .attrs = {{"T", dtype}, {"index", int64_t{index}}, {"shape", invariant}}};
+}
+
+absl::Status CompleteFlow(const std::shared_ptr<Flow>& flow, NodeSpec& spec) {
+  HR_RETURN_IF_ERROR(flow->repeats ? CheckLoop(*flow, spec.inputs) : CheckBranch(*flow, spec.inputs[0]));
+  absl::flat_hash_set<Value> captured;
+  for (const Region& region : flow->regions) {
+    const RegionContents contents = ContentsOf(region);
+    std::ranges::copy_if(contents.captures, std::back_inserter(spec.inputs),
+                         [&](Value value) { return captured.insert(value).second; });
+    spec.control_inputs.insert(spec.control_inputs.end(), contents.controls.begin(), contents.controls.end());
+  }
+  flow->declared = static_cast<int>(flow->regions[1].results.size());
+  std::vector<DType> dtypes;
+  std::vector<Shape> shapes;
+  for (int i = 0; i < flow->declared; ++i) {
+    const TensorInfo info = OutputInfo(*flow, i);
+    dtypes.push_back(info.dtype);
+    shapes.push_back(info.shape);
+  }
+  spec.attrs = {{"Tout", dtypes}, {"output_shapes", shapes}, {"flow", internal::Attachment{flow}}};
+  return absl::OkStatus();
+}
+
 FlowBuilder::FlowBuilder(Graph& graph, bool repeats) : graph_(graph), flow_(std::make_shared<Flow>()) {
   GraphEditor::Keep(graph, flow_);  // its nodes stay in the graph even if it is never finished
   flow_->repeats = repeats;
@@ -129,25 +154,7 @@ absl::StatusOr<const Node*> FlowBuilder::Close(const std::string& name, Values i
       HR_ASSIGN_OR_RETURN(result, Reach(result, &region));
     }
   }
-  HR_RETURN_IF_ERROR(
-      Annotate(flow_->repeats ? CheckLoop(*flow_, initial_) : CheckBranch(*flow_, spec.inputs[0]), label));
-
-  absl::flat_hash_set<Value> captured;
-  for (const Region& region : flow_->regions) {
-    const RegionContents contents = ContentsOf(region);
-    std::ranges::copy_if(contents.captures, std::back_inserter(spec.inputs),
-                         [&](Value value) { return captured.insert(value).second; });
-    spec.control_inputs.insert(spec.control_inputs.end(), contents.controls.begin(), contents.controls.end());
-  }
-  flow_->declared = static_cast<int>(flow_->regions[1].results.size());
-  std::vector<DType> dtypes;
-  std::vector<Shape> shapes;
-  for (int i = 0; i < flow_->declared; ++i) {
-    const TensorInfo info = OutputInfo(*flow_, i);
-    dtypes.push_back(info.dtype);
-    shapes.push_back(info.shape);
-  }
-  spec.attrs = {{"Tout", dtypes}, {"output_shapes", shapes}, {"flow", internal::Attachment{flow_}}};
+  HR_RETURN_IF_ERROR(Annotate(CompleteFlow(flow_, spec), label));
   HR_ASSIGN_OR_RETURN(const Node* node, graph_.Add(std::move(spec)));
   const auto lock = GraphEditor::LockToEdit(graph_);
   for (Region& region : flow_->regions) region.owner = node;

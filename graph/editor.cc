@@ -52,11 +52,16 @@ void GraphEditor::Publish(Graph& graph, std::vector<std::unique_ptr<Node>> nodes
   if (!unread.empty()) graph.unread_.push_back(std::move(unread));
 }
 
-const Node* GraphEditor::AddInternal(Graph& graph, NodeSpec spec, Region* region) {
+std::unique_ptr<Node> GraphEditor::MakeInternal(NodeSpec spec) {
   const Node nobody;
+  std::unique_ptr<Node> node = Make(std::move(spec), &nobody);
+  node->origin_ = node.get();
+  return node;
+}
+
+const Node* GraphEditor::AddInternal(Graph& graph, NodeSpec spec, Region* region) {
   std::vector<std::unique_ptr<Node>> nodes;
-  Node* node = nodes.emplace_back(Make(std::move(spec), &nobody)).get();
-  node->origin_ = node;
+  Node* node = nodes.emplace_back(MakeInternal(std::move(spec))).get();
   node->region_ = region;
   Publish(graph, std::move(nodes));
   return node;

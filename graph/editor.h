@@ -21,7 +21,8 @@ class GraphEditor {
   // Adds all the nodes at once, renaming those whose names are taken.
   static void Publish(Graph& graph, std::vector<std::unique_ptr<Node>> nodes, std::string unread = "");
 
-  // Adds a node of an op that users may not name.
+  // These make and add a node of an op that users may not name.
+  static std::unique_ptr<Node> MakeInternal(NodeSpec spec);
   static const Node* AddInternal(Graph& graph, NodeSpec spec, Region* region);
   // A node that the graph does not list, and that only carries `error`.
   static const Node* AddFault(Graph& graph, absl::Status error);
@@ -46,6 +47,7 @@ class GraphEditor {
   static auto& Spec(auto& node) { return node.spec_; }
   static auto& Op(auto& node) { return node.op_; }
   static auto& Home(auto& node) { return node.region_; }
+  static auto& Status(auto& node) { return node.status_; }
   static auto& Id(auto& node) { return node.id_; }
   static auto& Outputs(auto& node) { return node.outputs_; }
   static auto& UnreadFields(auto& node) { return node.unread_; }

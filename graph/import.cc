@@ -4,7 +4,9 @@
 #include "absl/strings/strip.h"
 #include "core/near_miss.h"
 #include "graph/attr_proto.h"
+#include "graph/build_state.h"
 #include "graph/editor.h"
+#include "graph/import_job.h"
 #include "graph/signature.h"
 #include "graph/tensor_name.h"
 
@@ -31,33 +33,29 @@ struct Edge {
 
 class Importer {
  public:
-  Importer(Graph& graph, headrace::GraphDef& proto) : graph_(graph), proto_(proto) {}
+  Importer(ImportJob& job, headrace::GraphDef& proto, std::string prefix, Region* region)
+      : job_(job), proto_(proto), prefix_(std::move(prefix)), region_(region) {}
 
-  absl::StatusOr<ImportedNodes> Run(const ImportOptions& options) {
-    if (!options.scope.empty()) {
-      HR_RETURN_IF_ERROR(CheckNodeName(options.scope));
-      const std::string& scope = options.scope;
-      prefix_ = scope.ends_with('/') ? scope : GraphEditor::UnusedScope(graph_, scope) + "/";
-    }
+  // Makes the nodes, and hands them to the job. Those that are `bound` only stand for what `input_map` gives.
+  absl::StatusOr<ImportedNodes> Run(const std::map<std::string, Value>& input_map, int bound = 0) {
     HR_RETURN_IF_ERROR(IndexNames());
     HR_RETURN_IF_ERROR(ResolveEdges());
-    HR_RETURN_IF_ERROR(ResolveInputMap(options.input_map));
-    HR_ASSIGN_OR_RETURN(const std::vector<int> order, Sort());
-
+    HR_RETURN_IF_ERROR(ResolveInputMap(input_map));
+    HR_ASSIGN_OR_RETURN(std::vector<int> order, Sort());
+    std::erase_if(order, [&](int place) { return place >= proto_.node_size() - bound; });
     nodes_.resize(proto_.node_size());
     for (const int place : order) HR_RETURN_IF_ERROR(Build(place));
     for (const int place : order) HR_RETURN_IF_ERROR(CloseLoops(place));
-
     ImportedNodes imported;
-    std::vector<std::unique_ptr<Node>> sorted;
-    for (const int place : order) {
-      imported[Def(place).name()] = nodes_[place].get();
-      sorted.push_back(std::move(nodes_[place]));
-    }
-    proto_.clear_node();
-    proto_.mutable_versions();  // absent versions are version 0, which the export must not forget
-    GraphEditor::Publish(graph_, std::move(sorted), proto_.SerializeAsString());
+    for (const int place : order) imported[Def(place).name()] = nodes_[place];
     return imported;
+  }
+
+  // After Run.
+  absl::StatusOr<Value> Find(std::string_view tensor) {
+    HR_ASSIGN_OR_RETURN(const Edge edge, Resolve(tensor));
+    HR_REQUIRE(edge.index != kControl, "'", tensor, "' is not a tensor");
+    return Connect(edge, edge.source, kUnknownType);
   }
 
  private:
@@ -106,8 +104,6 @@ class Importer {
     for (const auto& [name, value] : input_map) {
       const absl::StatusOr<Edge> edge = Resolve(name);
       HR_RETURN_IF_ERROR(Annotate(edge.status(), "input_map"));
-      HR_REQUIRE(graph_.contains(value.node) && value.index >= 0 && value.index < value.node->num_outputs(),
-                 "input_map: the value for '", name, "' is not a tensor of this graph");
       mapped_[*edge] = value;
     }
     return absl::OkStatus();
@@ -154,6 +150,7 @@ class Importer {
   // The outputs of an unknown or faulty node are guessed from the nodes that read them.
   absl::StatusOr<Value> Connect(Edge edge, int reader, DType demanded) {
     if (const auto found = mapped_.find(edge); found != mapped_.end()) return found->second;
+    HR_REQUIRE(nodes_[edge.source] != nullptr, LabelAt(reader), " reads an argument as if it had several outputs");
     Node& source = *nodes_[edge.source];
     auto& outputs = GraphEditor::Outputs(source);
     const auto certain = [&] { return source.status().ok() && std::ranges::none_of(source.inputs(), IsUntyped); };
@@ -174,7 +171,7 @@ class Importer {
       if (!attr.ok()) return Annotate(attr.status(), absl::StrCat(def.op(), " '", def.name(), "': attr '", name, "'"));
       if (auto* shape = std::get_if<Shape>(&*attr); shape != nullptr && def.op() == "Placeholder" &&
                                                     shape->rank() == 0 &&
-                                                    proto_.versions().producer() <= kLastProducerWithoutScalars) {
+                                                    job_.producer <= kLastProducerWithoutScalars) {
         *shape = Shape::Unknown();
       }
       if (auto* groups = std::get_if<std::vector<std::string>>(&*attr); groups != nullptr && name == "_class") {
@@ -196,15 +193,24 @@ class Importer {
     for (const Edge edge : edges_[place]) {
       if (edge.index == kControl) {
         const auto found = mapped_.find(edge);
-        spec.control_inputs.push_back(found != mapped_.end() ? found->second.node : nodes_[edge.source].get());
+        spec.control_inputs.push_back(found != mapped_.end() ? found->second.node : nodes_[edge.source]);
       } else if (!IsBackEdge(edge, place)) {
         const DType demanded =
             op != nullptr ? DemandedType(*op, spec.attrs, count, std::ssize(spec.inputs)) : kUnknownType;
         HR_ASSIGN_OR_RETURN(spec.inputs.emplace_back(), Connect(edge, place, demanded));
       }
     }
-    Node& node = *(nodes_[place] = GraphEditor::Make(std::move(spec)));
+    Node& node = IsFlow(spec.op) ? ImportFlow(job_, std::move(spec), region_) : job_.Make(std::move(spec), region_);
+    nodes_[place] = &node;
     if (OpOf(node) == nullptr) GuessOutputs(node);
+    RefineRanks(node);
+    if (const Flow* flow = FlowOf(node); flow != nullptr && flow->repeats) {
+      const Region& body = flow->regions[1];
+      for (int i = 0; i < flow->declared; ++i) {
+        if (body.results[i] == body.args[i] && node.inputs()[i].dtype() == kResource)
+          mapped_.try_emplace({place, i}, node.inputs()[i]);
+      }
+    }
 
     def.clear_attr();
     def.clear_input();
@@ -214,6 +220,17 @@ class Importer {
     rest.clear_op();
     GraphEditor::UnreadFields(node) = rest.SerializeAsString();
     return absl::OkStatus();
+  }
+
+  // Takes up what set_shape told the exporter, where inference finds nothing. Other sizes in a file are often stale.
+  static void RefineRanks(Node& node) {
+    const auto* shapes = std::get_if<std::vector<Shape>>(node.FindAttr("_output_shapes"));
+    if (shapes == nullptr || shapes->size() != node.num_outputs() || !node.status().ok() || OpOf(node)->must_be_fed)
+      return;
+    for (int i = 0; TensorInfo& output : GraphEditor::Outputs(node)) {
+      if (!output.shape.has_rank()) output.shape = (*shapes)[i];
+      ++i;
+    }
   }
 
   // Many ops that people feed in place of, such as IteratorGetNext, list their outputs under the same attrs.
@@ -240,19 +257,63 @@ class Importer {
     return absl::OkStatus();
   }
 
-  Graph& graph_;
+  ImportJob& job_;
   headrace::GraphDef& proto_;
   std::string prefix_;
+  Region* region_;
   absl::flat_hash_map<std::string_view, int> places_;
   absl::flat_hash_map<Edge, Value> mapped_;
-  std::vector<std::vector<Edge>> edges_;      // by place
-  std::vector<std::unique_ptr<Node>> nodes_;  // by place
+  std::vector<std::vector<Edge>> edges_;  // by place
+  std::vector<Node*> nodes_;              // by place
 };
 
 }  // namespace
 
 absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto, const ImportOptions& options) {
-  return Importer(graph, proto).Run(options);
+  std::string prefix;
+  if (!options.scope.empty()) {
+    HR_RETURN_IF_ERROR(CheckNodeName(options.scope));
+    prefix = options.scope.ends_with('/') ? options.scope : GraphEditor::UnusedScope(graph, options.scope) + "/";
+  }
+  Region* region = CurrentRegion(graph);
+  std::map<std::string, Value> input_map;
+  for (const auto& [name, value] : options.input_map) {
+    HR_REQUIRE(GraphEditor::CheckMember(graph, value, "").ok(), "input_map: the value for '", name,
+               "' is not a tensor of this graph");
+    HR_ASSIGN_OR_RETURN(input_map[name], Reach(value, region));
+  }
+  ImportJob job = {.producer = proto.versions().producer()};
+  for (const auto& function : proto.library().function()) job.functions[function.signature().name()] = &function;
+  HR_ASSIGN_OR_RETURN(ImportedNodes imported, Importer(job, proto, prefix, region).Run(input_map));
+
+  proto.clear_node();
+  proto.mutable_versions();  // absent versions are version 0, which the export must not forget
+  for (int i = proto.library().function_size(); i-- > 0;) {
+    const std::string& name = proto.library().function(i).signature().name();
+    if (name.starts_with(kOwnFunctions) && !job.failed)
+      proto.mutable_library()->mutable_function()->DeleteSubrange(i, 1);
+  }
+  for (std::shared_ptr<Flow>& flow : job.flows) GraphEditor::Keep(graph, std::move(flow));
+  GraphEditor::Publish(graph, std::move(job.nodes), proto.SerializeAsString());
+  return imported;
+}
+
+absl::StatusOr<Values> ImportBody(ImportJob& job, FunctionGraph body, const Values& args, const std::string& prefix,
+                                  Region& region) {
+  std::map<std::string, Value> bound;
+  for (size_t i = 0; i < args.size(); ++i) {
+    NodeDef& stand_in = *body.graph.add_node();
+    stand_in.set_name(body.args[i]);
+    stand_in.set_op("Placeholder");
+    bound[body.args[i]] = bound["^" + body.args[i]] = args[i];
+  }
+  Importer importer(job, body.graph, prefix, &region);
+  HR_RETURN_IF_ERROR(importer.Run(bound, static_cast<int>(args.size())).status());
+  Values results;
+  for (const std::string& result : body.results) {
+    HR_ASSIGN_OR_RETURN(results.emplace_back(), importer.Find(result));
+  }
+  return results;
 }
 
 }  // namespace hr

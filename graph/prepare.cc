@@ -69,6 +69,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, absl::Span<const 
 
   std::vector<void*> data(outputs.size() + inputs.size());
   std::ranges::transform(inputs, std::ranges::transform(tensors, data.begin(), &Tensor::raw).out, &Tensor::raw);
+  tensors.resize(data.size());  // the inputs are only lent
   std::vector<int> slots(data.size());
   std::iota(slots.begin(), slots.end(), 0);
   HR_ASSIGN_OR_RETURN(const std::shared_ptr<void> scratch, AllocateBlock(kernel.scratch_bytes));
@@ -83,6 +84,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, absl::Span<const 
   [[maybe_unused]] const FlushDenormals flush;
   HR_RETURN_IF_ERROR(kernel.run(context));
   HR_RETURN_IF_ERROR(stop.status());
+  tensors.resize(outputs.size());
   for (const Tensor& tensor : tensors) {
     if (!tensor) return absl::InternalError("the kernel did not allocate an output");
   }

@@ -17,6 +17,7 @@ namespace {
 absl::Status CheckSupported(absl::Span<const Node* const> nodes) {
   std::map<std::string_view, std::vector<const Node*>> unknown;
   for (const Node* node : nodes) {
+    if (IsFlow(node->op_name()) && FlowOf(*node) == nullptr) return node->status();
     // A plugin may have brought the op since the node was added.
     if (OpOf(*node) == nullptr && (node->op_name().starts_with('_') || FindOp(node->op_name()) == nullptr)) {
       unknown[node->op_name()].push_back(node);

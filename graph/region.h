@@ -39,7 +39,11 @@ struct Flow {
   Region& body() { return regions[1]; }
 };
 
-// Null if the node is not a While or an If.
+// Whether a file's op is a While or an If.
+inline bool IsFlow(std::string_view op) {
+  return op == "While" || op == "StatelessWhile" || op == "If" || op == "StatelessIf";
+}
+// Null if the node is not one, or if its functions could not be imported.
 Flow* FlowOf(const Node& node);
 // Null at the top level.
 Region* RegionOf(const Node& node);
@@ -64,6 +68,11 @@ struct RegionContents {
   std::vector<const Node*> controls;
 };
 RegionContents ContentsOf(const Region& region);
+
+NodeSpec ArgSpec(int index, DType dtype, const Shape& invariant);
+// Checks the results of the regions. `spec` has a While's initial values or an If's condition, and gets what the
+// regions use from outside, and its attrs.
+absl::Status CompleteFlow(const std::shared_ptr<Flow>& flow, NodeSpec& spec);
 
 // Builds a While or an If in the thread's current region. Fill its regions under Within(), and set their results.
 class FlowBuilder {
