@@ -62,9 +62,9 @@ def build_training(tf):
     tf.train.AdamOptimizer(0.05).minimize(loss, tf.train.get_or_create_global_step(), name="train")
 
 
-def train(tf, session):
+def train(tf, session, x="net/x:0"):
     for _ in range(3):
-        session.run("train", {"net/x:0": X})
+        session.run("train", {x: X})
     return session.run({variable.name: variable for variable in tf.global_variables()})
 
 
@@ -112,6 +112,7 @@ def predict(session, x="x:0", y="y:0"):
 
 def write_saved_model(tf, session, folder, resource=False):
     x, y = build_loops(tf, resource)
+    tf.train.GradientDescentOptimizer(0.1).minimize(y)  # people leave it in
     session.run(tf.global_variables_initializer())
     tf.saved_model.simple_save(session, folder, {"in": x}, {"out": y})
     return predict(session)
@@ -127,6 +128,20 @@ def write_resource_model(tf, session, folder):
 
 
 read_resource_model = read_saved_model
+
+
+def write_loop_training(tf, session, folder):
+    """The gradient of a loop is a loop too."""
+    _, y = build_loops(tf, resource=True)
+    tf.train.MomentumOptimizer(0.05, 0.9).minimize(tf.reduce_sum(y * y), name="train")
+    session.run(tf.global_variables_initializer())
+    tf.train.Saver().save(session, f"{folder}/m")
+    return train(tf, session, "x:0")
+
+
+def read_loop_training(tf, session, folder):
+    tf.train.import_meta_graph(f"{folder}/m.meta").restore(session, f"{folder}/m")
+    return train(tf, session, "x:0")
 
 
 def write_assets(tf, session, folder):
@@ -208,6 +223,7 @@ CASES = [name.removeprefix("write_") for name in list(globals()) if name.startsw
 
 def perform(tf, verb, case, root):
     """Returns the answer, or the traceback."""
+    Path(root, case).mkdir(exist_ok=True)
     try:
         with tf.Graph().as_default(), tf.Session() as session:
             return globals()[f"{verb}_{case}"](tf, session, f"{root}/{case}")

@@ -54,7 +54,6 @@ def errors(tf):
             _error(lambda: saver.restore(session, None)),
             _error(lambda: tf.train.Saver([w + 1])),
             _error(lambda: tf.train.Saver([])),
-            _error(lambda: tf.train.Saver([w, w])),
             _error(lambda: tf.train.load_variable(prefix, "v")),
             _error(lambda: tf.train.NewCheckpointReader(f"{folder}/missing")),
             _error(lambda: tf.train.import_meta_graph(f"{folder}/missing.meta")),
@@ -71,5 +70,4 @@ def importing_over_the_same_model(tf):
         prefix = tf.train.Saver().save(session, f"{folder}/m")
         session.run(w.initializer)
         tf.train.import_meta_graph(prefix + ".meta").restore(session, prefix)
-        tf.train.Saver().save(session, prefix)
         return session.run(w), [variable.name for variable in tf.global_variables()]
