@@ -5,11 +5,11 @@
 #include <array>
 #include <filesystem>
 #include <mutex>
-#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "core/io/disk.h"
 #include "core/io/summary.h"
 #include "core/io/tfrecord.h"
 #include "graph/graph_def.h"
@@ -41,10 +41,8 @@ struct SummaryWriter::File {
 };
 
 absl::StatusOr<SummaryWriter> SummaryWriter::Create(const std::string& folder, std::string_view suffix) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("Cannot create the folder '", folder, "'"));
-
+  HR_RETURN_IF_ERROR(CheckPath(folder));
+  HR_RETURN_IF_ERROR(MakeFolders(Disk::Real(), folder));
   SummaryWriter writer;
   writer.file_ = std::make_shared<File>();
   for (int number = 0; writer.file_->records == nullptr; ++number) {

@@ -1,4 +1,3 @@
-import os
 import struct
 import subprocess
 import sys
@@ -9,11 +8,7 @@ import pytest
 
 import headrace as tf
 
-
-@pytest.fixture(autouse=True)
-def graph():
-    with tf.Graph().as_default() as graph:
-        yield graph
+pytestmark = pytest.mark.usefixtures("session")  # for its fresh default graph
 
 
 def values_of(summary, feeds=None):
@@ -87,9 +82,9 @@ def events_in(folder):
     return [event for path in sorted(folder.iterdir()) for event in tf.train.summary_iterator(path)]
 
 
-def test_a_writer_records_all_that_it_is_given(tmp_path, graph):
+def test_a_writer_records_all_that_it_is_given(tmp_path, session):
     loss = tf.summary.scalar("loss", 0.5)
-    with tf.summary.FileWriter(tmp_path / "a/b", graph, filename_suffix=".mine") as writer:
+    with tf.summary.FileWriter(tmp_path / "a/b", session.graph, filename_suffix=".mine") as writer:
         writer.add_summary(tf.Session().run(loss), np.int64(7))
         writer.add_summary(tf.Summary(value=[tf.Summary.Value(tag="own", simple_value=2)]), 8.0)
         writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), 9)
@@ -126,6 +121,20 @@ def test_a_program_that_dies_loses_no_event(tmp_path):
     assert events_in(tmp_path)[-1].step == 5
 
 
+def test_a_write_that_fails_leaves_the_file_readable(tmp_path):
+    program = """
+import resource, headrace as tf
+writer = tf.summary.FileWriter(".")
+resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+try:
+    writer.add_event(tf.Event(step=1, graph_def=bytes(1000)))
+except tf.errors.OpError:
+    writer.add_event(tf.Event(step=2))
+"""
+    subprocess.run([sys.executable, "-B", "-c", program], cwd=tmp_path, check=True)
+    assert [event.step for event in events_in(tmp_path)] == [0, 2]
+
+
 def test_a_reader_follows_a_growing_file(tmp_path):
     writer = tf.summary.FileWriter(tmp_path)
     events = tf.train.summary_iterator(next(tmp_path.iterdir()))
@@ -151,5 +160,6 @@ def test_damage_anywhere_is_found_with_its_offset(tmp_path):
 def test_paths_that_cannot_be_used_are_named(tmp_path):
     with pytest.raises(tf.errors.NotFoundError, match="absent"):
         tf.train.summary_iterator(tmp_path / "absent")
-    with pytest.raises(tf.errors.OpError, match=f"{os.devnull}/logs"):
-        tf.summary.FileWriter(f"{os.devnull}/logs")
+    (tmp_path / "plain").touch()
+    with pytest.raises(tf.errors.OpError, match="plain"):
+        tf.summary.FileWriter(tmp_path / "plain/logs")
