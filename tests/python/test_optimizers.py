@@ -5,11 +5,7 @@ import headrace as tf
 
 START = np.array([[1.0, -2.0], [3.0, 4.0], [-5.0, 6.0]], np.float32)
 
-
-@pytest.fixture(autouse=True)
-def graph():
-    with tf.Graph().as_default() as graph:
-        yield graph
+pytestmark = pytest.mark.usefixtures("session")  # for its fresh default graph
 
 
 def started():
@@ -183,11 +179,15 @@ def test_a_subclass_of_adam():
         def _apply_dense(self, grad, var):
             return var.assign_sub(self._lr_t * self._get_beta_accumulators()[0] * self._beta2 * grad)
 
-    w = tf.Variable(0.0)
-    step = Scaled(2.0, beta1=0.5, beta2=0.25).minimize(-w)
+        def _apply_sparse_shared(self, grad, var, indices, scatter_add):
+            return scatter_add(var, indices, -self._beta1_t * grad)
+
+    w, table = tf.Variable(0.0), tf.Variable([0.0, 0.0])
+    step = Scaled(2.0, beta1=0.5, beta2=0.25).minimize(-w - tf.gather(table, 1))
     session = started()
     session.run(step), session.run(step)
     assert session.run(w) == 0.25 + 0.125
+    assert session.run(table).tolist() == [0, 1]
 
 
 def test_mistakes_are_named():

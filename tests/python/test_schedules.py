@@ -7,11 +7,7 @@ import pytest
 
 import headrace as tf
 
-
-@pytest.fixture(autouse=True)
-def graph():
-    with tf.Graph().as_default() as graph:
-        yield graph
+pytestmark = pytest.mark.usefixtures("session")  # for its fresh default graph
 
 
 def test_the_global_step():

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from headrace import _dtypes
 from headrace._basics import group
 from headrace._build import convert_to_tensor, op
-from headrace._nn.lower import cast
+from headrace._math.casts import cast
 from headrace._scopes import GraphKeys, colocate_with, init_scope, name_scope
 from headrace._tensor import Operation, Tensor, TensorLike
 from headrace._train.slots import create_filled_slot, create_slot
@@ -56,7 +56,7 @@ class ExponentialMovingAverage:
         name: str = "ExponentialMovingAverage",
     ) -> None:
         self._decay, self._num_updates, self._zero_debias, self._name = decay, num_updates, zero_debias, name
-        self._averages: dict[Variable | Tensor, Variable] = {}
+        self._averages: dict[Tensor, Variable] = {}  # by ref, which two imports of a variable share
 
     @property
     def name(self) -> str:
@@ -69,8 +69,8 @@ class ExponentialMovingAverage:
         for source in sources:
             if not source.dtype.is_floating:
                 raise TypeError(f"Only floats can be averaged, but '{source.name}' is {source.dtype.name}")
-            if source not in self._averages:
-                self._averages[source] = self._create_average(source)
+            if self.average(source) is None:
+                self._averages[source._as_ref()] = self._create_average(source)
                 if self._zero_debias and not isinstance(source, Variable):
                     debiased.add(source)
         with name_scope(self._name, values=sources) as scope:
@@ -78,7 +78,7 @@ class ExponentialMovingAverage:
             if self._num_updates is not None:
                 count = cast(self._num_updates, _dtypes.float32)
                 decay = op("Minimum", decay, (1 + count) / (10 + count))
-            updates = [assign_moving_average(self._averages[x], x, decay, x in debiased) for x in sources]
+            updates = [assign_moving_average(self._averages[x._as_ref()], x, decay, x in debiased) for x in sources]
             return group(updates, name=scope)
 
     def _create_average(self, source: Variable | Tensor) -> Variable:
@@ -89,12 +89,12 @@ class ExponentialMovingAverage:
             return create_slot(source, source.initialized_value(), self._name)
 
     def average(self, var: Variable | Tensor) -> Variable | None:
-        return self._averages.get(var)
+        return self._averages.get(var._as_ref())
 
     def average_name(self, var: Variable | Tensor) -> str:
         """The name of the average, or the one that `apply` would give it."""
-        if var in self._averages:
-            return str(self._averages[var].op.name)
+        if (average := self.average(var)) is not None:
+            return str(average.op.name)
         return var.graph.unique_name(f"{var.op.name}/{self._name}", mark_as_used=False)
 
     def variables_to_restore(self, moving_avg_variables: Iterable[Variable] | None = None) -> dict[str, Variable]:
@@ -105,5 +105,5 @@ class ExponentialMovingAverage:
         if moving_avg_variables is None:
             moving_avg_variables = trainable_variables() + moving_average_variables()
         by_name = {self.average_name(variable): variable for variable in moving_avg_variables}
-        averaged = set(by_name.values())
-        return {variable.op.name: variable for variable in global_variables() if variable not in averaged} | by_name
+        averaged = {variable.op for variable in by_name.values()}
+        return {v.op.name: v for v in global_variables() if v.op not in averaged} | by_name

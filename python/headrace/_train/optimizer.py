@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, ValuesView
 from contextlib import contextmanager
 from typing import Any
 
@@ -62,7 +62,7 @@ class Optimizer:
         if not name:
             raise ValueError("Must specify the optimizer name")
         self._use_locking, self._name = use_locking, name
-        self._slots: dict[str, dict[Variable, Variable]] = {}
+        self._slots: dict[str, dict[Operation, Variable]] = {}  # by name, then by the variable's node
         self._non_slot_dict: dict[tuple[str, Graph | None], Variable] = {}
 
     def get_name(self) -> str:
@@ -107,7 +107,7 @@ class Optimizer:
         if var_list is None:
             keys = [GraphKeys.TRAINABLE_VARIABLES, GraphKeys.TRAINABLE_RESOURCE_VARIABLES]
             var_list = [loss.graph.get_collection(key) for key in keys]
-        variables = _nest.leaves_of(list(var_list) if isinstance(var_list, type({}.values())) else var_list)
+        variables = _nest.leaves_of(list(var_list) if isinstance(var_list, ValuesView) else var_list)
         if not variables:
             raise ValueError("No variables to optimize.")
         grads = gradients(loss, variables, grad_loss)
@@ -164,7 +164,7 @@ class Optimizer:
 
     def get_slot(self, var: Variable, name: str) -> Any:
         """The slot of this name that accompanies `var`, or None."""
-        return self._slots.get(name, {}).get(var)
+        return self._slots.get(name, {}).get(var.op)
 
     def get_slot_names(self) -> list[str]:
         return sorted(self._slots)
@@ -225,11 +225,11 @@ class Optimizer:
 
     def _slot(self, var: Variable, slot_name: str, make: Callable[[], Variable]) -> Variable:
         slots = self._slot_dict(slot_name)
-        if var not in slots:
-            slots[var] = make()
-        return slots[var]
+        if var.op not in slots:
+            slots[var.op] = make()
+        return slots[var.op]
 
-    def _slot_dict(self, slot_name: str) -> dict[Variable, Variable]:
+    def _slot_dict(self, slot_name: str) -> dict[Operation, Variable]:
         return self._slots.setdefault(slot_name, {})
 
     def _create_non_slot_variable(self, initial_value: TensorLike, name: str, colocate_with: Variable) -> Variable:

@@ -17,6 +17,7 @@ from headrace._scopes import control_dependencies
 from headrace._tensor import IndexedSlices, Tensor, TensorLike
 from headrace._train.optimizer import Optimizer, Update, building
 from headrace._train.slots import create_filled_slot
+from headrace._variables.updates import scatter_add
 from headrace._variables.variable import Variable
 
 _Handles = list[tuple[_engine.Node, int]]
@@ -80,16 +81,10 @@ class _RuleOptimizer(Optimizer):
             done = rule.apply(variable._as_ref()._handle, parts, slots, *self._shared(), bool(self._use_locking))
         return graph._operation(done)
 
-    def _finish(self, update_ops: list[Update], name_scope: str) -> Update:
-        graph = get_default_graph()
-        with control_dependencies(update_ops), building(graph):
-            ends = self._rule().finish(*self._shared())
-        return group(update_ops, [graph._operation(end) for end in ends], name=name_scope)
-
     def _shared(self) -> tuple[_Handles, _Handles]:
         """The powers and the settings."""
         powers = [self._get_non_slot_variable(name)._as_ref()._handle for name, _ in self._rule().powers]
-        return powers, [getattr(self, setting.tensor_field)._handle for setting in self._SETTINGS]
+        return powers, [convert_to_tensor(getattr(self, setting.tensor_field))._handle for setting in self._SETTINGS]
 
 
 class GradientDescentOptimizer(_RuleOptimizer):
@@ -202,6 +197,22 @@ class AdamOptimizer(_RuleOptimizer):
 
     def _rule(self) -> _engine.UpdateRule:
         return _engine.UpdateRule.adam()
+
+    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Update:
+        return self._apply_sparse_shared(grad.values, var, grad.indices, scatter_add)
+
+    def _resource_apply_sparse(self, grad: Tensor, handle: Variable, indices: Tensor) -> Update:
+        return self._apply_sparse_shared(grad, handle, indices, scatter_add)
+
+    def _apply_sparse_shared(self, grad: Tensor, var: Variable, indices: Tensor, scatter_add: Any) -> Update:  # noqa: ARG002
+        """Variants of Adam override this, for both kinds of variable."""
+        return self._apply_rule(var, grad, indices)
+
+    def _finish(self, update_ops: list[Update], name_scope: str) -> Update:
+        graph = get_default_graph()
+        with control_dependencies(update_ops), building(graph):
+            ends = self._rule().finish(*self._shared())
+        return group(update_ops, [graph._operation(end) for end in ends], name=name_scope)
 
     def _get_beta_accumulators(self) -> tuple[Any, Any]:
         return self._get_non_slot_variable("beta1_power"), self._get_non_slot_variable("beta2_power")

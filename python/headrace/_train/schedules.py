@@ -8,7 +8,7 @@ from typing import Any
 from headrace import _dtypes, _nest
 from headrace._basics import identity
 from headrace._build import convert_to_tensor, op
-from headrace._nn.lower import cast
+from headrace._math.casts import cast
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
