@@ -1,0 +1,106 @@
+"""Trains a small convolutional network on Fashion-MNIST. Stop it at any time: it resumes from its last checkpoint.
+
+It exports a SavedModel and a frozen graph. Their input `image` is float [batch, 28, 28], from 0 to 255 with a black
+background, and their outputs are `probabilities` and `label`.
+"""
+
+import argparse
+import gzip
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+from tqdm import tqdm  # type: ignore[import-untyped]
+
+import headrace as tf
+
+BATCH = 64
+Bytes = npt.NDArray[np.uint8]
+
+
+def read(folder: Path, name: str) -> Bytes:
+    """An IDX file has the rank in its fourth byte, then the sizes, then the elements."""
+    path = folder / f"{name}-ubyte.gz"
+    if not path.exists():
+        sys.exit(f"{path} is missing. Run `apt install dataset-fashion-mnist`, or name the data's folder with --data.")
+    data = gzip.decompress(path.read_bytes())
+    return np.frombuffer(data, np.uint8, offset=4 + 4 * data[3]).reshape(np.frombuffer(data, ">u4", data[3], 4))
+
+
+def classify(image: tf.Tensor, training: bool) -> tf.Tensor:
+    """The logits. All calls in one graph share their variables."""
+    with tf.variable_scope("net", reuse=tf.AUTO_REUSE):
+        x = image[..., None] / 255
+        for layer, (filters, pooled) in enumerate([(16, True), (32, True), (48, False)]):
+            x = tf.layers.conv2d(x, filters, 3, padding="same", use_bias=False, name=f"conv{layer}")
+            x = tf.layers.max_pooling2d(x, 2, 2) if pooled else x
+            x = tf.nn.relu(tf.layers.batch_normalization(x, momentum=0.9, training=training, name=f"norm{layer}"))
+        x = tf.layers.dropout(tf.layers.flatten(x), 0.2, training=training)
+        return tf.layers.dense(x, 10, name="logits")
+
+
+def train(images: Bytes, labels: Bytes, epochs: int, out: Path) -> None:
+    batches = max(len(images) // BATCH, 1)
+    image, label = tf.placeholder(tf.float32, [None, 28, 28]), tf.placeholder(tf.int32, [None])
+    loss = tf.losses.sparse_softmax_cross_entropy(label, classify(image, training=True))
+    counter = tf.train.get_or_create_global_step()
+    rate = tf.train.cosine_decay(0.004, counter, epochs * batches)
+    with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
+        step = tf.train.AdamOptimizer(rate).minimize(loss, counter)
+    saver = tf.train.Saver(max_to_keep=2)
+
+    with tf.Session() as session:
+        if checkpoint := tf.train.latest_checkpoint(str(out)):
+            print(f"resuming from {checkpoint}")
+            saver.restore(session, checkpoint)
+        else:
+            session.run(tf.global_variables_initializer())
+        for epoch in range(tf.train.global_step(session, counter) // batches, epochs):
+            order = np.random.default_rng(epoch).permutation(len(images))
+            progress = tqdm(np.array_split(order[: batches * BATCH], batches), f"epoch {epoch + 1}/{epochs}")
+            for rows in progress:
+                value, _ = session.run([loss, step], {image: images[rows], label: labels[rows]})
+                progress.set_postfix(loss=f"{value:.3f}", refresh=False)
+            saver.save(session, str(out / "model"), counter)
+
+
+def test_and_export(images: Bytes, labels: Bytes, out: Path) -> None:
+    image = tf.placeholder(tf.float32, [None, 28, 28], "image")
+    logits = classify(image, training=False)
+    outputs = {"probabilities": tf.nn.softmax(logits, name="probabilities"), "label": tf.argmax(logits, 1, "label")}
+
+    with tf.Session() as session:
+        tf.train.Saver().restore(session, tf.train.latest_checkpoint(str(out)))
+        guesses = [session.run(outputs["label"], {image: images[at : at + 500]}) for at in range(0, len(images), 500)]
+        print(f"test accuracy: {np.mean(np.concatenate(guesses) == labels):.2%}")
+
+        shutil.rmtree(out / "saved_model", ignore_errors=True)
+        tf.saved_model.simple_save(session, str(out / "saved_model"), {"image": image}, outputs)
+        frozen = tf.graph_util.convert_variables_to_constants(session, session.graph_def, list(outputs))
+        (out / "frozen.pb").write_bytes(frozen.SerializeToString())
+        print(f"exported {out / 'saved_model'} and {out / 'frozen.pb'}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default="/usr/share/datasets/fashion-mnist", help="the four .gz files")
+    parser.add_argument("--out", type=Path, default="fashion_mnist", help="for checkpoints and exports")
+    parser.add_argument("--epochs", type=int, default=3)
+    args = parser.parse_args()
+    if args.epochs < 1:
+        parser.error("--epochs must be at least 1")
+    training_set = read(args.data, "train-images-idx3"), read(args.data, "train-labels-idx1")
+    test_set = read(args.data, "t10k-images-idx3"), read(args.data, "t10k-labels-idx1")
+    args.out.mkdir(parents=True, exist_ok=True)
+
+    with tf.Graph().as_default():
+        tf.set_random_seed(0)
+        train(*training_set, args.epochs, args.out)
+    with tf.Graph().as_default():  # a graph of its own, so that the exports hold nothing of the training
+        test_and_export(*test_set, args.out)
+
+
+if __name__ == "__main__":
+    main()
