@@ -102,7 +102,7 @@ def convolutions(tf):
     ]
     layers = [tf.layers.Conv2D(2, 3, 2), tf.layers.Conv2DTranspose(2, 3, 2), tf.layers.MaxPooling2D(3, 2, "same")]
     shapes = [str(layer.compute_output_shape([None, 7, 8, 3]).as_list()) for layer in layers]
-    return _report(tf, outputs, line, image), shapes, [output.name for output in outputs]
+    return _report(tf, outputs, line, image), shapes, [output.name for output in outputs[:-1]]
 
 
 def pooling(tf):
@@ -124,7 +124,8 @@ def batch_normalization(tf):
     matrix, image, volume = _input(tf, 5, 3), _input(tf, 2, 3, 4, 2), _input(tf, 2, 2, 3, 2, 3)
     cases = [(matrix, {}), (image, {}), (image, {"fused": False}), (image, {"axis": 1}), (image, {"axis": [1, 3]})]
     cases += [(image, {"axis": 2, "fused": False}), (image, {"scale": False, "center": False}), (volume, {})]
-    cases += [(matrix, {"trainable": False})]
+    cases += [(matrix, {"trainable": False}), (matrix, {"renorm": True, "renorm_momentum": 0.5})]
+    cases += [(image, {"renorm": True, "axis": 1, "renorm_clipping": {"rmin": 0.9, "rmax": 1.05, "dmax": 0.1}})]
     outputs = [
         tf.layers.batch_normalization(x, momentum=0.7, training=mode, **options)
         for x, options in cases

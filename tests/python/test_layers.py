@@ -1,5 +1,6 @@
 """tf.layers and the recurrent networks."""
 
+import copy
 import inspect
 
 import numpy as np
@@ -114,6 +115,15 @@ def test_an_lstm_step():
     i, j, f, o = np.split(np.hstack([x, h]) @ kernel + bias, 4, 1)
     c = c / (1 + np.exp(-f - 1)) + np.tanh(j) / (1 + np.exp(-i))
     assert_allclose([state.c, state.h, output], [c, *[np.tanh(c) / (1 + np.exp(-o))] * 2], atol=1e-6)
+
+
+def test_a_deep_copy_of_a_cell_shares_only_the_variables_that_exist():
+    cell = cells.DropoutWrapper(cells.BasicRNNCell(2), output_keep_prob=tf.placeholder(tf.float32, []))
+    early = copy.deepcopy(cell)
+    cell(data(1, 3), data(1, 2))
+    for other in (early, copy.deepcopy(cell)):
+        other(data(1, 3), data(1, 2))
+    assert names()[::2] == ["basic_rnn_cell/kernel", "basic_rnn_cell_1/kernel"]
 
 
 class Sum(cells.RNNCell):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import collections
+import copy
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Layer:
         dtype: Any = None,
         *,
         activity_regularizer: Any = None,
+        input_shape: ShapeLike = None,  # noqa: ARG002 - the first call tells it
         _scope: str | VariableScope | None = None,
         _reuse: Any = None,
     ) -> None:
@@ -44,7 +46,7 @@ class Layer:
         self.input_spec: InputSpec | list[InputSpec] | None = None
         self._dtype = None if dtype is None else as_dtype(dtype).name
         self._reuse = _reuse
-        self._weights: list[Variable] = []
+        self._tracked_weights: list[Variable] = []
         self._losses: list[Tensor] = []
         self._updates: list[Operation] = []
         kind = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
@@ -70,7 +72,7 @@ class Layer:
                 name_scope(own.original_name_scope),
             ):
                 inputs = _as_tensors(inputs)
-                self._check(inputs)
+                self._check_inputs(inputs)
                 if not self.built:
                     tensors = [leaf for leaf in _nest.leaves_of(inputs) if hasattr(leaf, "dtype")]
                     self._dtype = self._dtype or next((as_dtype(tensor.dtype).name for tensor in tensors), None)
@@ -124,7 +126,7 @@ class Layer:
         if regularizer and variables[count:]:
             with init_scope(), name_scope(own.original_name_scope), name_scope(f"{name}/Regularizer"):
                 self.add_loss(by_name.regularizer(regularizer)(variable))
-        self._track(variable)
+        self._track_weight(variable)
         return variable
 
     add_variable = add_weight
@@ -174,12 +176,20 @@ class Layer:
     def count_params(self) -> int:
         return sum(weight.shape.num_elements() for weight in self.weights)
 
-    def _all_weights(self) -> list[Variable]:
-        return self._weights
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Parts of the graph are shared, not copied. A copy made before the first call gets variables of its own."""
+        memo[id(self)] = duplicate = copy.copy(self)
+        shared = Symbolic | Operation | VariableScope
+        memo.update({id(leaf): leaf for leaf in _nest.flatten(vars(self), []) if isinstance(leaf, shared)})
+        vars(duplicate).update(copy.deepcopy(vars(self), memo))
+        return duplicate
 
-    def _track(self, variable: Variable) -> None:
-        if variable not in self._weights:
-            self._weights.append(variable)
+    def _all_weights(self) -> list[Variable]:
+        return self._tracked_weights
+
+    def _track_weight(self, variable: Variable) -> None:
+        if variable not in self._tracked_weights:
+            self._tracked_weights.append(variable)
 
     def _fix_scope(self, scope: str | VariableScope | None) -> VariableScope:
         if self._scope is None:
@@ -189,7 +199,7 @@ class Layer:
                 pass
         return self._scope
 
-    def _check(self, inputs: Any) -> None:
+    def _check_inputs(self, inputs: Any) -> None:
         specs = [] if self.input_spec is None else _nest.leaves_of(self.input_spec)
         for spec, tensor in zip(specs, _nest.leaves_of(inputs), strict=False):
             if spec is not None and (fault := spec._fault_in(tensor)):

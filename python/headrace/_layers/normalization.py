@@ -1,21 +1,23 @@
 """Batch normalization."""
 
 import functools
+import math
 from typing import Any
 
 from headrace._arrays.shapes import sizes_of
 from headrace._build import constant, convert_to_tensor, op
+from headrace._layers import by_name
 from headrace._layers.base import Layer
 from headrace._layers.common import choose, static_truth
 from headrace._layers.core import ZEROS
 from headrace._layers.input_spec import InputSpec, known_size
 from headrace._math.casts import cast
 from headrace._nn import normalization as nn
-from headrace._scopes import graph_of, name_scope
+from headrace._scopes import control_dependencies, graph_of, name_scope
 from headrace._shapes import ShapeLike, TensorShape
 from headrace._tensor import Tensor, TensorLike
 from headrace._variables.initializers import Ones
-from headrace._variables.updates import assign_sub
+from headrace._variables.updates import assign, assign_sub
 from headrace._variables.variable import Variable
 
 _ONES = Ones()
@@ -34,15 +36,21 @@ class BatchNormalization(Layer):
         scale: bool = True, beta_initializer: Any = ZEROS, gamma_initializer: Any = _ONES,
         moving_mean_initializer: Any = ZEROS, moving_variance_initializer: Any = _ONES, beta_regularizer: Any = None,
         gamma_regularizer: Any = None, beta_constraint: Any = None, gamma_constraint: Any = None, renorm: bool = False,
-        renorm_clipping: Any = None, renorm_momentum: float = 0.99,  # noqa: ARG002 - only renorm uses them
-        fused: bool | None = None, trainable: bool = True, virtual_batch_size: int | None = None,
-        adjustment: Any = None, name: str | None = None, **kwargs: Any,
+        renorm_clipping: Any = None, renorm_momentum: float = 0.99, fused: bool | None = None, trainable: bool = True,
+        virtual_batch_size: int | None = None, adjustment: Any = None, name: str | None = None, **kwargs: Any,
     ) -> None:  # fmt: skip
-        if renorm or virtual_batch_size is not None or adjustment is not None:
-            raise NotImplementedError("Headrace's batch normalization has no renorm, virtual_batch_size or adjustment")
+        if virtual_batch_size is not None or adjustment is not None:
+            raise NotImplementedError("Headrace's batch normalization has no virtual_batch_size or adjustment")
+        if not set(renorm_clipping or ()) <= {"rmin", "rmax", "dmax"}:
+            raise ValueError(f"renorm_clipping may hold 'rmin', 'rmax' and 'dmax', but is {renorm_clipping}")
         super().__init__(trainable, name, **kwargs)
         self.axis, self.momentum, self.epsilon, self.center, self.scale = axis, momentum, epsilon, center, scale
-        self.fused = fused is None or fused
+        self.renorm, self.renorm_clipping, self.renorm_momentum = renorm, renorm_clipping or {}, renorm_momentum
+        self.fused = (fused is None or fused) and not renorm
+
+        def stddev_initializer(shape: Any, dtype: Any) -> Tensor:
+            return op("Sqrt", by_name.initializer(moving_variance_initializer)(shape, dtype))
+
         self._options = {
             "gamma": {
                 "initializer": gamma_initializer,
@@ -52,6 +60,7 @@ class BatchNormalization(Layer):
             "beta": {"initializer": beta_initializer, "regularizer": beta_regularizer, "constraint": beta_constraint},
             "moving_mean": {"initializer": moving_mean_initializer, "trainable": False},
             "moving_variance": {"initializer": moving_variance_initializer, "trainable": False},
+            "stddev": {"initializer": stddev_initializer, "trainable": False},
         }
 
     def build(self, input_shape: ShapeLike) -> None:
@@ -67,27 +76,29 @@ class BatchNormalization(Layer):
         self._broadcast_shape = [sizes.get(axis, 1) for axis in range(rank)]
         self.fused = self.fused and rank in (4, 5) and self.axis in ([1], [rank - 1]) and self.dtype != "float64"
 
-        def add(name: str) -> Variable:
+        def add(name: str, like: str | None = None) -> Variable:
             dtype = "float32" if self.dtype in ("float16", "bfloat16") else self.dtype
             shape = list(sizes.values()) if len(sizes) == 1 else self._broadcast_shape
-            return self.add_weight(name, shape, dtype, **self._options[name])
+            return self.add_weight(name, shape, dtype, **self._options[like or name])
 
         self.gamma = add("gamma") if self.scale else None
         self.beta = add("beta") if self.center else None
         self.moving_mean, self.moving_variance = add("moving_mean"), add("moving_variance")
+        if self.renorm:
+            self.moving_stddev = add("moving_stddev", "stddev")
+            self.renorm_mean, self.renorm_stddev = add("renorm_mean", "moving_mean"), add("renorm_stddev", "stddev")
         self.built = True
 
     def call(self, inputs: Any, training: TensorLike = False) -> Any:
         normalize = functools.partial(self._fused if self.fused else self._plain, convert_to_tensor(inputs))
-        outputs, *statistics = choose(training, lambda: normalize(True), lambda: normalize(False))
+        outputs, mean, variance = choose(training, lambda: normalize(True), lambda: normalize(False))
         if static_truth(training) is not False:
             # Outside training the statistics are the averages themselves, which therefore stay.
-            for average, value in zip([self.moving_mean, self.moving_variance], statistics, strict=True):
-                with name_scope("AssignMovingAvg") as scope:
-                    decay = cast(
-                        convert_to_tensor(1.0 - self.momentum, name="decay", dtype_hint=value.dtype), value.dtype
-                    )
-                    self.add_update(assign_sub(average, (average - value) * decay, name=scope))
+            self.add_update(_move(self.moving_mean, mean, self.momentum))
+            if self.renorm:
+                self.add_update(choose(training, lambda: self._renorm_update(mean, variance), lambda: variance))
+            else:
+                self.add_update(_move(self.moving_variance, variance, self.momentum))
         return outputs
 
     def compute_output_shape(self, input_shape: ShapeLike) -> TensorShape:
@@ -121,11 +132,34 @@ class BatchNormalization(Layer):
             mean, variance = nn.moments(wide, others, keep_dims=len(self.axis) > 1)
         else:
             mean, variance = self.moving_mean.value(), self.moving_variance.value()
-        parts: list[Any] = [mean, variance, self.beta, self.gamma]
+        shift_and_scale = self._renorm_terms(mean, variance) if training and self.renorm else (self.beta, self.gamma)
+        parts: list[Any] = [mean, variance, *shift_and_scale]
         if len(self.axis) == 1 and self.axis != [rank - 1]:
             parts = [None if part is None else op("Reshape", part, self._broadcast_shape) for part in parts]
         outputs = nn.batch_normalization(wide, parts[0], parts[1], parts[2], parts[3], self.epsilon)
         return cast(outputs, inputs.dtype), mean, variance
+
+    def _renorm_terms(self, mean: Tensor, variance: Tensor) -> tuple[Any, Any]:
+        """Beta and gamma, corrected for how far the batch is from the averages (Ioffe, 2017)."""
+        limits, usual = self.renorm_clipping, op("Maximum", self.renorm_stddev, self.epsilon**0.5)
+        r, d = op("Sqrt", variance + self.epsilon) / usual, (mean - self.renorm_mean) / usual
+        r = op("Minimum", op("Maximum", r, limits.get("rmin", 0)), limits.get("rmax", math.inf))
+        d = op("Minimum", op("Maximum", d, -limits.get("dmax", math.inf)), limits.get("dmax", math.inf))
+        gamma, beta = 1 if self.gamma is None else self.gamma, 0 if self.beta is None else self.beta
+        return op("StopGradient", d) * gamma + beta, op("StopGradient", r) * gamma
+
+    def _renorm_update(self, mean: Tensor, variance: Tensor) -> Tensor:
+        stddev = op("Sqrt", variance + self.epsilon)
+        pairs = [(self.renorm_mean, mean), (self.renorm_stddev, stddev)]
+        with control_dependencies([_move(average, value, self.renorm_momentum) for average, value in pairs]):
+            moved = _move(self.moving_stddev, stddev, self.momentum)
+        return assign(self.moving_variance, op("Relu", moved * moved - self.epsilon))
+
+
+def _move(average: Variable, value: Tensor, momentum: TensorLike) -> Tensor:
+    with name_scope("AssignMovingAvg") as scope:
+        decay = cast(convert_to_tensor(1.0 - momentum, name="decay", dtype_hint=value.dtype), value.dtype)
+        return assign_sub(average, (average - value) * decay, name=scope)
 
 
 def batch_normalization(

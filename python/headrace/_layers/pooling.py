@@ -5,6 +5,7 @@ from typing import Any
 from headrace._layers.base import Layer, function_form
 from headrace._layers.common import Windowed
 from headrace._layers.input_spec import InputSpec
+from headrace._nn.arguments import as_row
 from headrace._nn.pooling import avg_pool_v2, max_pool_v2
 from headrace._shapes import ShapeLike, TensorShape
 
@@ -28,7 +29,13 @@ class _Pooling(Windowed, Layer):
 
     def call(self, inputs: Any) -> Any:
         pool = max_pool_v2 if self._takes_max else avg_pool_v2
-        return pool(inputs, self.pool_size, self.strides, self.padding.upper(), self._format)
+        padding, data_format = self.padding.upper(), self._format
+        if self.rank > 1:
+            return pool(inputs, self.pool_size, self.strides, padding, data_format)
+        size, strides = (1, *self.pool_size), (1, *self.strides)
+        return as_row(
+            inputs, data_format, lambda row: pool(row, size, strides, padding, data_format.replace("W", "HW"))
+        )
 
     def compute_output_shape(self, input_shape: ShapeLike) -> TensorShape:
         return self._slid(input_shape, self.pool_size)

@@ -71,7 +71,7 @@ class RNNCell(Layer):
 
     def _get_and_track(self, getter: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         variable = getter(*args, **kwargs)
-        self._track(variable)
+        self._track_weight(variable)
         return variable
 
 

@@ -10,7 +10,7 @@ from headrace import _dtypes
 from headrace._arrays.generators import ones, zeros
 from headrace._arrays.matrices import eye, matrix_diag_part
 from headrace._arrays.random import random_normal, random_uniform, truncated_normal
-from headrace._build import constant, node, op
+from headrace._build import constant, convert_to_tensor, node, op
 from headrace._dtypes import DType, as_dtype
 from headrace._shapes import TensorShape
 from headrace._tensor import Tensor
@@ -82,7 +82,10 @@ class Constant(Initializer):
         verify_shape: bool | None = None,
     ) -> Tensor:
         verify = self._verify_shape if verify_shape is None else verify_shape
-        return constant(self.value, self.dtype if dtype is None else dtype, shape, verify_shape=verify)
+        dtype = self.dtype if dtype is None else dtype
+        if np.isscalar(self.value) and not verify:  # so that the graph does not hold a large array of one number
+            return op("Fill", convert_to_tensor(_sizes(shape), _dtypes.int64), constant(self.value, dtype))
+        return constant(self.value, dtype, shape, verify_shape=verify)
 
 
 class RandomUniform(Initializer):
