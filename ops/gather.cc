@@ -128,7 +128,9 @@ absl::StatusOr<Kernel> PrepareGatherNd(PrepareContext& c) {
 Grads GatherNdGradient(const GradContext& g) {
   const Value indices = g.input(1), shape = ShapeOf(g.input(0));
   if (indices.shape().rank() == 2 && indices.shape()[1] == 1) return {Grad(g.dy(), Flat(indices), shape)};
-  return {Build("ScatterNd", {indices, g.dy(), Cast(shape, indices.dtype())})};
+  // A vector is one index here, but a list of them to ScatterNd.
+  const auto listed = [&](Value x) { return indices.shape().rank() > 1 ? x : ExpandDims(x, 0); };
+  return {Build("ScatterNd", {listed(indices), listed(g.dy()), Cast(shape, indices.dtype())})};
 }
 
 const RegisteredOp kGatherNd = Op("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams")

@@ -2,33 +2,113 @@
 #include <cmath>
 #include <cstring>
 
-#include "graph/editor.h"
 #include "ops/common.h"
+#include "ops/cpu/resample.h"
+#include "ops/shape_math.h"
 
 namespace hr::ops {
 namespace {
 
-absl::StatusOr<Shape> ResizeShape(ShapeContext& c) {
+bool HasHalfPixels(const NodeContext& c) {
+  const bool* given = std::get_if<bool>(c.node().FindAttr("half_pixel_centers"));
+  return given != nullptr && *given;
+}
+
+absl::StatusOr<Shape> WithSize(const ShapeContext& c, const Shape& size) {
   HR_ASSIGN_OR_RETURN(Shape shape, c.WithRank(0, 4));
-  HR_REQUIRE(c.input(1).CouldBe({2}), "'size' must hold a height and a width, but has shape ", c.input(1));
-  HR_ASSIGN_OR_RETURN(const Shape size, c.SpelledShape(1));
   HR_REQUIRE(size.num_elements() != 0 && shape[1] != 0 && shape[2] != 0, "cannot resize images of shape ", shape,
              " to ", size);
-  HR_REQUIRE(!c.attr<bool>("align_corners") || !c.attr<bool>("half_pixel_centers"),
+  HR_REQUIRE(!c.attr<bool>("align_corners") || !HasHalfPixels(c),
              "align_corners and half_pixel_centers cannot both be set");
   return shape.Set(1, size.dim(0)).Set(2, size.dim(1));
 }
 
-// Where in the input each place along an axis of the output lies. With half_pixel_centers, that is measured from the
-// edge of the first pixel, and otherwise from its centre.
-std::vector<float> Positions(const NodeContext& c, int axis) {
-  const int64_t from = c.input(0)[axis], to = c.output()[axis];
-  const int aligned = c.attr<bool>("align_corners") && to > 1 ? 1 : 0;
-  const float scale = static_cast<float>(from - aligned) / static_cast<float>(to - aligned);
-  const float shift = c.attr<bool>("half_pixel_centers") ? 0.5f : 0.0f;
-  std::vector<float> positions(to);
-  for (int64_t i = 0; i < to; ++i) positions[i] = (static_cast<float>(i) + shift) * scale;
-  return positions;
+absl::StatusOr<Shape> ResizeShape(ShapeContext& c) {
+  HR_REQUIRE(c.input(1).CouldBe({2}), "'size' must hold a height and a width, but has shape ", c.input(1));
+  HR_ASSIGN_OR_RETURN(const Shape size, c.SpelledShape(1));
+  return WithSize(c, size);
+}
+
+absl::StatusOr<Shape> OriginalShape(ShapeContext& c) {
+  HR_ASSIGN_OR_RETURN(const Shape original, c.WithRank(1, 4));
+  HR_ASSIGN_OR_RETURN(const Shape resized, WithSize(c, original.Sub(1, 3)));
+  const std::optional<Shape> shape = Merge(original, resized);
+  HR_REQUIRE(shape, "gradients of shape ", c.input(0), " do not belong to images of shape ", original);
+  return *shape;
+}
+
+// One axis of a resizing.
+struct Scaling {
+  Scaling(const NodeContext& c, int64_t from, int64_t to)
+      : from(from), to(to), aligned(c.attr<bool>("align_corners")), half_pixels(HasHalfPixels(c)) {
+    const int ends = aligned && to > 1 ? 1 : 0;
+    scale = static_cast<float>(from - ends) / static_cast<float>(to - ends);
+  }
+
+  // Where in the input a place of the output lies. With half pixels, the first is measured from the edge of the first
+  // pixel, and otherwise both are measured from its centre.
+  float Position(int64_t i) const { return (static_cast<float>(i) + (half_pixels ? 0.5f : 0.0f)) * scale; }
+  float FromCentre(int64_t i) const { return Position(i) - (half_pixels ? 0.5f : 0.0f); }
+  int64_t Within(float place) const { return std::clamp<int64_t>(static_cast<int64_t>(place), 0, from - 1); }
+
+  int64_t from, to;
+  bool aligned, half_pixels;
+  float scale;
+};
+
+// What each method makes place `i` of the output from.
+using Method = cpu::Taps::value_type (*)(const Scaling& s, int64_t i);
+
+cpu::Taps::value_type Nearest(const Scaling& s, int64_t i) {
+  return {{s.Within(s.aligned ? std::round(s.Position(i)) : s.Position(i)), 1}};
+}
+
+cpu::Taps::value_type Linear(const Scaling& s, int64_t i) {
+  const float place = s.FromCentre(i), low = std::floor(place);
+  return {{s.Within(low), 1 - (place - low)}, {s.Within(std::ceil(place)), place - low}};
+}
+
+// Keys's kernel, at 1024 steps to a pixel. With half pixels, what lies outside the image gets no weight.
+cpu::Taps::value_type Cubic(const Scaling& s, int64_t i) {
+  const float place = s.FromCentre(i), low = std::floor(place), fraction = std::rint((place - low) * 1024) / 1024;
+  const double a = s.half_pixels ? -0.5 : -0.75;
+  cpu::Taps::value_type taps;
+  float total = 0;
+  for (const float step : {-1.0f, 0.0f, 1.0f, 2.0f}) {
+    if (s.half_pixels && (low + step < 0 || low + step >= static_cast<float>(s.from))) continue;
+    const double x = std::abs(step - fraction);
+    const double weight = x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((x - 5) * x + 8) * a * x - 4 * a;
+    taps.push_back({s.Within(low + step), static_cast<float>(weight)});
+    total += taps.back().weight;
+  }
+  for (cpu::Tap& tap : taps) tap.weight /= s.half_pixels ? total : 1;
+  return taps;
+}
+
+// The mean of what the pixel covers.
+cpu::Taps::value_type Area(const Scaling& s, int64_t i) {
+  const float begin = s.Position(i), end = s.Position(i + 1);
+  if (begin == end) return {{s.Within(begin), 1}};
+  cpu::Taps::value_type taps;
+  for (auto place = static_cast<int64_t>(begin); static_cast<float>(place) < end; ++place) {
+    const float covered = std::min(static_cast<float>(place + 1), end) - std::max(static_cast<float>(place), begin);
+    taps.push_back({std::min(place, s.from - 1), covered / s.scale});
+  }
+  return taps;
+}
+
+// A gradient's output is the image that was resized.
+cpu::Taps TapsAlong(const NodeContext& c, int axis, Method method, bool gradient = false) {
+  const Scaling scaling(c, (gradient ? c.output() : c.input(0))[axis], (gradient ? c.input(0) : c.output())[axis]);
+  cpu::Taps taps(scaling.to);
+  for (int64_t i = 0; i < scaling.to; ++i) taps[i] = method(scaling, i);
+  return gradient ? cpu::Transposed(taps, scaling.from) : taps;
+}
+
+KernelFactory Resampling(Method method, bool gradient = false) {
+  return [=](PrepareContext& c) {
+    return cpu::Resample(c, TapsAlong(c, 1, method, gradient), TapsAlong(c, 2, method, gradient));
+  };
 }
 
 struct Blend {
@@ -38,14 +118,8 @@ struct Blend {
 };
 
 std::vector<Blend> Blends(const NodeContext& c, int axis) {
-  const auto within = [&](float place) {
-    return std::clamp<int64_t>(static_cast<int64_t>(place), 0, c.input(0)[axis] - 1);
-  };
   std::vector<Blend> blends;
-  for (float place : Positions(c, axis)) {
-    if (c.attr<bool>("half_pixel_centers")) place -= 0.5f;
-    blends.push_back({within(std::floor(place)), within(std::ceil(place)), place - std::floor(place)});
-  }
+  for (const auto& taps : TapsAlong(c, axis, Linear)) blends.push_back({taps[0].place, taps[1].place, taps[1].weight});
   return blends;
 }
 
@@ -85,10 +159,7 @@ absl::StatusOr<Kernel> PrepareBilinear(PrepareContext& c) {
 absl::StatusOr<Kernel> PrepareNearest(PrepareContext& c) {
   const auto nearest = [&](int axis) {
     std::vector<int64_t> places;
-    for (const float place : Positions(c, axis)) {
-      places.push_back(std::min(static_cast<int64_t>(c.attr<bool>("align_corners") ? std::round(place) : place),
-                                c.input(0)[axis] - 1));
-    }
+    for (const auto& taps : TapsAlong(c, axis, Nearest)) places.push_back(taps[0].place);
     return places;
   };
   const int64_t pixel = c.output()[3] * SizeOf(c.output_type());
@@ -107,26 +178,86 @@ absl::StatusOr<Kernel> PrepareNearest(PrepareContext& c) {
   };
 }
 
-Op Resize(std::string_view name, std::string_view result) {
-  return Op(name, absl::StrCat("images: T, size: int32 -> resized_images: ", result))
+Attrs AlignmentOf(const Node& node) { return AttrsNamed(node, {"align_corners", "half_pixel_centers"}); }
+
+Value SizeOfImages(Value images) { return Between(ShapeOf(images), 1, 3); }
+
+// Computes in float32, whatever the type of the images in this input.
+auto InFloat(int images) {
+  return [images](Op& op) {
+    op.LowerIf(
+        [images](const Node& node) { return node.inputs()[images].dtype() != kFloat; },
+        [images](Rewrite& r) {
+          Values inputs = r.node().inputs();
+          inputs[images] = Cast(inputs[images], kFloat);
+          return Values{Cast(Build(r.node().op_name(), inputs, AlignmentOf(r.node())), r.node().output().dtype())};
+        });
+  };
+}
+
+Op Resize(std::string_view name, std::string_view signature = "images: T, size: int32 -> resized_images: float32") {
+  return Op(name, signature)
       .Type("T", kReals)
       .Optional("align_corners", false)
-      .Optional("half_pixel_centers", false)
       .DecidedBy({"size"})
       .ShapeRule(ResizeShape);
 }
 
-Values BilinearInFloat(Rewrite& r) {
-  Attrs attrs = AttrsOf(r.node());
-  attrs.erase("T");
-  return {r.Add("ResizeBilinear", {r.Add("Cast", {r.input(0)}, {{"DstT", kFloat}}), r.input(1)}, std::move(attrs))};
+Op Interpolation(const std::string& name) {
+  return Resize(name).Optional("half_pixel_centers", false).With(InFloat(0)).Gradient([name](const GradContext& g) {
+    // Only the shape of the images matters, and TensorFlow takes few types here.
+    const Value images = g.input(0).dtype() == kFloat ? g.input(0) : Build("Fill", {ShapeOf(g.input(0)), 0.0});
+    return Grads{Cast(Build(name + "Grad", {g.dy(), images}, AlignmentOf(g.node())), g.input(0).dtype())};
+  });
 }
 
-const RegisteredOp kResizeBilinear =
-    Resize("ResizeBilinear", "float32")
-        .LowerIf([](const Node& node) { return node.inputs()[0].dtype() != kFloat; }, BilinearInFloat)
-        .Cpu(PrepareBilinear);
-const RegisteredOp kResizeNearestNeighbor = Resize("ResizeNearestNeighbor", "T").Cpu(PrepareNearest);
+Op InterpolationGrad(const std::string& name, Method method) {
+  return Op(name + "Grad", "grads: float32, original_image: T -> output: T")
+      .Type("T", kFloats)
+      .Optional("align_corners", false)
+      .Optional("half_pixel_centers", false)
+      .ShapeRule(OriginalShape)
+      .With(InFloat(1))
+      .Cpu(Resampling(method, /*gradient=*/true))
+      .Gradient([name](const GradContext& g) {
+        return Grads{Build(name, {g.dy(), SizeOfImages(g.input(0))}, AlignmentOf(g.node()))};
+      });
+}
+
+const RegisteredOp kResizeBilinear = Interpolation("ResizeBilinear").Cpu(PrepareBilinear);
+const RegisteredOp kResizeBilinearGrad = InterpolationGrad("ResizeBilinear", Linear);
+const RegisteredOp kResizeBicubic = Interpolation("ResizeBicubic").Cpu(Resampling(Cubic));
+const RegisteredOp kResizeBicubicGrad = InterpolationGrad("ResizeBicubic", Cubic);
+
+Op Picking(std::string_view name, std::string_view signature, const char* adjoint) {
+  return Resize(name, signature).Optional("half_pixel_centers", false).Gradient([adjoint](const GradContext& g) {
+    return Grads{Build(adjoint, {g.dy(), SizeOfImages(g.input(0))}, AlignmentOf(g.node()))};
+  });
+}
+
+const RegisteredOp kResizeNearestNeighbor =
+    Picking("ResizeNearestNeighbor", "images: T, size: int32 -> resized_images: T", "ResizeNearestNeighborGrad")
+        .Cpu(PrepareNearest);
+const RegisteredOp kResizeNearestNeighborGrad =
+    Picking("ResizeNearestNeighborGrad", "grads: T, size: int32 -> output: T", "ResizeNearestNeighbor")
+        .Type("T", kFloats)
+        .HalvesInFloat()
+        .Cpu(Resampling(Nearest, /*gradient=*/true));
+
+// TensorFlow has no op for this. Resizing an identity matrix gives the matrix of the map along an axis.
+Grads AreaGradient(const GradContext& g) {
+  const Value shape = ShapeOf(g.input(0)), resized = ShapeOf(g.output());
+  const auto matrix = [&](int axis) {
+    const Value from = At(shape, axis), to = At(resized, axis);
+    const Value identity = Reshape(Build("OneHot", {Iota(from), from, 1.0, 0.0}), Stack({1, from, 1, from}));
+    return Reshape(Build("ResizeArea", {identity, Stack({to, 1})}, AlignmentOf(g.node())), Stack({to, from}));
+  };
+  const Value rows =
+      Reshape(MatMul(matrix(2), g.dy(), true), Stack({At(shape, 0), At(resized, 1), At(shape, 2) * At(shape, 3)}));
+  return {Cast(Reshape(MatMul(matrix(1), rows, true), shape), g.input(0).dtype())};
+}
+
+const RegisteredOp kResizeArea = Resize("ResizeArea").With(InFloat(0)).Cpu(Resampling(Area)).Gradient(AreaGradient);
 
 }  // namespace
 }  // namespace hr::ops

@@ -52,7 +52,8 @@ absl::Status BroadcastShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(const auto shapes, SpelledBroadcast(c));
   const Shape& both = shapes[2];
   c.set_output(0, {both.rank()});
-  return both.has_rank() ? PartialInts::WriteSizes(c, 0, {both.rank()}, both.sizes()) : absl::OkStatus();
+  // A value would stand in for the op, and so hide a mismatch that shows only later.
+  return c.value(0) && c.value(1) ? PartialInts::WriteSizes(c, 0, {both.rank()}, both.sizes()) : absl::OkStatus();
 }
 
 // As in TensorFlow, axes that are 1 on both sides are listed too, unless the shapes are equal.
@@ -84,6 +85,8 @@ absl::Status ConcatOffsets(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(const Shape length, CommonShape(c, 1, c.num_inputs()));
   HR_REQUIRE(length.CouldBe({Dim()}), "each shape must be a vector, but they have shape ", length);
   HR_ASSIGN_OR_RETURN(const std::optional<int> axis, AxisInput(c, 0, static_cast<int>(length.dim(0).size())));
+  bool known = true;
+  for (int i = 1; i < c.num_inputs(); ++i) known &= c.value(i) != nullptr;
   Shape others = Shape::Unknown();
   Dim start = 0;
   for (int i = 0; i < c.num_outputs(); ++i) {
@@ -95,7 +98,7 @@ absl::Status ConcatOffsets(ShapeContext& c) {
     others = *merged;
     Ints offset(length[0], 0);
     offset[*axis] = start.size();
-    HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, length, offset));
+    if (known) HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, length, offset));
     start = start + shape.dim(*axis);
   }
   return absl::OkStatus();

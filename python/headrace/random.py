@@ -1,4 +1,4 @@
-"""Random tensors."""
+"""`tf.random`."""
 
 from headrace import _missing
 from headrace._arrays.random import (

@@ -1,5 +1,31 @@
 """Shapes, slices, random tensors and assertions."""
 
+from headrace._arrays.checks import (
+    Assert,
+    add_check_numerics_ops,
+    assert_equal,
+    assert_greater,
+    assert_greater_equal,
+    assert_integer,
+    assert_less,
+    assert_less_equal,
+    assert_near,
+    assert_negative,
+    assert_non_negative,
+    assert_non_positive,
+    assert_none_equal,
+    assert_positive,
+    assert_proper_iterable,
+    assert_rank,
+    assert_rank_at_least,
+    assert_rank_in,
+    assert_same_float_dtype,
+    assert_scalar,
+    assert_type,
+    check_numerics,
+    is_numeric_tensor,
+    verify_tensor_all_finite,
+)
 from headrace._arrays.generators import (
     fill,
     lin_space,
@@ -88,10 +114,14 @@ from headrace._arrays.shapes import (
 )
 
 __all__ = [
-    "batch_gather", "batch_to_space", "batch_to_space_nd", "bitcast", "boolean_mask", "broadcast_dynamic_shape",
-    "broadcast_static_shape", "broadcast_to", "concat", "depth_to_space", "diag", "diag_part", "dynamic_partition",
-    "dynamic_stitch", "expand_dims", "extract_image_patches", "eye", "fill", "gather", "gather_nd", "get_seed",
-    "invert_permutation", "lin_space", "linspace", "matrix_band_part", "matrix_diag", "matrix_diag_part",
+    "Assert", "add_check_numerics_ops", "assert_equal", "assert_greater", "assert_greater_equal", "assert_integer",
+    "assert_less", "assert_less_equal", "assert_near", "assert_negative", "assert_non_negative", "assert_non_positive",
+    "assert_none_equal", "assert_positive", "assert_proper_iterable", "assert_rank", "assert_rank_at_least",
+    "assert_rank_in", "assert_same_float_dtype", "assert_scalar", "assert_type", "batch_gather", "batch_to_space",
+    "batch_to_space_nd", "bitcast", "boolean_mask", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to",
+    "check_numerics", "concat", "depth_to_space", "diag", "diag_part", "dynamic_partition", "dynamic_stitch",
+    "expand_dims", "extract_image_patches", "eye", "fill", "gather", "gather_nd", "get_seed", "invert_permutation",
+    "is_numeric_tensor", "lin_space", "linspace", "matrix_band_part", "matrix_diag", "matrix_diag_part",
     "matrix_set_diag", "matrix_transpose", "meshgrid", "multinomial", "newaxis", "one_hot", "ones", "ones_like", "pad",
     "parallel_stack", "random_crop", "random_gamma", "random_normal", "random_poisson", "random_shuffle",
     "random_uniform", "range", "rank", "repeat", "required_space_to_batch_paddings", "reshape", "reverse",
@@ -99,5 +129,5 @@ __all__ = [
     "size", "slice", "space_to_batch", "space_to_batch_nd", "space_to_depth", "sparse_to_dense", "split", "squeeze",
     "stack", "strided_slice", "tensor_scatter_add", "tensor_scatter_nd_add", "tensor_scatter_nd_sub",
     "tensor_scatter_nd_update", "tensor_scatter_sub", "tensor_scatter_update", "tile", "transpose", "truncated_normal",
-    "unstack", "where", "where_v2", "zeros", "zeros_like",
+    "unstack", "verify_tensor_all_finite", "where", "where_v2", "zeros", "zeros_like",
 ]  # fmt: skip
