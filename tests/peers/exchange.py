@@ -103,7 +103,12 @@ def build_loops(tf, resource):
         outputs, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(3), x, dtype=tf.float32)
         table = tf.get_variable("table", [4, 3])
     rows = tf.shape(x)[0]
-    return x, tf.identity(tf.cond(rows > 1, lambda: outputs * tf.gather(table, rows), lambda: outputs - 1), "y")
+
+    def scaled():
+        # TensorFlow freezes a gather from a resource in a branch into a graph that is not valid.
+        return outputs * (tf.gather(table, rows) if tf.__name__ == "headrace" else table[rows])
+
+    return x, tf.identity(tf.cond(rows > 1, scaled, lambda: outputs - 1), "y")
 
 
 def predict(session, x="x:0", y="y:0"):

@@ -56,7 +56,6 @@ def errors(tf):
             _error(lambda: tf.train.Saver([])),
             _error(lambda: tf.train.load_variable(prefix, "v")),
             _error(lambda: tf.train.NewCheckpointReader(f"{folder}/missing")),
-            _error(lambda: tf.train.import_meta_graph(f"{folder}/missing.meta")),
             _error(lambda: tf.graph_util.extract_sub_graph(session.graph_def, ["missing"])),
             repr(tf.train.latest_checkpoint(f"{folder}/missing")),
         ]

@@ -222,6 +222,8 @@ def test_relative_prefixes_and_other_state_files(session, tmp_path, monkeypatch)
     assert saver.save(session, "bare", latest_filename="best") == "bare"
     assert saver.save(session, "a/b/m") == "a/b/m" == tf.train.latest_checkpoint("a/b")
     assert (tf.train.latest_checkpoint("."), tf.train.latest_checkpoint(".", "best")) == (None, "./bare")
+    assert saver.save(session, "folder/") == "folder/"
+    saver.restore(session, tf.train.latest_checkpoint("folder"))
     tf.train.update_checkpoint_state(tmp_path, tmp_path / "a/b/m")
     assert tf.train.latest_checkpoint(".") == f"{tmp_path}/a/b/m"
     assert list(tf.train.checkpoints_iterator("a/b", timeout=0)) == ["a/b/m"]

@@ -135,7 +135,8 @@ class _Body:
             return range(outputs)
         if place == 0 and (output_name := self._replace(node, dtype)) is not None:
             self._rename_output(node, output_name)
-        elif variable.was_handle or _takes_ref(node, place):
+            return [] if variable.was_handle else [0]  # an assignment gives the ref again
+        if variable.was_handle or _takes_ref(node, place):
             raise ValueError(
                 f"Cannot freeze '{variable.name}', because {node.op} '{node.name}' needs it to be a variable. "
                 "Leave that node out of what the outputs need, or list the variable in variable_names_blacklist."

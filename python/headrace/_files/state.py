@@ -60,13 +60,18 @@ def generate_checkpoint_state_proto(
     if all_model_checkpoint_timestamps and len(all_model_checkpoint_timestamps) != len(paths):
         raise ValueError(f"There must be a timestamp for each of {paths}, not {all_model_checkpoint_timestamps}")
     if not os.path.isabs(folder):
-        paths = [path if os.path.isabs(path) else os.path.relpath(path, folder or ".") for path in paths]
+        paths = [path if os.path.isabs(path) else _relative(path, folder) for path in paths]
     return CheckpointState(
         model_checkpoint_path=paths[-1],
         all_model_checkpoint_paths=paths,
         all_model_checkpoint_timestamps=all_model_checkpoint_timestamps,
         last_preserved_timestamp=last_preserved_timestamp,
     )
+
+
+def _relative(prefix: str, folder: str) -> str:
+    """A prefix may end in a slash, which is then part of it."""
+    return os.path.relpath(prefix, folder or ".") + "/" * prefix.endswith("/")
 
 
 def update_checkpoint_state(
@@ -88,7 +93,7 @@ def write_state(folder: str, state: CheckpointState, filename: str | None, relat
     if path == state.model_checkpoint_path:
         raise RuntimeError(f"Save path '{path}' conflicts with the path of the checkpoint state file")
     if relative:
-        _rewrite(state, lambda prefix: os.path.relpath(prefix, folder or ".") if os.path.isabs(prefix) else prefix)
+        _rewrite(state, lambda prefix: _relative(prefix, folder) if os.path.isabs(prefix) else prefix)
     write_message(state, path, as_text=True)
 
 

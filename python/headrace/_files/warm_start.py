@@ -8,6 +8,7 @@ from headrace._build import op
 from headrace._files.paths import PathLike
 from headrace._files.reader import CheckpointReader, prefix_of
 from headrace._files.saver_ops import Saveable
+from headrace._graph import get_default_graph
 from headrace._scopes import device, init_scope, name_scope
 from headrace._variables.standard import global_variables, local_variables
 from headrace._variables.variable import Variable
@@ -19,7 +20,7 @@ def init_from_checkpoint(
     """Gives variables new initializers, which read a checkpoint. Call it before `global_variables_initializer`.
 
     A key is the name of a stored tensor, for a variable or its name; or else both are scopes that end in "/", and "/"
-    is the top.
+    is the top. A scope covers the variables that `get_variable` has made in it.
     """
     prefix = prefix_of(ckpt_dir_or_file)
     reader = CheckpointReader(prefix)
@@ -46,17 +47,15 @@ def init_from_checkpoint(
 
 
 def _expand(pairs: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Variable]]:
-    known = [(Saveable.of(variable).key, variable) for variable in global_variables() + local_variables()]
-    by_name: dict[str, list[Variable]] = {}
-    for name, variable in known:
-        by_name.setdefault(name, []).append(variable)
+    scoped: dict[str, Variable] = get_default_graph()._attachments.get("variables", {})
+    by_name = {variable.op.name: variable for variable in global_variables() + local_variables()} | scoped
     for key, target in pairs:
         if not isinstance(target, str):
             yield from ((key, part) for part in (target if isinstance(target, list | tuple) else [target]))
         elif target in by_name:
-            yield from ((key, part) for part in by_name[target])
+            yield key, by_name[target]
         elif key.endswith("/"):
             old, new = key.lstrip("/"), target[: target.rfind("/") + 1].lstrip("/")
-            yield from ((old + name.removeprefix(new), variable) for name, variable in known if name.startswith(new))
+            yield from ((old + name.removeprefix(new), v) for name, v in scoped.items() if name.startswith(new))
         else:
             raise ValueError(f"There is no variable '{target}'. To map scopes, end both in '/': 'scope/': 'other/'.")
