@@ -20,7 +20,8 @@ def restore(prefix, name, spec="", dtype=tf.int32):
 
 
 @pytest.mark.parametrize("whole", [WHOLE, WHOLE.astype(bytes).astype(object)])
-def test_shards_merge_and_any_slice_can_be_read(both_paths, session, tmp_path, whole):
+@pytest.mark.usefixtures("both_paths")
+def test_shards_merge_and_any_slice_can_be_read(session, tmp_path, whole):
     parts = [f"{tmp_path}/m_temp/part-{i}" for i in range(2)]
     for _ in range(2):  # the second time, over the first
         save(parts[0], ("w", "200 6 0,70:-", whole[:70]), ("all", "", whole))

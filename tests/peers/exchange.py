@@ -14,7 +14,22 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-NUMBERS = "float16 float32 float64 complex64 complex128 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool".split()
+NUMBERS = [
+    "float16",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "bool",
+]
 VALUES = {name: np.arange(-3, 3).reshape(2, 3).astype(name) for name in NUMBERS} | {
     "bfloat16": np.array([1.5, -2], ml_dtypes.bfloat16),
     "words": np.array([[b"", b"a\0b"], [b"\xff" * 300, "é".encode()]], object),
@@ -49,7 +64,7 @@ def write_slices(tf, session, folder):
     return {"w": whole, "small": np.arange(200, dtype=np.int32)}
 
 
-def read_slices(tf, session, folder):
+def read_slices(tf, _session, folder):
     reader = tf.train.load_checkpoint(f"{folder}/m")
     return {"w": reader.get_tensor("w"), "small": [reader.get_tensor(f"{n}" + "x" * 3000) for n in range(200)]}
 
@@ -136,8 +151,12 @@ read_resource_model = read_saved_model
 
 
 def write_loop_training(tf, session, folder):
-    """The gradient of a loop is a loop too."""
-    _, y = build_loops(tf, resource=True)
+    """TensorFlow's gradients of branches and of TensorArrays need ops that Headrace lacks, so its loop is plainer."""
+    if tf.__name__ == "headrace":
+        _, y = build_loops(tf, resource=True)
+    else:
+        x, w = tf.placeholder(tf.float32, [2, 3, 4], "x"), tf.get_variable("w", [4], use_resource=True)
+        _, y = tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, tf.tanh(h * w + x)), [0, x])
     tf.train.MomentumOptimizer(0.05, 0.9).minimize(tf.reduce_sum(y * y), name="train")
     session.run(tf.global_variables_initializer())
     tf.train.Saver().save(session, f"{folder}/m")
@@ -237,7 +256,7 @@ def perform(tf, verb, case, root):
 
 
 def main(source, target):
-    import tensorflow.compat.v1 as tf
+    import tensorflow.compat.v1 as tf  # noqa: PLC0415 - the tests import this file where there is none
 
     tf.disable_v2_behavior()
     tf.enable_control_flow_v2()

@@ -9,7 +9,22 @@ import pytest
 
 import headrace as tf
 
-NUMBERS = "float16 float32 float64 complex64 complex128 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool".split()
+NUMBERS = [
+    "float16",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "bool",
+]
 
 
 def save(prefix, **values):
@@ -28,7 +43,8 @@ def started(session, **options):
 
 
 @pytest.mark.parametrize("resource", [False, True])
-def test_every_type_and_odd_shape_comes_back(both_paths, session, tmp_path, resource):
+@pytest.mark.usefixtures("both_paths")
+def test_every_type_and_odd_shape_comes_back(session, tmp_path, resource):
     values = {name: np.arange(6).reshape(2, 3).astype(name) for name in NUMBERS}
     values |= {
         "bfloat16": np.array([1.5, -2], ml_dtypes.bfloat16),
