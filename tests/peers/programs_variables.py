@@ -37,7 +37,7 @@ def nodes(tf):
 def _updates(tf, use_resource):
     v = tf.Variable(np.arange(1, 9, dtype=np.float32).reshape(4, 2), use_resource=use_resource)
     rows = [[1.0, 2.0], [3.0, 9.0]]
-    steps = [tf.assign_add(v, np.ones([4, 2])), v.assign_sub(v * 0.5), tf.scatter_add(v, [1, 1], rows)]
+    steps = [tf.assign_add(v, np.ones([4, 2])), v.assign_sub(delta=v * 0.5), tf.scatter_add(v, [1, 1], rows)]
     steps += [getattr(tf, f"scatter_{how}")(v, [3, 0], rows) for how in ("sub", "mul", "div", "min", "max", "update")]
     steps += [v.scatter_sub(tf.IndexedSlices(tf.constant(rows), tf.constant([0, 2]))), v.read_value()]
     session = _session(tf)
@@ -60,7 +60,7 @@ def partial_updates(tf):
         v = tf.Variable(np.arange(12.0).reshape(3, 4), use_resource=use_resource)
         steps = [v[1].assign([0, 0, 1, 1]), v[::2, 1:3].assign([[5, 6], [7, 8]]), v[..., -1].assign([9, 9, 9])]
         steps += [tf.assign(v[0, 0], -1), tf.scatter_nd_update(v, [[0, 1], [2, 2]], [50, 60])]
-        steps += [tf.scatter_nd_add(v, [[1], [1]], np.ones([2, 4])), tf.scatter_nd_sub(v, [[2, 0]], [3])]
+        steps += [tf.scatter_nd_add(v, [[1], [1]], np.ones([2, 4])), v.scatter_nd_sub([[2, 0]], [3], "sub")]
         session = _session(tf)
         results.append([session.run(step) for step in steps])
     return results

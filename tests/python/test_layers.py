@@ -158,7 +158,7 @@ def test_the_loop_ends_with_the_longest_sequence():
 
 
 @pytest.mark.usefixtures("both_paths")
-def test_static_and_dynamic_agree_with_their_gradients():
+def test_static_and_dynamic_agree_to_the_second_order():
     x, lengths = tf.constant(data(3, 4, 2)), [4, 1, 3]
     cell = cells.MultiRNNCell([cells.LSTMCell(3, True, num_proj=2), cells.ResidualWrapper(cells.GRUCell(2))])
     looped = tf.nn.dynamic_rnn(cell, x, lengths, dtype=tf.float32)
@@ -167,6 +167,8 @@ def test_static_and_dynamic_agree_with_their_gradients():
     assert names()[-1] == "rnn/multi_rnn_cell/cell_1/gru_cell/candidate/bias"
     results = [tf.nest.flatten(result) for result in (looped, (tf.stack(steps, 1), state))]
     results = [result + tf.gradients(result, [x, *cell.trainable_variables]) for result in results]
+    penalties = [tf.reduce_sum(tf.gradients(result[0], x)[0] ** 2) for result in results]
+    results = [result + tf.gradients(y, cell.trainable_variables) for result, y in zip(results, penalties, strict=True)]
     for first, second in zip(*run(results), strict=True):
         assert_allclose(first, second, atol=1e-5)
 

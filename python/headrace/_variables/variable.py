@@ -33,14 +33,18 @@ class VariableAggregation(enum.Enum):
     NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
 
 
-def _assignment(function: Callable[..., Tensor]) -> Callable[..., Any]:
+def _by_delta(function: Callable[..., Tensor]) -> Callable[..., Any]:
     def method(
-        self: Variable, value: TensorLike, use_locking: bool = False, name: str | None = None, read_value: bool = True
+        self: Variable, delta: TensorLike, use_locking: bool = False, name: str | None = None, read_value: bool = True
     ) -> Tensor | Operation:
-        result = function(self, value, use_locking=use_locking, name=name)
+        result = function(self, delta, use_locking, name)
         return result if read_value else result.op
 
     return method
+
+
+def _scatter_nd(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda self, indices, updates, name=None: function(self, indices, updates, name=name)
 
 
 def _scatter(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -224,9 +228,14 @@ class Variable(Symbolic):
         """Sets the value in a session, without adding nodes to the graph."""
         _defaults.session_for(self.graph, session).run(self.initializer, {self.initializer.inputs[1]: value})
 
-    assign = _assignment(updates.assign)
-    assign_add = _assignment(updates.assign_add)
-    assign_sub = _assignment(updates.assign_sub)
+    def assign(
+        self, value: TensorLike, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        result = updates.assign(self, value, use_locking=use_locking, name=name)
+        return result if read_value else result.op
+
+    assign_add = _by_delta(updates.assign_add)
+    assign_sub = _by_delta(updates.assign_sub)
     scatter_update = _scatter(updates.scatter_update)
     scatter_add = _scatter(updates.scatter_add)
     scatter_sub = _scatter(updates.scatter_sub)
@@ -234,9 +243,9 @@ class Variable(Symbolic):
     scatter_div = _scatter(updates.scatter_div)
     scatter_min = _scatter(updates.scatter_min)
     scatter_max = _scatter(updates.scatter_max)
-    scatter_nd_update = updates.scatter_nd_update
-    scatter_nd_add = updates.scatter_nd_add
-    scatter_nd_sub = updates.scatter_nd_sub
+    scatter_nd_update = _scatter_nd(updates.scatter_nd_update)
+    scatter_nd_add = _scatter_nd(updates.scatter_nd_add)
+    scatter_nd_sub = _scatter_nd(updates.scatter_nd_sub)
 
     def __getitem__(self, key: Any) -> Any:
         """The slice also has `assign(value)`, which sets that part of the variable."""
