@@ -71,6 +71,7 @@ class Function:
     ys: list
     feeds: dict
     known: str
+    order: int = 0  # how often the op has been differentiated
 
     @classmethod
     def of(cls, row, known="shapes", bits=None):
@@ -95,32 +96,29 @@ class Function:
         if row.symmetric:
             first = b.op("AddV2", first, b.op("Einsum", first, equation="...ij->...ji"))
         b.op(row.op, first, *names[1:], name="it", **attrs)
+        outputs = [f"it:{place}" for place, y in enumerate(row.expected) if inexact(y)]
+        outputs = [b.op("Square", name) if place in row.any_sign else name for place, name in enumerate(outputs)]
         session = b.session(intra_op_parallelism_threads=1)
         find = session.graph.get_tensor_by_name
-        ys = [find(f"it:{place}") for place, y in enumerate(row.expected) if inexact(y)]
-        return cls(
-            session, [find(names[place]) for place in varied], ys, {find(k): v for k, v in values.items()}, known
-        )
+        xs, feeds = [find(names[place]) for place in varied], {find(name): x for name, x in values.items()}
+        return cls(session, xs, list(map(find, outputs)), feeds, known)
 
     def values(self, moved=None):
         return [np.asarray(y) for y in self.session.run(self.ys, self.feeds | (moved or {}))]
 
     def gradient(self):
-        """The gradients of all `xs`, under random seeds. Those of an op without a gradient are None."""
-        random = np.random.default_rng(len(self.feeds) - sum(x not in self.xs for x in self.feeds))
+        """The gradients of all `xs`, under random seeds; None if the op is declared to have no gradient."""
+        random = np.random.default_rng(len(self.xs))
         with self.session.graph.as_default():
             weights = [noise(y, random) for y in self.values()]
             seeds = [tf.placeholder(w.dtype, visible(w, self.known)) for w in weights]
-            grads = tf.gradients(self.ys, self.xs, seeds)
-            if self.xs[-1].name.startswith("in") and all(grad is None for grad in grads):
+            grads = tf.gradients(self.ys, self.xs, seeds, unconnected_gradients="zero" if self.order else "none")
+            if all(grad is None for grad in grads):
                 return None
-            grads = [
-                tf.raw_ops.ZerosLike(x) if g is None else tf.convert_to_tensor(g)
-                for x, g in zip(self.xs, grads, strict=True)
-            ]
-        return Function(
-            self.session, self.xs + seeds, grads, self.feeds | dict(zip(seeds, weights, strict=True)), self.known
-        )
+            pairs = zip(self.xs, grads, strict=True)
+            grads = [tf.zeros_like(x) if grad is None else tf.convert_to_tensor(grad) for x, grad in pairs]
+        feeds = self.feeds | dict(zip(seeds, weights, strict=True))
+        return Function(self.session, self.xs + seeds, grads, feeds, self.known, self.order + 1)
 
 
 def visible(value, known):
@@ -155,7 +153,7 @@ def check_by_differences(function, gradient, narrowest, directions=2):
             measured = (ahead - behind) / (2 * step)
             claimed = (wide(grad).conj() * shift / step).real.ravel()
             allowed = tolerance * (np.linalg.norm(measured) + np.linalg.norm(claimed) + 1e-2) + rounding
-            assert abs(measured.sum() - claimed.sum()) <= allowed, (
+            assert abs(measured.sum() - claimed.sum()) <= allowed < np.inf, (
                 f"along {x.name}: {claimed.sum()} for {measured.sum()}"
             )
 

@@ -1,5 +1,6 @@
 import numpy as np
 
+import headrace as tf
 from tests.ops.table import HALF, INF, NAN, Error, Row, rand, wide
 
 EQUATIONS = [
@@ -56,6 +57,8 @@ def product_rows():
     yield Row("Cross", [a, b], np.cross(wide(a), wide(b)), sums=True)
     yield Row("Cross", [[1, 0, 0], [0, 1, 0]], [0, 0, 1])
     yield Row("Cross", [rand(2), rand(2)], Error("size 3"))
+    a, b = rand(2, 1, 2, 3), rand(3, 3, 2)
+    yield Row("BatchMatMulV3", [a, b], wide(a) @ b, sums=True, Tout=tf.float32)
     for dtype in [np.float32, np.complex64]:
         for left, right in [(False, False), (False, True), (True, False), (True, True)]:
             a, b = rand(2, 3, 3, dtype=dtype), rand(3, 3, dtype=dtype)

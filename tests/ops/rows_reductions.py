@@ -57,16 +57,13 @@ def scan_rows():
 def zero_rows():
     """Products with no, one and several zeros, taken exactly there."""
     x = np.float32([[2, 3, -1, 0.5], [2, 0, 3, 4], [0, 3, 0, 2], [0, 0, 2, 0], [0, 0, 0, 0]])
-    exactly = {"gradient_order": 3}
     for axes in [[-1], [0], [0, 1]]:
-        yield Row("Prod", [x, axes], x.prod(tuple(axes)), gradient_at=[x, axes], **exactly)
+        yield Row("Prod", [x, axes], x.prod(tuple(axes)), gradient_at=[x, axes], gradient_order=3)
     before = np.concatenate([np.ones((5, 1)), x[:, :-1]], 1).cumprod(1)
     for exclusive, expected in [(False, x.cumprod(1)), (True, before)]:
         for step in [1, -1]:
             at = [x[:, ::step].copy(), -1]
-            yield Row(
-                "Cumprod", at, expected[:, ::step], exclusive=exclusive, reverse=step < 0, gradient_at=at, **exactly
-            )
+            yield Row("Cumprod", at, expected[:, ::step], exclusive=exclusive, reverse=step < 0, gradient_at=at)
     z = rand(3, 2, dtype=np.complex64)
     yield Row("Prod", [z, 0], wide(z).prod(0), sums=True)
     yield Row("Cumprod", [z, 0], wide(z).cumprod(0), sums=True)
@@ -89,8 +86,15 @@ def segment_rows():
             if name != "Mean":
                 expected = reduced(ids, 5, {"Max": limits.min, "Min": limits.max}.get(name, name == "Prod"))
                 yield Row(
-                    f"UnsortedSegment{name}", [x.reshape(2, 3, *x.shape[1:]), ids, 5], expected, sums=name == "Sum"
+                    f"UnsortedSegment{name}",
+                    [x.reshape(2, 3, *x.shape[1:]), ids, 5],
+                    expected,
+                    sums=name == "Sum",
+                    no_gradient_check=name in ("Max", "Min") and "empty segments are huge",
                 )
+    x = np.float32([[1, 6], [2, 5], [3, 4], [0.5, 7]])
+    yield Row("UnsortedSegmentMax", [x, [1, 0, 1, -1], 2], [[2.0, 5.0], [3.0, 6.0]])
+    yield Row("UnsortedSegmentMin", [x, [1, 0, 1, -1], 2], [[2.0, 5.0], [1.0, 4.0]])
     x, ids = rand(3000, 64), rand(3000, dtype=np.uint8).astype(np.int64) ** 2
     yield Row("UnsortedSegmentSum", [x, ids, 90], (ids == np.arange(90)[:, None]) @ wide(x), sums=True)
     yield Row("UnsortedSegmentSum", [[1.0, 2.0], 1, 2], [[0.0, 0.0], [1.0, 2.0]])

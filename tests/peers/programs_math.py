@@ -30,7 +30,6 @@ def pointwise(tf):
     x, y = tf.constant(_rand(2, 3)), tf.constant(_rand(3))
     ys = [getattr(tf, name)(x) for name in UNARY.split() if name not in ("imag", "angle", "log_sigmoid")]
     ys += [getattr(tf, name)(x, y) for name in BINARY.split()]
-    ys += [getattr(tf.math, name)(x, y) for name in ["xlogy", "xdivy", "xlog1py", "multiply_no_nan"]]
     ys += [tf.log_sigmoid(x), tf.math.softplus(x), tf.math.softsign(x), tf.scalar_mul(2, x), tf.polygamma(2.0, x)]
     unnamed = [
         tf.imag(x),
@@ -38,6 +37,7 @@ def pointwise(tf):
         tf.math.reciprocal_no_nan([0.0, 2.0]),
         tf.math.polyval([2.0, 1.0, 3.0], x),
     ]
+    unnamed += [getattr(tf.math, name)(x, y) for name in ["xlogy", "xdivy", "xlog1py", "multiply_no_nan"]]
     return _described(tf, [y for y in ys if "lbeta" not in y.name and "is_" not in y.name], names=True), _described(
         tf, ys + unnamed
     )
@@ -52,7 +52,7 @@ def which_gradients_are_none(tf):
 def integers_and_bools(tf):
     i, p, q = tf.constant([-7, 7, 100]), tf.constant([True, False]), tf.constant([[True], [False]])
     ys = [f(i, 2) for f in [tf.div, tf.divide, tf.truediv, tf.floordiv, tf.mod, tf.truncatediv, tf.truncatemod]]
-    ys += [tf.truediv(tf.cast(i, tf.int8), 2), tf.round(i), tf.abs(i), tf.reduce_mean(i), tf.add(1, tf.to_int64(i))]
+    ys += [tf.truediv(tf.cast(i, tf.int8), 2), tf.round(i), tf.abs(i), tf.reduce_mean(i), tf.add(tf.to_int64(i), 1)]
     ys += [
         getattr(tf.bitwise, name)(i, 3)
         for name in ["bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"]
@@ -114,7 +114,7 @@ def clipping(tf):
     kept = [b, tf.clip_by_norm(sparse, 1.0), tf.clip_by_value(sparse, 0.3, 0.6), tf.scalar_mul(2.0, sparse)]
     ys = [a, norm, *[item.values for item in kept], tf.add_n([sparse, sparse]), tf.global_norm([x, y])]
     ys += [tf.clip_by_norm(x, 0.9, axes=[1]), tf.clip_by_norm(x * 0, 1.0), tf.clip_by_average_norm(x, 0.01)]
-    ys += [tf.clip_by_global_norm([x], 100.0)[0][0], tf.clip_by_global_norm([x], 1.0, use_norm=4.0)[0][0]]
+    ys += [tf.clip_by_global_norm([x], 100.0)[0][0], tf.clip_by_global_norm([x], 1.0, use_norm=norm)[0][0]]
     infinite = tf.clip_by_global_norm([tf.constant([np.inf, 1.0])], 1.0)[0]
     named = [norm, a, tf.clip_by_value(x, 0, 1), tf.clip_by_norm(x, 1)]
     return _with_gradients(tf, ys, [x, y]), nothing is None, tf.Session().run(infinite), [t.name for t in named]
@@ -149,7 +149,8 @@ def norms(tf):
     ys = [tf.norm(x, order, axis) for order in ["euclidean", 1, 2, np.inf] for axis in [None, -1, (0, 2), [2, 1]]]
     ys += [tf.norm(x, 3, 1, keep_dims=True), tf.norm(x, "fro", [-2, -1], True), *tf.linalg.normalize(x, axis=1)]
     ys += [tf.math.l2_normalize(x), tf.linalg.l2_normalize(x, dim=1)]
-    return _with_gradients(tf, ys, [x])
+    (values, _, _), grads = _with_gradients(tf, ys, [x])  # TensorFlow loses the static shape of a spectral norm
+    return values, grads
 
 
 def linear_algebra(tf):

@@ -57,6 +57,15 @@ def test_gradient_at_an_awkward_point(session, function, at, expected, ranked):
         assert_allclose(grad, right, atol=1e-15)
 
 
+@pytest.mark.parametrize(("function", "order"), [(tf.cumprod, 3), (tf.reduce_prod, 4)])
+def test_a_product_of_zeros_has_a_mixed_derivative(session, function, order):
+    x = tf.constant([0.0] * order)
+    y = function(x)
+    for place in reversed(range(order)):
+        y = tf.gradients(y, x)[0][place]
+    assert session.run(y) == 1
+
+
 @pytest.mark.usefixtures("session")
 def test_a_product_is_differentiated_without_transposing_anything():
     a, b = tf.placeholder(tf.float32, [None, 3, 4]), tf.placeholder(tf.float32, [4, 5])
