@@ -92,12 +92,15 @@ const RegisteredOp kTranscendental[] = {
     Smooth("Atanh", kInexact, Primitive<Fn::kAtanh>, [](Point p) { return p.dy / (1 - Square(p.x)); }),
 };
 
-// The gradient of another op as TensorFlow writes it into graphs, from that op's result.
-Op GradientOp(std::string_view name, Value (*gradient)(Point)) {
+// The gradient of another op as TensorFlow writes it into graphs, from that op's result. Only some of
+// these ops conjugate it.
+Op GradientOp(std::string_view name, Value (*gradient)(Point), bool conjugates = true) {
   return Op(name, "y: T, dy: T -> z: T")
       .Type("T", kInexact)
       .ShapeRule([](ShapeContext& c) { return CommonShape(c, 0, 2); })
-      .Lower([gradient](Rewrite& r) { return Values{gradient({.y = Conj(r.input(0)), .dy = r.input(1)})}; });
+      .Lower([=](Rewrite& r) {
+        return Values{gradient({.y = conjugates ? Conj(r.input(0)) : r.input(0), .dy = r.input(1)})};
+      });
 }
 
 const RegisteredOp kGradientOps[] = {
@@ -105,8 +108,8 @@ const RegisteredOp kGradientOps[] = {
     GradientOp("InvGrad", ReciprocalGradient),
     GradientOp("SqrtGrad", SqrtGradient),
     GradientOp("RsqrtGrad", RsqrtGradient),
-    GradientOp("SigmoidGrad", SigmoidGradient),
-    GradientOp("TanhGrad", TanhGradient),
+    GradientOp("SigmoidGrad", SigmoidGradient, /*conjugates=*/false),
+    GradientOp("TanhGrad", TanhGradient, /*conjugates=*/false),
 };
 
 Op Predicate(std::string_view name, Expr (*fn)(Expr)) {

@@ -23,6 +23,8 @@ namespace {
 // Eigen is slow to compile, so all the work is done on this one type.
 using Matrix = Eigen::MatrixXd;
 
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
 // A result that is left empty becomes NaN.
 using Results = std::array<Matrix, 3>;
 // It takes one matrix of each input, and gives nothing if the first is singular.
@@ -38,7 +40,7 @@ struct Batch {
 
   void Store(const Matrix& matrix, void* data, int64_t index) const {
     Matrix turned = matrix.transpose();
-    if (turned.size() == 0) turned.setConstant(columns, rows, std::numeric_limits<double>::quiet_NaN());
+    if (turned.size() == 0) turned.setConstant(columns, rows, kNaN);
     FindConverter(kDouble, dtype)(turned.data(), static_cast<char*>(data) + index * bytes(), rows * columns);
   }
 
@@ -106,7 +108,9 @@ Eigen::ArrayXd Pivots(const Matrix& a) {
 Kernel CholeskyKernel(const NodeContext& c) {
   return ForEachMatrix(c, [](const Matrix& a, const Matrix&) {
     const Eigen::LLT<Matrix> factors(a);
-    return factors.info() == Eigen::Success ? Results{Matrix(factors.matrixL())} : Results();
+    Matrix lower = factors.matrixLLT();
+    if (factors.info() != Eigen::Success) lower.fill(kNaN);
+    return Results{lower.triangularView<Eigen::Lower>()};
   });
 }
 

@@ -105,7 +105,12 @@ def smooth_rows():
     for op, slope in SLOPES.items():
         for dtype in [np.float32, np.complex64]:
             y, dy = rand(2, 3, dtype=dtype), rand(2, 3, dtype=dtype)
-            yield Row(op, [y, dy], wide(dy) * slope(wide(y)).conj(), sums=True)
+            yield Row(
+                op,
+                [y, dy],
+                wide(dy) * slope(wide(y) if op in ("SigmoidGrad", "TanhGrad") else wide(y).conj()),
+                sums=True,
+            )
 
 
 def gamma_rows():

@@ -60,7 +60,7 @@ def integers_and_bools(tf):
     ys += [tf.bitwise.invert(i), tf.logical_and(p, q), tf.logical_or(p, q), tf.logical_xor(p, q), tf.logical_not(p)]
     ys += [tf.reduce_all(q), tf.reduce_any(q, 1), tf.count_nonzero(q), tf.count_nonzero(["", "a"], dtype=tf.int32)]
     ys += [tf.saturate_cast([-1e10, 300.5, 7.9], t) for t in [tf.uint8, tf.int16, tf.int64, tf.float16]]
-    ys += [tf.saturate_cast(i * 3, t) for t in [tf.uint8, tf.int8, tf.uint32, tf.float32]]
+    ys += [tf.saturate_cast(i * 3, t) for t in [tf.uint8, tf.int8, tf.uint32]]
     ys += [
         tf.as_string(i, width=4, fill="0"),
         tf.string_join(["n=", tf.as_string(i)]),

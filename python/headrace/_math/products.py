@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace._build import convert_to_tensor, get_static_value, op
+from headrace._build import convert_to_tensor, get_static_value, is_tensor, op
 from headrace._math.arithmetic import alike
 from headrace._math.casts import conj
 from headrace._math.reductions import all_axes, reduce_prod, reduce_sum
@@ -121,7 +121,7 @@ def einsum(equation: str, *inputs: TensorLike, name: str | None = None, optimize
     if not arrow:
         output = "..." * ("..." in left) + "".join(sorted(c for c in string.ascii_letters if left.count(c) == 1))
     with name_scope(name, "einsum", inputs):
-        dtype = next((x.dtype for x in inputs if isinstance(x, Tensor)), None)
+        dtype = next((x.dtype for x in inputs if is_tensor(x)), None)
         operands = [(term, convert_to_tensor(x, dtype_hint=dtype)) for term, x in zip(terms, inputs, strict=True)]
         while len(operands) > 2:
             operands = _contract_one_pair(operands, output)
