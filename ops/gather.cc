@@ -33,9 +33,10 @@ absl::StatusOr<Shape> GatherShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(const std::optional<int> axis, AxisInput(c, 2, params.rank()));
   if (!axis || !indices.has_rank()) return Shape::Unknown();
   HR_ASSIGN_OR_RETURN(const int batch, BatchAxes(c));
-  HR_REQUIRE(batch <= *axis && params.Sub(0, batch).CouldBe(indices.Sub(0, batch)), "shapes ", params, " and ", indices,
-             " do not share ", batch, " batch axes before axis ", *axis);
-  return params.Sub(0, *axis).Append(indices.Sub(batch)).Append(params.Sub(*axis + 1));
+  std::optional<Shape> shape = Merge(params.Sub(0, batch), indices.Sub(0, batch));
+  HR_REQUIRE(batch <= *axis && shape, "shapes ", params, " and ", indices, " do not share ", batch,
+             " batch axes before axis ", *axis);
+  return shape->Append(params.Sub(batch, *axis)).Append(indices.Sub(batch)).Append(params.Sub(*axis + 1));
 }
 
 absl::StatusOr<Kernel> PrepareGather(PrepareContext& c) {

@@ -1,5 +1,6 @@
 // Ops that put a border around a tensor.
 #include "core/dispatch.h"
+#include "graph/infer.h"
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
 #include "ops/shape_math.h"
@@ -10,10 +11,10 @@ namespace {
 absl::StatusOr<Shape> PadShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(Shape shape, OnePerAxis(c, 1, {2}));
   if (c.num_inputs() > 2) HR_RETURN_IF_ERROR(c.RequireRank(2, 0));
-  const std::optional<Ints> paddings = c.ints(1);
+  HR_ASSIGN_OR_RETURN(const std::optional<Ints> paddings, PartialInts::Read(c, 1));
   if (!paddings) return Shape::OfRank(shape.rank());
   for (int i = 0; const int64_t padding : *paddings) {
-    HR_REQUIRE(padding >= 0, "a padding is negative: ", c.value(1)->Preview());
+    HR_REQUIRE(padding >= 0 || (padding == kUnknownElement && !c.value(1)), "a padding is negative: ", padding);
     shape.Set(i / 2, shape.dim(i / 2) + padding);
     ++i;
   }

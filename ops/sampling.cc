@@ -33,7 +33,7 @@ void Accumulate(absl::Span<double> row) {
 absl::StatusOr<Kernel> PrepareMultinomial(PrepareContext& c) {
   const int64_t rows = c.output()[0], samples = c.output()[1], classes = c.input(0)[1];
   const int64_t scratch = c.Reserve(Dim(c.threads()) * classes * sizeof(double));
-  const int64_t reserved = rows * CeilDiv(samples, 4) * (c.input_type(0) == kDouble ? 8 : 4);
+  const int64_t reserved = rows * CeilDiv(samples, 4) * 8;  // as TensorFlow counts
   return Dispatch<IndexTypes>(c.output_type(), [&]<class Class>() -> Kernel {
     return [=, stream = RandomStream(c), read = FindConverter(c.input_type(0), kDouble),
             size = SizeOf(c.input_type(0))](RunContext& run) {
@@ -107,22 +107,66 @@ absl::Status SamplerShapes(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-// A distribution over the classes below `size`: an even one, or Zipf's.
-struct Classes {
-  int64_t size;
-  bool zipf;
+// Distributions over the classes below `size`.
+struct Even {
+  explicit Even(const Node& node) : size(node.attr<int64_t>("range_max")) {}
+  int64_t Draw(cpu::RandomWords& words) const { return static_cast<int64_t>(words.TwoWords() % size); }
+  double Probability(int64_t) const { return 1 / static_cast<double>(size); }
 
-  int64_t Draw(cpu::RandomWords& words) const {
-    if (!zipf) return static_cast<int64_t>(words.TwoWords() % size);
-    return static_cast<int64_t>((static_cast<uint64_t>(std::exp(words.Uniform() * std::log1p(size))) - 1) % size);
-  }
-  double Probability(int64_t item) const {
-    return zipf ? std::log1p(1 / (static_cast<double>(item) + 1)) / std::log1p(size) : 1 / static_cast<double>(size);
-  }
+  int64_t size;
 };
 
-Kernel PrepareSampler(PrepareContext& c, bool zipf) {
-  return [stream = RandomStream(c), classes = Classes{c.attr<int64_t>("range_max"), zipf}, count = c.output(0)[0],
+struct Zipf {
+  explicit Zipf(const Node& node) : size(node.attr<int64_t>("range_max")), span(std::log1p(size)) {}
+  int64_t Draw(cpu::RandomWords& words) const {
+    return static_cast<int64_t>((static_cast<uint64_t>(std::exp(words.Uniform() * span)) - 1) % size);
+  }
+  double Probability(int64_t item) const { return std::log1p(1 / (static_cast<double>(item) + 1)) / span; }
+
+  int64_t size;
+  double span;
+};
+
+// The reserved classes come first, and have no weight.
+struct Unigrams {
+  explicit Unigrams(const Node& node)
+      : size(node.attr<int64_t>("range_max")), reserved(node.attr<int64_t>("num_reserved_ids")) {
+    for (const double count : node.attr<std::vector<float>>("unigrams"))
+      sums.push_back(sums.back() + std::pow(count, static_cast<double>(node.attr<float>("distortion"))));
+  }
+  int64_t Draw(cpu::RandomWords& words) const {
+    return reserved +
+           (std::upper_bound(sums.begin(), sums.end() - 1, words.Uniform() * sums.back()) - sums.begin() - 1);
+  }
+  double Probability(int64_t item) const {
+    return item < reserved ? 0 : (sums[item - reserved + 1] - sums[item - reserved]) / sums.back();
+  }
+
+  int64_t size, reserved;
+  std::vector<double> sums = {0};  // of the weights before each class, and of all
+};
+
+absl::Status UnigramSamplerShapes(ShapeContext& c) {
+  HR_RETURN_IF_ERROR(SamplerShapes(c));
+  HR_REQUIRE(
+      c.attr<std::string>("vocab_file").empty() && c.attr<int64_t>("num_shards") == 1 && c.attr<int64_t>("shard") == 0,
+      "vocabulary files and shards are not supported: give all the counts in 'unigrams'");
+  const Unigrams classes(c.node());
+  const int64_t listed = std::ssize(classes.sums) - 1;
+  HR_REQUIRE(classes.reserved >= 0 && classes.size - classes.reserved == listed, "'range_max' is ", classes.size,
+             ", but there are ", classes.reserved, " reserved classes and ", listed, " counts");
+  HR_REQUIRE(std::isfinite(classes.sums.back()) && std::ranges::is_sorted(classes.sums),
+             "the weights must be finite and not negative");
+  int64_t possible = 0;
+  for (int64_t i = 0; i < listed; ++i) possible += classes.sums[i + 1] > classes.sums[i] ? 1 : 0;
+  HR_REQUIRE(possible >= (c.attr<bool>("unique") ? c.attr<int64_t>("num_sampled") : 1), "only ", possible,
+             " classes have any weight");
+  return absl::OkStatus();
+}
+
+template <class Classes>
+Kernel PrepareSampler(PrepareContext& c) {
+  return [stream = RandomStream(c), classes = Classes(c.node()), count = c.output(0)[0],
           trues = c.input(0).num_elements(), unique = c.attr<bool>("unique")](RunContext& run) {
     cpu::RandomWords words(stream.Take(2 * count * RandomStream::kBlocksPerSample));
     int64_t* drawn = run.output<int64_t>(0);
@@ -147,7 +191,7 @@ Kernel PrepareSampler(PrepareContext& c, bool zipf) {
   };
 }
 
-Op Sampler(std::string_view name, bool zipf) {
+Op Sampler(std::string_view name) {
   return Op(name,
             "true_classes: int64 -> sampled_candidates: int64, true_expected_count: float32, sampled_expected_count: "
             "float32")
@@ -157,12 +201,20 @@ Op Sampler(std::string_view name, bool zipf) {
       .Required<int64_t>("range_max")
       .With(IsRandom)
       .ShapesRule(SamplerShapes)
-      .Cpu([zipf](PrepareContext& c) { return PrepareSampler(c, zipf); })
       .NoGradient();
 }
 
-const RegisteredOp kUniformCandidateSampler = Sampler("UniformCandidateSampler", false);
-const RegisteredOp kLogUniformCandidateSampler = Sampler("LogUniformCandidateSampler", true);
+const RegisteredOp kUniformCandidateSampler = Sampler("UniformCandidateSampler").Cpu(PrepareSampler<Even>);
+const RegisteredOp kLogUniformCandidateSampler = Sampler("LogUniformCandidateSampler").Cpu(PrepareSampler<Zipf>);
+const RegisteredOp kFixedUnigramCandidateSampler = Sampler("FixedUnigramCandidateSampler")
+                                                       .Optional("vocab_file", std::string())
+                                                       .Optional("distortion", 1.0f)
+                                                       .Optional("num_reserved_ids", int64_t{0})
+                                                       .Optional("num_shards", int64_t{1})
+                                                       .Optional("shard", int64_t{0})
+                                                       .Optional("unigrams", std::vector<float>())
+                                                       .ShapesRule(UnigramSamplerShapes)
+                                                       .Cpu(PrepareSampler<Unigrams>);
 
 absl::StatusOr<Shape> AccidentalHitsShape(ShapeContext& c) {
   HR_RETURN_IF_ERROR(TrueClassesShape(c).status());

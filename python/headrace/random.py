@@ -3,6 +3,7 @@
 from headrace import _missing
 from headrace._arrays.random import (
     categorical,
+    fixed_unigram_candidate_sampler,
     get_seed,
     log_uniform_candidate_sampler,
     multinomial,
@@ -17,8 +18,9 @@ from headrace._arrays.random import random_shuffle as shuffle
 from headrace._arrays.random import random_uniform as uniform
 
 __all__ = [
-    "categorical", "gamma", "get_seed", "log_uniform_candidate_sampler", "multinomial", "normal", "poisson",
-    "set_random_seed", "shuffle", "truncated_normal", "uniform", "uniform_candidate_sampler",
+    "categorical", "fixed_unigram_candidate_sampler", "gamma", "get_seed", "log_uniform_candidate_sampler",
+    "multinomial", "normal", "poisson", "set_random_seed", "shuffle", "truncated_normal", "uniform",
+    "uniform_candidate_sampler",
 ]  # fmt: skip
 
 __getattr__ = _missing.explain(__name__)

@@ -9,8 +9,9 @@ from tests.ops.table import HALF, Error, Row, rand, words
 
 # tests/python/test_random.py covers these.
 ELSEWHERE = {
-    "LogUniformCandidateSampler", "Multinomial", "RandomGamma", "RandomPoissonV2", "RandomShuffle",
-    "RandomStandardNormal", "RandomUniform", "RandomUniformInt", "TruncatedNormal", "UniformCandidateSampler",
+    "FixedUnigramCandidateSampler", "LogUniformCandidateSampler", "Multinomial", "RandomGamma", "RandomPoissonV2",
+    "RandomShuffle", "RandomStandardNormal", "RandomUniform", "RandomUniformInt", "TruncatedNormal",
+    "UniformCandidateSampler",
 }  # fmt: skip
 
 

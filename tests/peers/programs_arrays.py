@@ -56,14 +56,15 @@ def rearranging(tf):
         tf.reshape(x, [-1, 12]), tf.reshape(x, [n, 2, 6]), tf.reshape(x, tf.concat([tf.shape(x)[:1], [12]], 0)),
         tf.reshape([7], []), tf.expand_dims(x, dim=-1), tf.squeeze(x[:, :1], squeeze_dims=[1]), tf.squeeze([[1]], 0),
         tf.transpose(x), tf.transpose(anything), tf.matrix_transpose(x), tf.matrix_transpose(anything),
-        tf.transpose([[1j, 2]], conjugate=True), tf.concat([x, x], -1), tf.concat([[1], [], [2]], 0), tf.concat(x, 0),
+        tf.transpose([[1j, 2]], conjugate=True), tf.concat([x, x], -1), tf.concat([[n], [2]], 0), tf.concat(x, 0),
         tf.concat([x.shape[1:], [n]], 0), tf.stack([n, 3]), tf.stack([x, x], -1), tf.stack([[1, 2], [3, 4]], 1),
         tf.unstack(x, axis=1), tf.unstack(x, 2), tf.split(x, 2, 2), tf.split(x, [1, -1], 1), tf.tile(x, [1, 2, 1]),
         tf.tile([[1, 2]], [n, 2]), tf.repeat([1, 2], 2), tf.repeat(x, 2, 1), tf.repeat([[1, 2], [3, 4]], [0, 3], -1),
         tf.repeat([1, 2], [n, 1]), tf.pad(x, [[0, 0], [1, 2], [0, 1]]), tf.pad([1], [[1, 1]], constant_values=5),
         tf.pad(x, [[0, 0], [1, 2], [0, 1]], "reflect"), tf.reverse(x, [-1]), tf.roll(x, 1, 2),
         tf.reverse_sequence(x, [2, 3], seq_dim=1), tf.space_to_depth(image, 2), tf.depth_to_space(image, 2),
-        tf.space_to_batch(image, [[1, 1], [0, 2]], 2), tf.required_space_to_batch_paddings([5, 7], [2, 3], [[1, 1]] * 2),
+        tf.space_to_batch(image, [[1, 1], [0, 2]], 2), tf.pad(x, [[0, 0], [1, 2], [0, n]]),
+        tf.required_space_to_batch_paddings([5, 7], [2, 3], [[1, 1]] * 2),
         tf.broadcast_to([1, 2], [n, 2]), tf.broadcast_dynamic_shape([1, 3], [2, 1]), tf.bitcast(x, tf.int32),
         tf.extract_image_patches(image, [1, 3, 3, 1], [1, 2, 2, 1], [1, 1, 1, 1], "SAME"),
     ]  # fmt: skip
@@ -72,16 +73,16 @@ def rearranging(tf):
 
 def indexing(tf):
     feeds = {}
-    x = _fed(tf, feeds, _data(2, 3, 4))
+    x, picks = _fed(tf, feeds, _data(2, 3, 4)), _fed(tf, feeds, np.int32([[0], [2]]))
     made = [
         tf.slice(x, [0, 1, 0], [-1, 2, -1]), tf.slice(x, [tf.shape(x)[0] - 1, 0, 0], [1, 2, 3]),
         tf.slice(x, [0, 0, 0], [tf.shape(x)[0], 2, 3]), tf.strided_slice(x, [0, 1], [2, 3]), tf.gather(x, [1, 1]),
-        tf.gather(x, 2, axis=-1), tf.gather(x, [[0], [2]], batch_dims=1), tf.batch_gather(x, [[0], [2]]),
+        tf.gather(x, 2, axis=-1), tf.gather(x, picks, batch_dims=1), tf.batch_gather(x, [[0], [2]]),
         tf.gather_nd(x, [[0, 1]]), tf.gather_nd(x, [[[0, 1]], [[2, 3]]], batch_dims=1), tf.where(x > 0.5),
         tf.where([True, False], x, -x), tf.where_v2(x > 0.5, x, 0), tf.boolean_mask(x, [False, True]),
         tf.boolean_mask(x, x[..., 0] > 0.5), tf.boolean_mask(x, [True, False, True], axis=1),
         tf.scatter_nd([[1], [1]], [2.0, 3.0], [3]), tf.tensor_scatter_nd_update([1, 2], [[0]], [5]),
-        tf.sparse_to_dense([[0, 1]], [2, 2], 1.0), tf.dynamic_partition(x, [1, 0], 2),
+        tf.sparse_to_dense([[0, 1]], [2, 2], 1.0), tf.dynamic_partition(x, tf.range(tf.shape(x)[0]), 2),
         tf.dynamic_stitch([[1], [0]], [[1.0], [2.0]]), tf.diag([1, 2]), tf.diag_part([[1, 2], [3, 4]]),
         tf.matrix_band_part(x, -1, 0), tf.matrix_diag(x), tf.matrix_diag([1.0], k=1, padding_value=3),
         tf.matrix_diag_part(x), tf.matrix_diag_part(x, k=(-1, 1)), tf.matrix_set_diag(x, x[..., 0]),
@@ -128,9 +129,9 @@ def assertions(tf):
     x, anything = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32)
     session, feeds = tf.Session(), {x: [1, 2], anything: [[np.inf]]}
     makers = [
-        lambda: tf.assert_equal(x, [1, 2]), lambda: tf.assert_equal(x, 1), lambda: tf.assert_equal(1, 2),
-        lambda: tf.assert_none_equal(x, 3), lambda: tf.assert_less(x, 2), lambda: tf.assert_less_equal(x, 2),
-        lambda: tf.assert_greater([1, 2], 1), lambda: tf.assert_greater_equal(x, 1), lambda: tf.assert_positive(-x),
+        lambda: tf.assert_equal(x, [1.0, 2]), lambda: tf.assert_equal(x, 1.0), lambda: tf.assert_equal(1, 2),
+        lambda: tf.assert_none_equal(x, 3.0), lambda: tf.assert_less(x, 2.0), lambda: tf.assert_less_equal(x, 2.0),
+        lambda: tf.assert_greater([1, 2], 1), lambda: tf.assert_greater_equal(x, 1.0), lambda: tf.assert_positive(-x),
         lambda: tf.assert_positive(0), lambda: tf.assert_non_negative(x - 1), lambda: tf.assert_negative(-x),
         lambda: tf.assert_non_positive(x), lambda: tf.assert_near(x, x + 1e-7), lambda: tf.assert_near(x, x + 1e-3),
         lambda: tf.assert_rank(x, 2), lambda: tf.assert_rank(anything, 1), lambda: tf.assert_rank(anything, 2),
@@ -146,7 +147,8 @@ def mistakes(tf):
     x = tf.placeholder(tf.float32, [None, 4])
     makers = [
         lambda: tf.reshape(tf.zeros([3]), [2]), lambda: tf.concat([x, tf.zeros([1, 3])], 0), lambda: tf.unstack(x),
-        lambda: tf.split(x, 3, 1), lambda: tf.expand_dims(x), lambda: tf.expand_dims(x, 0, dim=0), lambda: tf.where(x, x),
+        lambda: tf.split(x, 3, 1), lambda: tf.expand_dims(x), lambda: tf.expand_dims(x, 0, dim=0),
+        lambda: tf.where(x, x),
         lambda: tf.pad(x, [[0, 0]] * 2, "wrap"), lambda: tf.random_uniform([1], dtype=tf.int32), lambda: tf.zeros([-1]),
         lambda: tf.boolean_mask(x, True), lambda: tf.one_hot([1], 2, 1, 0.0), lambda: tf.stack([x, x], 4),
         lambda: tf.image.resize_images(x, [2, 2]), lambda: tf.image.central_crop(tf.zeros([2, 2, 1]), 1.5),
@@ -163,7 +165,7 @@ def image_geometry(tf):
         made += [im.resize_images(x, size, m, a) for m in range(4) for size, a in [([4, 23], False), ([9, 3], True)]]
         made += [im.flip_left_right(x), im.flip_up_down(x), im.transpose(x), im.crop_to_bounding_box(x, 1, 2, 3, 4)]
         made += [im.pad_to_bounding_box(x, 1, 2, 9, 13), im.resize_image_with_crop_or_pad(x, 4, 15)]
-        made += [im.central_crop(x, 0.6), im.resize_image_with_pad(x, 6, 6)]
+        made += [im.central_crop(x, 0.5), im.resize_image_with_pad(x, 8, 5)]
     made += [im.resize(batch, [5, 5], preserve_aspect_ratio=True), im.resize_bicubic(batch, [9, 4], False, None, True)]
     boxes = [[0, 0, 1, 1], [0.21, 0.93, 1.3, -0.12]]
     made += [im.crop_and_resize(batch, boxes, [1, 0], [4, 5], method, 9) for method in ["bilinear", "nearest"]]

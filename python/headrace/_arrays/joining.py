@@ -9,7 +9,7 @@ from headrace import _dtypes
 from headrace._arrays import generators
 from headrace._arrays.arguments import as_type, positive_axis
 from headrace._arrays.shapes import broadcast_to, expand_dims, reshape, shape, sizes_of
-from headrace._build import convert_to_tensor, get_static_value, is_tensor, node, op
+from headrace._build import convert_to_tensor, get_static_value, node, op
 from headrace._scopes import name_scope
 from headrace._shapes import Dimension, TensorShape
 from headrace._tensor import Tensor, TensorLike
@@ -21,10 +21,8 @@ def concat(values: Any, axis: TensorLike, name: str | None = "concat") -> Tensor
     parts = list(values) if isinstance(values, list | tuple) else [values]
     if len(parts) == 1:
         return op("Identity", parts[0], name=name or "concat")
-    if not any(map(is_tensor, parts)):  # an empty list has no type of its own
-        parts = [part for part in parts if not (isinstance(part, list | tuple) and not part)] or parts
     parts = [part.as_list() if isinstance(part, TensorShape) else part for part in parts]
-    return op("ConcatV2", parts, axis, name=name) if len(parts) != 1 else concat(parts, axis, name)
+    return op("ConcatV2", parts, axis, name=name)
 
 
 def stack(values: Any, axis: int = 0, name: str | None = "stack") -> Tensor:

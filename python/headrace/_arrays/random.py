@@ -2,6 +2,8 @@
 
 import itertools
 import operator
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from headrace import _dtypes
@@ -187,6 +189,35 @@ def log_uniform_candidate_sampler(
     """As `uniform_candidate_sampler`, for classes in order of falling frequency, by Zipf's law."""
     attrs = {"num_true": num_true, "num_sampled": num_sampled, "unique": unique, "range_max": range_max}
     return _draw("LogUniformCandidateSampler", seed, true_classes, name=name, **attrs).values()
+
+
+def fixed_unigram_candidate_sampler(
+    true_classes: TensorLike,
+    num_true: int,
+    num_sampled: int,
+    unique: bool,
+    range_max: int,
+    vocab_file: str = "",
+    distortion: float = 1.0,
+    num_reserved_ids: int = 0,
+    num_shards: int = 1,
+    shard: int = 0,
+    unigrams: Sequence[float] = (),
+    seed: int | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, ...]:
+    """Each class weighs its count to the power `distortion`. A file, which is read now, has a count after the last
+    comma of each line.
+    """
+    if vocab_file:
+        if len(unigrams):
+            raise ValueError("Cannot specify both 'vocab_file' and 'unigrams'")
+        unigrams = [float(line.rpartition(b",")[2]) for line in Path(vocab_file).read_bytes().splitlines() if line]
+    return _draw(
+        "FixedUnigramCandidateSampler", seed, true_classes, num_true=num_true, num_sampled=num_sampled, unique=unique,
+        range_max=range_max, distortion=distortion, num_reserved_ids=num_reserved_ids, num_shards=num_shards,
+        shard=shard, unigrams=unigrams, name=name,
+    ).values()  # fmt: skip
 
 
 def compute_accidental_hits(
