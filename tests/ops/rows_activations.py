@@ -42,20 +42,26 @@ def cross_entropy(logits, labels):
     return -(labels * logarithm).sum(1), np.exp(logarithm) - labels
 
 
+def dense_row(logits, labels):
+    """The op's gradient takes the labels to add up to 1, so they must stay as they are."""
+    inputs = [logits, labels]
+    return Row("SoftmaxCrossEntropyWithLogits", inputs, cross_entropy(logits, labels), sums=True, gradient_at=inputs)
+
+
 def loss_rows():
     dense, sparse = "SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"
     for dtype, rows, classes in [(np.float32, 5, 3), (np.float64, 2, 37), (HALF, 3, 4), (np.float32, 0, 3)]:
         logits, picks = rand(rows, classes, dtype=dtype), np.arange(rows) * 2 % classes
         # Halves and quarters add up to exactly 1 in any type.
         labels = (np.eye(classes)[picks] * 0.75 + np.eye(classes)[picks - 1] * 0.25).astype(dtype)
-        yield Row(dense, [logits, labels], cross_entropy(logits, labels), sums=True)
+        yield dense_row(logits, labels)
         for index in [np.int32, np.int64]:
             yield Row(sparse, [logits, picks.astype(index)], cross_entropy(logits, np.eye(classes)[picks]), sums=True)
     logits, labels = rand(4, 2), np.float32([[0.25, 0.75]])
-    yield Row(dense, [logits, labels], cross_entropy(logits, labels), sums=True)
-    yield Row(dense, [logits[:1, :1], labels], cross_entropy(logits[:1, :1], labels), sums=True)
+    yield dense_row(logits, labels)
+    yield dense_row(logits[:1, :1], labels)
     huge = np.float32([[1e4, -1e4, 0]])
-    yield Row(dense, [huge, [[0.0, 1.0, 0.0]]], ([2e4], [[1.0, -1.0, 0.0]]))
+    yield dense_row(huge, np.float32([[0, 1, 0]]))
     yield Row(sparse, [huge, [1]], ([2e4], [[1.0, -1.0, 0.0]]))
     yield Row(sparse, [[[-INF, 3.0]], [1]], ([0.0], [[0.0, 0.0]]))
     yield Row(dense, [logits, rand(4, 3)], Error("broadcast"))
