@@ -100,8 +100,23 @@ Value ExponentialBelowZero(Value weight, Value y) { return Select(y < 0, weight,
 Value SoftplusBend(Value weight, Value x) { return weight * Sigmoid(x) * Sigmoid(-x); }
 Value SoftsignBend(Value weight, Value x) { return weight * Sign(x) * -2 / Pow(Abs(x) + 1, 3); }
 
+// Behind a pool, only the maxima get a gradient, so it is enough to mask theirs.
+Values MaskBeforeUnpooling(Rewrite& r) {
+  const Node& unpool = *r.input(0).node;
+  if (unpool.op_name() != "MaxPoolGrad" || unpool.inputs()[0] != r.input(1)) return {};
+  const Value x = r.input(1), y = unpool.inputs()[1];
+  const auto same = [&](const char* list) { return y.node->attr<Ints>(list) == unpool.attr<Ints>(list); };
+  if (y.node->op_name() != "MaxPool" || y.node->inputs()[0] != x || !same("ksize") || !same("strides") ||
+      !same("explicit_paddings") || y.node->attr<std::string>("padding") != unpool.attr<std::string>("padding")) {
+    return {};
+  }
+  return {Build("MaxPoolGrad", {x, y, Build("ReluGrad", {unpool.inputs()[2], y})}, AttrsOf(unpool))};
+}
+
 const RegisteredOp kSlopes[] = {
-    Slope("ReluGrad", "features", kReals, Straight).Pointwise([](Expr dy, Expr x) { return Select(x > 0, dy, 0); }),
+    Slope("ReluGrad", "features", kReals, Straight)
+        .With(Simplifies(MaskBeforeUnpooling))
+        .Pointwise([](Expr dy, Expr x) { return Select(x > 0, dy, 0); }),
     Slope("Relu6Grad", "features", kReals, Straight).Pointwise([](Expr dy, Expr x) {
       return Select((x > 0) & (x < 6), dy, 0);
     }),

@@ -129,6 +129,34 @@ Op MaxPoolRoute(Form form, cpu::PoolGradient kind, std::string_view type = "T") 
       });
 }
 
+// The place of a maximum is what MaxPoolGradGrad fetches from an image of places. Doubles hold those exactly.
+Values LowerArgmax(Rewrite& r) {
+  const Value x = r.input(0), y = Build("MaxPool", {x}, WindowAttrs(r.node())), shape = ShapeOf(x);
+  const Value counted = r.attr<bool>("include_batch_in_index") ? shape : From(shape, 1);
+  const Value numbers = Build("Range", {0, Build("Prod", {Cast(counted, kInt64), 0}), 1});
+  const Value places = BroadcastTo(Reshape(Cast(numbers, kDouble), counted), shape);
+  const Value found = Build("MaxPoolGradGrad", {Cast(x, kDouble), Cast(y, kDouble), places}, WindowAttrs(r.node()));
+  return {y, Cast(found, r.attr<DType>("Targmax"))};
+}
+
+const RegisteredOp kMaxPoolWithArgmax =
+    Op("MaxPoolWithArgmax", "input: T -> output: T, argmax: Targmax")
+        .Type("T", kReals)
+        .Type("Targmax", kIndexTypes, kInt64)
+        .Required<Ints>("ksize")
+        .With([](Op& op) { DeclareWindow(op, /*spatial_axes=*/0); })
+        .Optional("include_batch_in_index", false)
+        .ShapesRule([](ShapeContext& c) -> absl::Status {
+          HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, 4));
+          HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c, Form::kImage, image));
+          for (int i = 0; i < 2; ++i) c.set_output(i, result.output);
+          return absl::OkStatus();
+        })
+        .Lower(LowerArgmax)
+        .Gradient([](const GradContext& g) {
+          return Grads{WithSameWindow(g, Form::kImage, "MaxPoolGrad", {g.input(0), g.output(), g.dy()})};
+        });
+
 const RegisteredOp kPools[] = {
     Pool("AvgPool", Form::kImage, "value: T"),
     Pool("AvgPool", Form::kVolume),

@@ -12,7 +12,7 @@ namespace {
 // Keeps the products of these attrs from overflowing.
 constexpr int64_t kLargestAttr = (int64_t{1} << 31) - 1;
 
-int FirstSpatialAxis(const Node& node) { return HasChannelsFirst(node) ? 2 : 1; }
+int FirstSpatialAxis(const Node& node) { return ChannelAxis(node) == 1 ? 2 : 1; }
 
 // Before and after each axis of the input.
 absl::StatusOr<Ints> ExplicitPaddings(const Node& node, int rank) {
@@ -67,7 +67,9 @@ void TransposesAll(Op& op, const Formatted& formatted) {
   });
 }
 
-int ChannelAxis(const Node& node) { return HasChannelsFirst(node) ? 1 : -1; }
+int ChannelAxis(const Node& node) {
+  return OpOf(node)->FindAttr("data_format") != nullptr && HasChannelsFirst(node) ? 1 : -1;
+}
 
 absl::StatusOr<Shape> SpatialPart(const Node& node, std::string_view what, const Ints& list, int rank) {
   const Shape all(list);

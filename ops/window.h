@@ -6,7 +6,8 @@
 
 namespace hr::ops {
 
-// Declares them, for images (2 spatial axes) or volumes (3). Dilations are for the op to declare.
+// Declares them, for images (2 spatial axes) or volumes (3); with 0, there is no data_format and the channels come
+// last. Dilations are for the op to declare.
 void DeclareWindow(Op& op, int spatial_axes);
 // The same without the strides.
 void DeclarePadding(Op& op, int spatial_axes);

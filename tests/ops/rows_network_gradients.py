@@ -115,6 +115,10 @@ def pooling_rows():
         if "Max" in op:
             yield Row(op.format("") + "V2", [*inputs, *lists.values()], first(result), **nchw)
     x, attrs = rand(1, 2, 2, 1), window_attrs("VALID", ksize=[2, 2], strides=[1, 1])
+    images, tops = np.float32([1, 2, 7, 4, 9, 3, 5, 6]).reshape(2, 2, 2, 1), np.float32([7, 9]).reshape(2, 1, 1, 1)
+    for whole, found in [(False, [2, 0]), (True, [2, 4])]:
+        expected = tops, np.int64(found).reshape(tops.shape)
+        yield Row("MaxPoolWithArgmax", [images], expected, include_batch_in_index=whole, **attrs)
     yield Row("MaxPoolGrad", [x, x[:, :1, :1], x], Error("'grad' has shape"), **attrs)
     yield Row("AvgPoolGrad", [[1, 2, 2, 1], x], Error("but 'grad' has shape"), **attrs)
     yield Row("MaxPoolV2", [x, [1, 0, 1, 1], [1, 1, 1, 1]], Error("'ksize' is"), padding="SAME")

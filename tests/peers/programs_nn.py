@@ -97,7 +97,11 @@ def pools(tf):
     ys += [nn.max_pool_v2(x[0], 2, 1, "SAME"), nn.avg_pool_v2(x, 2, 1, "VALID")]
     # Many elements tie for the maximum here.
     ys += [nn.max_pool(x - tf.stop_gradient(x) + tf.round(feeds[x]), 3, 1, "SAME")]
-    return names, _observe(tf, ys, [x], feeds)
+    found = [
+        nn.max_pool_with_argmax(x, [1, 3, 2, 1], [1, 2, 2, 1], "SAME", include_batch_in_index=b) for b in [False, True]
+    ]
+    places = _observe(tf, [pair.argmax for pair in found], [], feeds)
+    return names, places, _observe(tf, [*ys, found[0].output], [x], feeds)
 
 
 def statistics(tf):
@@ -119,7 +123,8 @@ def second_derivatives(tf):
     nn, feeds = tf.nn, {}
     x, w, scale = _fed(tf, feeds, 3, 4, 4, 2), _fed(tf, feeds, 3, 3, 2, 4), _fed(tf, feeds, 4)
     h = nn.fused_batch_norm(nn.conv2d(x, w, 1, "SAME"), scale, scale)[0]
-    h = nn.avg_pool(nn.max_pool(nn.elu(nn.bias_add(h, scale)), 2, 1, "SAME"), 4, 4, "VALID")[:, 0, 0]
+    # With the activation before the maximum, TensorFlow's answer disagrees with its own finite differences.
+    h = nn.avg_pool(nn.elu(nn.max_pool(nn.bias_add(h, scale), 2, 1, "SAME")), 4, 4, "VALID")[:, 0, 0]
     loss = nn.softmax_cross_entropy_with_logits_v2(np.eye(3, 4), h)
     loss += nn.sparse_softmax_cross_entropy_with_logits(labels=[3, 1, 0], logits=nn.softplus(h))
     return _observe(tf, tf.gradients(loss, [x, w]), [x, w, scale], feeds)

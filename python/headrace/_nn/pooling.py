@@ -1,9 +1,9 @@
 """Pooling."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from headrace._build import convert_to_tensor, op
+from headrace._build import convert_to_tensor, node, op
 from headrace._math.reductions import either
 from headrace._nn.arguments import as_row, window_attrs
 from headrace._nn.dilation import with_space_to_batch
@@ -107,6 +107,31 @@ def max_pool2d(
     input: TensorLike, ksize: Any, strides: Any, padding: Any, data_format: str | None = "NHWC", name: str | None = None
 ) -> Tensor:
     return max_pool(input, ksize, strides, padding, data_format, name or "MaxPool2d")
+
+
+class _WithArgmax(NamedTuple):
+    output: Tensor
+    argmax: Tensor
+
+
+def max_pool_with_argmax(
+    input: TensorLike,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NHWC",
+    Targmax: Any = None,
+    name: str | None = None,
+    output_dtype: Any = None,
+    include_batch_in_index: bool = False,
+) -> _WithArgmax:
+    """Also gives the place of each maximum in the flattened image, or in the flattened batch."""
+    if data_format != "NHWC":
+        raise ValueError(f"data_format must be 'NHWC', but is {data_format!r}")
+    attrs = window_attrs(2, padding, None, ksize=ksize, strides=strides)
+    attrs |= {"Targmax": either("output_dtype", output_dtype, "Targmax", Targmax)}
+    attrs |= {"include_batch_in_index": include_batch_in_index}
+    return _WithArgmax(*node("MaxPoolWithArgmax", input, name=name, **attrs).outputs)
 
 
 def pool(
