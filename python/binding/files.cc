@@ -20,7 +20,8 @@ nb::dict Entries(const CheckpointReader& reader) {
 
 void Replace(const nb::bytes& path, const nb::bytes& content) {
   const std::string_view bytes(content.c_str(), content.size());
-  Check(Unlocked([&, file = ToString(path)] {
+  const std::string file = ToString(path);
+  Check(Unlocked([&] {
     HR_RETURN_IF_ERROR(MakeFolders(Disk::Real(), FolderOf(file)));
     return ReplaceFile(Disk::Real(), file, bytes);
   }));
@@ -34,13 +35,16 @@ void BindFiles(nb::module_& module) {
              Check(reader.Find(ToString(name), static_cast<DType>(dtype), ToShape(sizes)).status());
            })
       .def("read", [](const CheckpointReader& reader, const nb::bytes& name) {
-        return ToNumpy(Unwrap(Unlocked([&, key = ToString(name)] { return reader.Read(key); })));
+        const std::string key = ToString(name);
+        return ToNumpy(Unwrap(Unlocked([&] { return reader.Read(key); })));
       });
   module.def("open_checkpoint", [](const nb::bytes& prefix) {
-    return Unwrap(Unlocked([path = ToString(prefix)] { return CheckpointReader::Open(path); }));
+    const std::string path = ToString(prefix);
+    return Unwrap(Unlocked([&] { return CheckpointReader::Open(path); }));
   });
   module.def("remove_checkpoint", [](const nb::bytes& prefix) {
-    Check(Unlocked([path = ToString(prefix)] { return RemoveCheckpoint(path); }));
+    const std::string path = ToString(prefix);
+    Check(Unlocked([&] { return RemoveCheckpoint(path); }));
   });
   module.def("replace_file", Replace);
 }

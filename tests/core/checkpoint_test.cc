@@ -61,9 +61,10 @@ class FaultyDisk : public Disk {
   }
   bool Fails() {
     errno = ENOSPC;
-    return --left_ == -1 || (dying_ && left_ < 0);
+    --left_;
+    return left_ == -1 || (dying_ && left_ < 0);
   }
-  const std::string& Publishing(const std::string& path) {
+  std::string Publishing(const std::string& path) {
     EXPECT_FALSE(unsynced_.contains(About(OpenFile::ForReading(path).get()).st_ino)) << path;
     EXPECT_FALSE(folder_unsynced_) << path;
     folder_unsynced_ = true;
@@ -239,6 +240,31 @@ TEST_F(CheckpointTest, AnIndexWithAbsurdEntriesAllocatesNothing) {
     const absl::StatusOr<CheckpointReader> reader = CheckpointReader::Open(Path("m"));
     EXPECT_THAT(reader.ok() ? ErrorOf(reader->Read("w", std::nullopt, refuse)) : ErrorOf(reader),
                 AllOf(HasSubstr("DATA_LOSS"), HasSubstr("tensor 'w'"), HasSubstr(Path("m."))));
+  }
+}
+
+TEST_F(CheckpointTest, NorDoesAMalformedIndexWhoseChecksumHolds) {
+  const Tensor half = Filled({1, 2}, 7);
+  ASSERT_TRUE(WriteCheckpoint(Path("m"), {{"w", half, Must(TensorSlice::Parse("2 2 0,1:-"))},
+                                          {"w", half, Must(TensorSlice::Parse("2 2 1,1:-"))}})
+                  .ok());
+  const std::string good = Must(ReadFile(Path("m.index")));
+  std::string_view footer = std::string_view(good).substr(good.size() - 48);
+  uint64_t end = 0;  // of the one data block, where the meta-index begins
+  ASSERT_TRUE(TakeVarint(footer, end));
+  const size_t checked = end - sizeof(uint32_t);
+  for (size_t place = 0; place < checked; ++place) {
+    for (const int change : {1, 0x80, 0xFF}) {
+      std::string file = good.substr(0, checked);
+      file[place] = static_cast<char>(file[place] ^ change);
+      PutFixed(Masked(absl::ComputeCrc32c(file)), file);
+      ASSERT_TRUE(WriteFile(Path("m.index"), file + good.substr(end)).ok());
+      const absl::StatusOr<CheckpointReader> reader = CheckpointReader::Open(Path("m"));
+      const absl::StatusOr<Tensor> w = reader.ok() ? reader->Read("w") : reader.status();
+      EXPECT_THAT(w.ok() ? Text(*w) : ErrorOf(w),
+                  AnyOf("float32[2, 2] [[7, 7], [7, 7]]", HasSubstr(Path("m")), HasSubstr("is not supported")))
+          << place;
+    }
   }
 }
 

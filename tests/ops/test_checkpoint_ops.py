@@ -20,8 +20,8 @@ def restore(prefix, name, spec="", dtype=tf.int32):
 
 
 @pytest.mark.parametrize("whole", [WHOLE, WHOLE.astype(bytes).astype(object)])
-@pytest.mark.usefixtures("both_paths")
-def test_shards_merge_and_any_slice_can_be_read(session, tmp_path, whole):
+@pytest.mark.usefixtures("both_paths", "session")
+def test_shards_merge_and_any_slice_can_be_read(tmp_path, whole):
     parts = [f"{tmp_path}/m_temp/part-{i}" for i in range(2)]
     for _ in range(2):  # the second time, over the first
         save(parts[0], ("w", "200 6 0,70:-", whole[:70]), ("all", "", whole))
@@ -42,7 +42,8 @@ def test_shards_merge_and_any_slice_can_be_read(session, tmp_path, whole):
         restore(tmp_path / "m", "w", "", dtype).eval()
 
 
-def test_slices_must_cover_what_is_asked_for(session, tmp_path):
+@pytest.mark.usefixtures("session")
+def test_slices_must_cover_what_is_asked_for(tmp_path):
     save(tmp_path / "m", ("w", "200 6 0,70:-", WHOLE[:70]))
     with pytest.raises(tf.errors.NotFoundError, match=r"tensor 'w'.*lacks some of its slices"):
         restore(tmp_path / "m", "w").eval()
@@ -61,7 +62,8 @@ def test_slices_must_cover_what_is_asked_for(session, tmp_path):
         *(([("w", spec, [1, 2])], "is not a shape and a slice") for spec in ("4", "4 3,2", "4 -:-", "x -", "4 -1,2")),
     ],
 )
-def test_a_faulty_save_leaves_nothing(session, tmp_path, items, pattern):
+@pytest.mark.usefixtures("session")
+def test_a_faulty_save_leaves_nothing(tmp_path, items, pattern):
     with pytest.raises(tf.errors.InvalidArgumentError, match=pattern):
         save(tmp_path / "m", *items)
     assert os.listdir(tmp_path) == []

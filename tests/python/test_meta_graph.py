@@ -57,7 +57,8 @@ def test_two_imports_have_variables_of_their_own(session, tmp_path):
 
 
 @pytest.mark.parametrize("as_text", [False, True])
-def test_collections_devices_and_input_map(session, tmp_path, as_text, caplog):
+@pytest.mark.usefixtures("session")
+def test_collections_devices_and_input_map(tmp_path, as_text, caplog):
     with tf.device("/job:ps/device:GPU:3"):
         x, w, y = model()
         tf.cond(w > 0, lambda: tf.add_to_collection("nodes", -x) or x, lambda: x)
@@ -77,7 +78,8 @@ def test_collections_devices_and_input_map(session, tmp_path, as_text, caplog):
             assert tf.train.load_variable(each.save(other, tmp_path / "m"), "w") == 2
 
 
-def test_a_scope_is_exported_with_its_inputs_unbound(session):
+@pytest.mark.usefixtures("session")
+def test_a_scope_is_exported_with_its_inputs_unbound():
     x = tf.placeholder(tf.float32, name="x")
     tf.Variable(0, name="outside")
     with tf.name_scope("net"):
@@ -91,7 +93,8 @@ def test_a_scope_is_exported_with_its_inputs_unbound(session):
         assert ([v.name for v in tf.global_variables()], other.run("y:0")) == (["w:0"], 6)
 
 
-def test_extraneous_savers_are_cleared(session):
+@pytest.mark.usefixtures("session")
+def test_extraneous_savers_are_cleared():
     model()
     tf.train.Saver()
     meta = tf.train.Saver().export_meta_graph(clear_extraneous_savers=True)
@@ -160,7 +163,8 @@ def test_a_model_without_variables(session, tmp_path):
     np.testing.assert_array_equal(other.run("y:0", {"x:0": [1]}), [2])
 
 
-def test_signatures_check_their_types(session):
+@pytest.mark.usefixtures("session")
+def test_signatures_check_their_types():
     text, scores = tf.placeholder(tf.string, [None], "text"), tf.placeholder(tf.float32, [None, 3], "scores")
     signature = tf.saved_model.signature_def_utils.classification_signature_def(text, None, scores)
     assert (signature.method_name, list(signature.outputs)) == ("tensorflow/serving/classify", ["scores"])
