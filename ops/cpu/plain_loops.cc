@@ -1,5 +1,6 @@
 // The pointwise functions that have no hand-written SIMD loop. The compiler vectorises the simple ones.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <complex>
 
@@ -49,18 +50,30 @@ Loop SlowBinary(F, Allowed = {}) {
   };
 }
 
+// With the scalars known and read beforehand, the compiler makes vector code, which does not branch on the data.
+template <class T, bool kScalarX, bool kScalarY>
+void SelectForm(const uint8_t* condition, const T* x, const T* y, T* out, size_t count) {
+  const T first_x = *x, first_y = *y;
+  for (size_t i = 0; i < count; ++i) {
+    const T a = kScalarX ? first_x : x[i], b = kScalarY ? first_y : y[i];
+    out[i] = condition[i] != 0 ? a : b;
+  }
+}
+
 template <class T>
 bool SelectLoop(const void* condition, const void* x, const void* y, void* out, size_t count, unsigned scalars) {
-  const auto select = [&](auto at) {
-    for (size_t i = 0; i < count; ++i) {
-      const T a = static_cast<const T*>(x)[at(i, 2)], b = static_cast<const T*>(y)[at(i, 4)];
-      static_cast<T*>(out)[i] = static_cast<const uint8_t*>(condition)[at(i, 1)] != 0 ? a : b;
-    }
-  };
-  if (scalars == 0) {
-    select([](size_t i, unsigned) { return i; });
-  } else {
-    select([&](size_t i, unsigned bit) { return (scalars & bit) != 0 ? 0 : i; });
+  constexpr std::array kForms = {SelectForm<T, false, false>, SelectForm<T, true, false>, SelectForm<T, false, true>,
+                                 SelectForm<T, true, true>};
+  const auto* flags = static_cast<const uint8_t*>(condition);
+  if ((scalars & 1) == 0) {
+    kForms[scalars >> 1](flags, static_cast<const T*>(x), static_cast<const T*>(y), static_cast<T*>(out), count);
+    return true;
+  }
+  const auto* chosen = static_cast<const T*>(*flags != 0 ? x : y);
+  if ((scalars & (*flags != 0 ? 2 : 4)) != 0) {
+    std::fill_n(static_cast<T*>(out), count, T(*chosen));
+  } else if (chosen != out) {
+    std::copy_n(chosen, count, static_cast<T*>(out));
   }
   return true;
 }

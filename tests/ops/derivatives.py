@@ -74,13 +74,13 @@ class Function:
     order: int = 0  # how often the op has been differentiated
 
     @classmethod
-    def of(cls, row, known="shapes", bits=None):
+    def of(cls, row, known="shapes", bits=None, at=None):
         """`known` is "shapes", "ranks" (sizes are open) or "nothing" (ranks are open, and the other inputs are fed).
 
-        Floats get `bits` bits, or keep the row's types.
+        Floats get `bits` bits, or keep the row's types. `at` gives other inputs than the usual ones.
         """
         b, names, values, varied = Builder(), [], {}, varied_inputs(row)
-        for place, (original, x) in enumerate(zip(row.inputs, point_of(row), strict=True)):
+        for place, (original, x) in enumerate(zip(row.inputs, at or point_of(row), strict=True)):
             value = x.astype(retyped(original.dtype, bits).as_numpy_dtype)
             if place in varied or known == "nothing":
                 names.append(
@@ -158,8 +158,8 @@ def check_by_differences(function, gradient, narrowest, directions=2):
             )
 
 
-def check_alike(actual, expected, tolerance):
+def check_alike(actual, expected, tolerance, equal_nan=False):
     for ours, theirs in zip(actual, expected, strict=True):
         assert ours.shape == theirs.shape
-        floor = tolerance * max(np.abs(wide(theirs)).max(initial=0), 1)
-        np.testing.assert_allclose(wide(ours), wide(theirs), rtol=0, atol=floor, equal_nan=False)
+        floor = tolerance * max(np.abs(wide(theirs)).max(initial=0, where=np.isfinite(wide(theirs))), 1)
+        np.testing.assert_allclose(wide(ours), wide(theirs), rtol=0, atol=floor, equal_nan=equal_nan)

@@ -41,7 +41,8 @@ def mutate(row, random):
             return number()
         if isinstance(value, list):
             place = random.integers(len(value) + 1)
-            return [*value[:place], number(), *value[place + 1 :]]
+            item = float(number()) if value and isinstance(value[0], float) else number()
+            return [*value[:place], item, *value[place + 1 :]]
         return tf.as_dtype(pick(TYPES)) if isinstance(value, tf.DType) else pick(["SAME", "VALID", "EXPLICIT", 0.0])
 
     row = copy.copy(row)

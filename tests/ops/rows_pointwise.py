@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -196,6 +197,9 @@ def logic_rows():
         yield Row("Select", [q, x, y], np.where(p, x, y))
         yield Row("Select", [p & q, x, y], np.where(p & q, x, y))
         yield Row("Select", [False, x, y], y)
+    for condition in [rand(3000, dtype=bool), np.True_, np.False_]:
+        for x, y in itertools.product([rand(3000), rand()], repeat=2):
+            yield Row("SelectV2", [condition, x, -y], np.where(condition, x, -y))
     yield Row("SelectV2", [p, 1.0, [NAN, 3.0]], [[1.0, 1.0], [NAN, 3.0]])
     yield Row("Select", [q, rand(3, 2), rand(3, 2)], Error("cannot choose"))
 

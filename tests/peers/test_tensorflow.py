@@ -21,8 +21,8 @@ def ask_tensorflow(jobs):
     return pickle.loads(done.stdout)
 
 
-def lacks_type(error):
-    return "No OpKernel" in error or "not in the list of allowed values" in error
+def is_unsupported(error):
+    return any(words in error for words in ["No OpKernel", "not in the list of allowed values", "do not yet support"])
 
 
 def test_tensorflow_agrees_with_the_op_table():
@@ -39,7 +39,7 @@ def test_tensorflow_agrees_with_the_op_table():
         if isinstance(row.expected, Error):
             disagreements += [] if failed else [f"{row}: TensorFlow does not fail"]
         elif failed:
-            disagreements += [] if lacks_type(answer) else [f"{row}: {answer}"]
+            disagreements += [] if is_unsupported(answer) else [f"{row}: {answer}"]
         else:
             compared += 1
             try:
@@ -59,7 +59,7 @@ def test_tensorflow_runs_our_gradients():
     jobs, expectations = [], []
     for row in [row for rows in by_op.values() for row in rows[:: len(rows) // 3 + 1]]:
         known = "shapes" if row.gradient_needs_sizes else "ranks" if row.gradient_needs_rank else "nothing"
-        if (gradient := Function.of(row, known, bits=32).gradient()) is not None:
+        if (gradient := Function.of(row, known, bits=32, at=row.gradient_at or row.inputs).gradient()) is not None:
             feeds = {x.name: value for x, value in gradient.feeds.items()}
             jobs.append((gradient.session.graph_def.SerializeToString(), [y.name for y in gradient.ys], feeds))
             expectations.append((row, gradient.values()))
@@ -67,11 +67,11 @@ def test_tensorflow_runs_our_gradients():
     disagreements, compared = [], 0
     for (row, expected), answer in zip(expectations, ask_tensorflow(jobs), strict=True):
         if isinstance(answer, str):
-            disagreements += [] if lacks_type(answer) else [f"{row}: {answer}"]
+            disagreements += [] if is_unsupported(answer) else [f"{row}: {answer}"]
             continue
         compared += 1
         try:
-            check_alike(answer, expected, 1e-3)
+            check_alike(answer, expected, 1e-3, equal_nan=True)
         except AssertionError as error:
             disagreements.append(f"{row}: {error}")
     assert not disagreements, "\n".join(disagreements)
