@@ -95,12 +95,9 @@ const RegisteredOp kTranscendental[] = {
 // The gradient of another op as TensorFlow writes it into graphs, from that op's result. Only some of
 // these ops conjugate it.
 Op GradientOp(std::string_view name, Value (*gradient)(Point), bool conjugates = true) {
-  return Op(name, "y: T, dy: T -> z: T")
-      .Type("T", kInexact)
-      .ShapeRule([](ShapeContext& c) { return CommonShape(c, 0, 2); })
-      .Lower([=](Rewrite& r) {
-        return Values{gradient({.y = conjugates ? Conj(r.input(0)) : r.input(0), .dy = r.input(1)})};
-      });
+  return Op(name, "y: T, dy: T -> z: T").Type("T", kInexact).ShapeRule(BroadcastInputs).Lower([=](Rewrite& r) {
+    return Values{gradient({.y = conjugates ? Conj(r.input(0)) : r.input(0), .dy = r.input(1)})};
+  });
 }
 
 const RegisteredOp kGradientOps[] = {

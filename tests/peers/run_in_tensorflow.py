@@ -1,4 +1,4 @@
-"""Runs the jobs that are pickled on stdin in TensorFlow, and pickles the answers to stdout."""
+"""Runs the jobs that are pickled on stdin in TensorFlow, and pickles each answer to stdout."""
 
 import pickle
 import sys
@@ -19,4 +19,6 @@ def answer(graph_def, fetches, feeds):
 
 if __name__ == "__main__":
     tf.disable_v2_behavior()
-    pickle.dump([answer(*job) for job in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
+    for job in pickle.load(sys.stdin.buffer):
+        pickle.dump(answer(*job), sys.stdout.buffer)
+        sys.stdout.buffer.flush()  # the next job may abort the process

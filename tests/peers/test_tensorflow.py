@@ -1,5 +1,6 @@
 """Checks our expectations against TensorFlow itself. `./dev test --peers` runs these."""
 
+import io
 import os
 import pickle
 import subprocess
@@ -17,8 +18,18 @@ pytestmark = pytest.mark.skipif(PYTHON is None, reason="needs ./dev test --peers
 def ask_tensorflow(jobs):
     """A job is a serialized GraphDef, fetches and feeds. Its answer is the results, or an error's text."""
     script = Path(__file__).with_name("run_in_tensorflow.py")
-    done = subprocess.run([PYTHON, "-I", script], input=pickle.dumps(jobs), stdout=subprocess.PIPE, check=True)
-    return pickle.loads(done.stdout)
+    answers = []
+    while len(answers) < len(jobs):
+        done = subprocess.run(
+            [PYTHON, "-I", script], input=pickle.dumps(jobs[len(answers) :]), stdout=subprocess.PIPE, check=False
+        )
+        assert done.returncode <= 0, "the script itself failed"
+        stream = io.BytesIO(done.stdout)
+        while stream.tell() < len(done.stdout):
+            answers.append(pickle.load(stream))
+        if len(answers) < len(jobs):
+            answers.append(f"TensorFlow died of signal {-done.returncode}")
+    return answers
 
 
 def is_unsupported(error):
