@@ -22,6 +22,16 @@ BuildState TopLevel(Graph& graph, std::string prefix, std::string device) {
   return {.graph = &graph, .prefix = std::move(prefix), .device = std::move(device)};
 }
 
+// What the updates wait for: if TensorFlow runs the graph, an update changes what other gradients have yet to read.
+// It waits for copies, so that a gradient that is fed need not be computed.
+const Node* Gate(Graph& graph, const Grads& grads) {
+  std::vector<const Node*> copies;
+  for (const Grad& grad : grads) {
+    if (grad) copies.push_back(Build("Identity", {grad.values}).node);
+  }
+  return Group(graph, std::move(copies), "gate");
+}
+
 }  // namespace
 
 const Node* Optimizer::Minimize(Value loss, const MinimizeOptions& options) {
@@ -60,6 +70,7 @@ const Node* Optimizer::ApplyGradients(const Grads& grads, const Values& variable
   }
 
   const Scope scope(graph, {.name = rule_.name});
+  const Scope gated(graph, {.after = {Gate(graph, grads)}});
   std::vector<const Node*> updates;
   for (int i = 0; i < grads.size(); ++i) {
     if (!grads[i]) continue;

@@ -53,8 +53,9 @@ std::vector<const Node*> UpdateRule::Finish(const Values& variables_of_powers, c
 UpdateRule GradientDescentRule() {
   return {.name = "GradientDescent", .needs_unique_rows = false, .build = [](const Update& u) {
             if (!u.grad.sparse()) return ApplyOp(u, "GradientDescent", {u.settings});
-            return BuildNode(IsHandle(u.variable) ? "ResourceScatterSub" : "ScatterSub",
-                             {u.variable, u.grad.indices, u.grad.values * u.settings[0]});
+            // Without the Neg, TensorFlow regroups this product with the gradient's, and reads a variable too late.
+            return BuildNode(IsHandle(u.variable) ? "ResourceScatterAdd" : "ScatterAdd",
+                             {u.variable, u.grad.indices, -u.grad.values * u.settings[0]});
           }};
 }
 

@@ -90,7 +90,7 @@ def test_a_sparse_step_has_no_tensor_as_large_as_the_table(name):
             seen.add(op)
             stack += [tensor.op for tensor in op.inputs] + op.control_inputs
     large = {op.type for op in seen if op.outputs and op.outputs[0].shape[:1] == [1000]}
-    assert all(kind in ("VariableV2", "Identity", "ScatterSub") or "SparseApply" in kind for kind in large), large
+    assert all(kind in ("VariableV2", "Identity", "ScatterAdd") or "SparseApply" in kind for kind in large), large
 
 
 def test_variables_have_tensorflows_names_and_are_made_once():
@@ -119,6 +119,18 @@ def test_a_step_reads_before_it_writes(resource):
     assert [session.run([step, loss, rate]) for _ in range(2)] == [[None, 8, 0.5], [None, 2, 0.25]]
     session.run([step]), session.run(step)
     assert session.run([w, counter]) == [1.25, 4]
+
+
+def test_every_update_waits_for_every_gradient_which_may_be_fed():
+    a, b, x = tf.Variable(1.0, name="a"), tf.Variable(2.0), tf.placeholder(tf.float32, [])
+    optimizer = tf.train.GradientDescentOptimizer(1.0)
+    pairs = optimizer.compute_gradients(a * b * x)
+    optimizer.apply_gradients(pairs)
+    session, update = started(), "GradientDescent/update_a/ApplyGradientDescent"
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Placeholder"):
+        session.run(update, {pairs[0][0]: 3})
+    session.run(update, {pairs[0][0]: 3, pairs[1][0]: 4})
+    assert session.run([a, b]) == [-2, 2]
 
 
 def test_steps_inside_a_loop_and_a_branch():

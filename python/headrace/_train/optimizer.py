@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from headrace import _basics, _dtypes, _engine, _nest, errors
-from headrace._basics import group
+from headrace._basics import group, identity
 from headrace._build import convert_to_tensor
 from headrace._dtypes import DType
 from headrace._gradients import gradients
@@ -47,6 +47,14 @@ def _as_gradient(grad: Any, variable: Variable) -> Tensor | IndexedSlices:
             return convert_to_tensor(grad, dtype_hint=variable.dtype)
         rows = convert_to_tensor(grad.values, dtype_hint=variable.dtype)
         return IndexedSlices(rows, convert_to_tensor(grad.indices), grad.dense_shape)
+
+
+def _gate(grads: Iterable[Tensor | IndexedSlices]) -> Operation:
+    """What the updates wait for: if TensorFlow runs the graph, an update changes what other gradients have yet to read.
+
+    It waits for copies, so that a gradient that is fed need not be computed.
+    """
+    return group([identity(grad.values if isinstance(grad, IndexedSlices) else grad) for grad in grads], name="gate")
 
 
 class Optimizer:
@@ -138,7 +146,8 @@ class Optimizer:
                 self._create_slots([variable for _, variable in pairs])
             with name_scope(name, self._name) as scope:
                 self._prepare()
-                updates = [self._update(grad, variable) for grad, variable in pairs]
+                with control_dependencies([_gate(grad for grad, _ in pairs)]):
+                    updates = [self._update(grad, variable) for grad, variable in pairs]
                 done = self._finish(updates, scope if global_step is None else "update")
                 if global_step is not None:
                     with control_dependencies([done]), colocate_with(global_step):
