@@ -92,6 +92,11 @@ def pool_gradients(shape, window, strides, padding, dtype):
         yield "AvgPool{}Grad", [shape, dy], scattered(shape, indices, shares)
 
 
+def pool_row(op, inputs, result, **attrs):
+    """The maxima must stay those of the image, as TensorFlow looks for them there."""
+    return Row(op, inputs, result, gradient_at=inputs, **attrs)
+
+
 def pooling_rows():
     for shape, window, strides, padding, dtype in [
         ([2, 4, 4, 3], [2, 2], [2, 2], "VALID", np.float32),
@@ -102,10 +107,10 @@ def pooling_rows():
     ]:
         attrs = window_attrs(padding, ksize=window, strides=strides) | {"sums": True}
         for op, inputs, result in pool_gradients(shape, window, strides, padding, dtype):
-            yield Row(op.format("3D" * (len(window) == 3)), inputs, result, **attrs)
+            yield pool_row(op.format("3D" * (len(window) == 3)), inputs, result, **attrs)
             if len(window) == 2 and isinstance(padding, str) and "Max" in op:
                 lists = attrs["ksize"], attrs["strides"]
-                yield Row(op.format("") + "V2", [*inputs, *lists], result, padding=padding, sums=True)
+                yield pool_row(op.format("") + "V2", [*inputs, *lists], result, padding=padding, sums=True)
 
     lists = {"ksize": [1, 1, 3, 2], "strides": [1, 1, 2, 1]}
     nchw = {"data_format": "NCHW", "padding": "SAME", "sums": True, "unlike_tf": NO_NCHW}
@@ -120,7 +125,7 @@ def pooling_rows():
         expected = tops, np.int64(found).reshape(tops.shape)
         yield Row("MaxPoolWithArgmax", [images], expected, include_batch_in_index=whole, **attrs)
     yield Row("MaxPoolGrad", [x, x[:, :1, :1], x], Error("'grad' has shape"), **attrs)
-    yield Row("AvgPoolGrad", [[1, 2, 2, 1], x], Error("but 'grad' has shape"), **attrs)
+    yield Row("AvgPoolGrad", [[1, 2, 2, 1], x], Error("but 'grad' has shape"), unlike_tf="it does not check", **attrs)
     yield Row("MaxPoolV2", [x, [1, 0, 1, 1], [1, 1, 1, 1]], Error("'ksize' is"), padding="SAME")
 
 

@@ -123,8 +123,8 @@ def second_derivatives(tf):
     nn, feeds = tf.nn, {}
     x, w, scale = _fed(tf, feeds, 3, 4, 4, 2), _fed(tf, feeds, 3, 3, 2, 4), _fed(tf, feeds, 4)
     h = nn.fused_batch_norm(nn.conv2d(x, w, 1, "SAME"), scale, scale)[0]
-    # With the activation before the maximum, TensorFlow's answer disagrees with its own finite differences.
-    h = nn.avg_pool(nn.elu(nn.max_pool(nn.bias_add(h, scale), 2, 1, "SAME")), 4, 4, "VALID")[:, 0, 0]
+    # With a stride of 1 here, TensorFlow's answer disagrees with its own finite differences.
+    h = nn.avg_pool(nn.max_pool(nn.elu(nn.bias_add(h, scale)), 3, 2, "SAME"), 2, 2, "VALID")[:, 0, 0]
     loss = nn.softmax_cross_entropy_with_logits_v2(np.eye(3, 4), h)
     loss += nn.sparse_softmax_cross_entropy_with_logits(labels=[3, 1, 0], logits=nn.softplus(h))
     return _observe(tf, tf.gradients(loss, [x, w]), [x, w, scale], feeds)

@@ -129,6 +129,7 @@ def max_pool_with_argmax(
     if data_format != "NHWC":
         raise ValueError(f"data_format must be 'NHWC', but is {data_format!r}")
     attrs = window_attrs(2, padding, None, ksize=ksize, strides=strides)
+    del attrs["data_format"]
     attrs |= {"Targmax": either("output_dtype", output_dtype, "Targmax", Targmax)}
     attrs |= {"include_batch_in_index": include_batch_in_index}
     return _WithArgmax(*node("MaxPoolWithArgmax", input, name=name, **attrs).outputs)
