@@ -15,4 +15,5 @@
 #include "session/session.h"
 #include "train/initializers.h"
 #include "train/optimizer.h"
+#include "train/saver.h"
 #include "train/summary_writer.h"

@@ -157,7 +157,9 @@ class BackwardLoop {
 
 // What the other branch gives in the place of a value that only one branch has.
 Value Filler(DType dtype) {
-  return dtype == kVariant ? EmptyList(kFloat, Shape::Unknown()) : Constant(Tensor::Allocate(dtype, {0}).value());
+  if (dtype == kVariant) return EmptyList(kFloat, Shape::Unknown());
+  absl::StatusOr<Tensor> empty = Tensor::Allocate(dtype, {0});
+  return empty.ok() ? Constant(*std::move(empty)) : Fault(empty.status());
 }
 
 Value RecallFromBranch(const Node& branch, int side, Value value) {

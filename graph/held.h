@@ -1,8 +1,6 @@
 // For kernels that pass whole tensors on, without copying their elements: reads, lists, loops and branches.
 #pragma once
 
-#include <atomic>
-
 #include "graph/prepare.h"
 
 namespace hr {
@@ -29,13 +27,6 @@ inline Tensor Lend(const RunContext& run, int i, DType dtype, const Shape& shape
 // The same tensor if it owns its memory, and otherwise a copy. It must not be written to.
 inline absl::StatusOr<Tensor> Keep(const Tensor& tensor) {
   return tensor.buffer().use_count() > 0 ? tensor : tensor.Clone();
-}
-
-// Whether the tensor may be written to.
-inline bool IsSoleOwner(const Tensor& tensor) {
-  const bool sole = tensor.buffer().use_count() == 1;
-  std::atomic_thread_fence(std::memory_order_acquire);  // orders us after the last reader, who has let go
-  return sole;
 }
 
 }  // namespace hr

@@ -2,6 +2,7 @@
 #include "graph/variables.h"
 
 #include "graph/build_state.h"
+#include "graph/editions.h"
 #include "graph/editor.h"
 #include "graph/held.h"
 #include "graph/op_record.h"
@@ -97,8 +98,9 @@ absl::Status BoundVariable::Check(const Shape& shape) const {
 
 absl::StatusOr<void*> BoundVariable::Writable(const Shape& shape) const {
   HR_RETURN_IF_ERROR(Check(shape));
-  if (!IsSoleOwner(variable_->value)) {
-    HR_ASSIGN_OR_RETURN(variable_->value, variable_->value.Clone());
+  if (!BeginWrite(variable_->value)) {
+    HR_ASSIGN_OR_RETURN(const Tensor copy, variable_->value.Clone());
+    HR_ASSIGN_OR_RETURN(variable_->value, MakeEdition(copy));
   }
   return variable_->value.raw();
 }

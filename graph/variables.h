@@ -19,7 +19,7 @@ absl::StatusOr<const Node*> VariableInput(const NodeContext& c, int input);
 // A read takes a share in `value`, and nobody writes to a shared tensor, so what was read never changes.
 struct Variable {
   std::mutex mutex;
-  Tensor value;  // nothing until it is assigned
+  Tensor value;  // an edition; nothing until it is assigned
 };
 
 // A variable as one kernel uses it.

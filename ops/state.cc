@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "core/elements.h"
+#include "graph/editions.h"
 #include "graph/held.h"
 #include "graph/variables.h"
 #include "ops/common.h"
@@ -30,11 +31,11 @@ absl::StatusOr<Kernel> PrepareAssign(PrepareContext& c) {
     const std::lock_guard lock(variable->mutex);
     Tensor& held = variable->value;
     if (held && validate) HR_RETURN_IF_ERROR(variable.Check(shape));
-    if (!Owner(run, 1) && held && held.dtype() == dtype && held.shape() == shape && IsSoleOwner(held)) {
+    if (!Owner(run, 1) && held && held.dtype() == dtype && held.shape() == shape && BeginWrite(held)) {
       CopyElements(dtype, value.raw(), held.raw(), value.num_elements());
       return absl::OkStatus();
     }
-    HR_ASSIGN_OR_RETURN(held, Keep(value));
+    HR_ASSIGN_OR_RETURN(held, MakeEdition(value));
     return absl::OkStatus();
   };
 }

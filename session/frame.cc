@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "graph/editions.h"
 #include "session/environment.h"
 
 namespace hr {
@@ -108,7 +109,7 @@ absl::StatusOr<std::vector<Tensor>> Frame::HandOver() {
     const Plan::Slot& owner = plan_->slots[slot.root];
     const Tensor& root = owner.home == Plan::Home::kConstant ? owner.info.value : tensors_[slot.root];
     // What a step handed over, or made as a view, may be shared with others.
-    if (nested_ ? root.buffer().use_count() > 0 : takes_root && root.buffer().use_count() == 1) {
+    if (nested_ ? root.buffer().use_count() > 0 : takes_root && root.buffer().use_count() == 1 && !IsEdition(root)) {
       const int64_t bytes = static_cast<char*>(data_[index]) - static_cast<char*>(root.raw());
       results.push_back(slot.root == index ? root : root.View(shape, bytes / SizeOf(root.dtype())));
       continue;

@@ -3,6 +3,8 @@
 #include <cstring>
 
 #include "core/memory.h"
+#include "graph/editions.h"
+#include "graph/held.h"
 #include "ops/cpu/copy.h"
 
 namespace hr::cpu {
@@ -27,21 +29,18 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
   const GemmLayout& l = gemm.layout_;
   HR_ASSIGN_OR_RETURN(gemm.epilogue_, Epilogue::Bind(c, l.output_stride, gemm.kernels_.depthwise != nullptr));
 
-  const Shape packed_shape = {gemm.num_panels(), gemm.depth_, gemm.kernels_.panel_width};
+  gemm.packed_shape_ = {gemm.num_panels(), gemm.depth_, gemm.kernels_.panel_width};
+  gemm.packed_name_ =
+      absl::StrCat("panels", gemm.packed_shape_, " ", l.columns, " ", l.right_matrix_stride, " ", l.right_row_stride,
+                   " ", l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
   const Tensor* right = c.value(1);
   ConstantCache* constants = Preparation::Of(c).constants;
   if (right == nullptr || constants == nullptr) {
-    gemm.packed_scratch_ = c.Reserve(Dim(packed_shape.num_elements()) * gemm.size_);
+    gemm.packed_scratch_ = c.Reserve(Dim(gemm.packed_shape_.num_elements()) * gemm.size_);
     return gemm;
   }
-  const std::string name =
-      absl::StrCat("panels", packed_shape, " ", l.columns, " ", l.right_matrix_stride, " ", l.right_row_stride, " ",
-                   l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
-  HR_ASSIGN_OR_RETURN(gemm.packed_, constants->Layout(*right, name, [&]() -> absl::StatusOr<Tensor> {
-    HR_ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(dtype, packed_shape));
-    gemm.Pack(right->raw(), packed.raw(), 0, gemm.num_panels());
-    return packed;
-  }));
+  HR_ASSIGN_OR_RETURN(gemm.packed_,
+                      constants->Layout(*right, gemm.packed_name_, [&] { return gemm.Packed(right->raw()); }));
   if (l.rows <= kGemmRows && l.row_starts.rank() == 1 && l.segments.size() == 1 && l.products.size() == 1 &&
       gemm.column_blocks_ == 1) {
     gemm.one_tile_ = {gemm.packed_.raw(), l.segments[0], l.row_starts.inner().strides[0] * gemm.size_, l.columns,
@@ -122,6 +121,12 @@ void Gemm::Pack(const void* right, void* packed, int64_t first_panel, int64_t en
   }
 }
 
+absl::StatusOr<Tensor> Gemm::Packed(const void* right) const {
+  HR_ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(dtype_, packed_shape_));
+  Pack(right, packed.raw(), 0, num_panels());
+  return packed;
+}
+
 void Gemm::RunOneTile(const RunContext& run, const void* left, void* output) const {
   const OneTile& one = *one_tile_;  // NOLINT(bugprone-unchecked-optional-access): Run has checked
   Epilogue::Finishers finishers;
@@ -138,8 +143,13 @@ void Gemm::RunOneTile(const RunContext& run, const void* left, void* output) con
 }
 
 void Gemm::RunBlocks(RunContext& run, const void* left, void* output) const {
-  char* packed = packed_ ? static_cast<char*>(packed_.raw()) : run.scratch<char>(packed_scratch_);
-  if (!packed_) {
+  Tensor kept;  // with a variable, for as long as that does not change
+  if (const Tensor& right = Owner(run, 1); !packed_ && right.raw() == run.input(1)) {
+    kept = FindLayout(right, packed_name_, [&] { return Packed(right.raw()).value_or(Tensor()); });
+  }
+  const Tensor& ready = packed_ ? packed_ : kept;
+  char* packed = ready ? static_cast<char*>(ready.raw()) : run.scratch<char>(packed_scratch_);
+  if (!ready) {
     run.ParallelFor(num_panels(), depth_ * 8,
                     [&](int64_t begin, int64_t end, int) { Pack(run.input(1), packed, begin, end); });
   }

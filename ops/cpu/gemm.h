@@ -64,6 +64,7 @@ class Gemm {
   void ChooseBlocks(int threads);
   int64_t num_panels() const;
   void Pack(const void* right, void* packed, int64_t first_panel, int64_t end_panel) const;
+  absl::StatusOr<Tensor> Packed(const void* right) const;
   void RunBlock(const RunContext& run, const GemmLayout::Product& product, int64_t first_row, int64_t column,
                 const char* left, const char* packed, const Destination& to) const;
 
@@ -77,6 +78,8 @@ class Gemm {
   int64_t depth_ = 0;           // the length of a row of the left operand
   int64_t padded_columns_ = 0;  // to a whole number of panels
 
+  Shape packed_shape_;
+  std::string packed_name_;        // tells this layout from others of the same tensor
   Tensor packed_;                  // if the right operand is a constant
   int64_t packed_scratch_ = 0;     // otherwise
   std::vector<size_t> pass_ends_;  // each pass over a block takes the segments up to one of these

@@ -1,10 +1,15 @@
 """Headrace runs TensorFlow 1 programs, under the names of `tf.compat.v1`: `import headrace as tf`."""
 
+import builtins as _builtins
+import sys as _sys
+
 from headrace import (
     _missing,
     _operators,
     bitwise,
+    compat,
     debugging,
+    dtypes,
     errors,
     graph_util,
     image,
@@ -46,8 +51,16 @@ from headrace._tensor_array import TensorArray
 from headrace._train import *
 from headrace._values import make_ndarray, make_tensor_proto
 from headrace._variables import *
-from headrace.proto.config_pb2 import ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunOptions
+from headrace.errors import OpError
+from headrace.proto.config_pb2 import ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunMetadata, RunOptions
 from headrace.proto.graph_pb2 import AttrValue, GraphDef, NameAttrList, NodeDef
 from headrace.proto.meta_graph_pb2 import MetaGraphDef
 
 __getattr__ = _missing.explain(__name__)
+
+# The release of TensorFlow whose names these are, for the programs that check it.
+__version__ = VERSION = "1.15.5"
+
+# `from headrace import *` leaves Python's own `range`, `print` and `math` alone.
+_TAKEN = {*dir(_builtins), *_sys.stdlib_module_names, "proto"} - {"bool"}
+__all__ = [name for name in dir() if not name.startswith("_") and name not in _TAKEN]

@@ -7,7 +7,7 @@ from typing import Any, Self
 from headrace import _defaults, _engine, _nest, errors
 from headrace._call import Call
 from headrace._graph import Graph, get_default_graph
-from headrace.proto.config_pb2 import ConfigProto, RunOptions
+from headrace.proto.config_pb2 import ConfigProto, RunMetadata, RunOptions
 from headrace.proto.graph_pb2 import GraphDef
 
 _MOST_CALLS = 256
@@ -52,7 +52,7 @@ class Session:
         fetches: Any,
         feed_dict: Mapping[Any, Any] | None = None,
         options: RunOptions | None = None,
-        run_metadata: None = None,  # noqa: ARG002 - nothing is recorded
+        run_metadata: RunMetadata | None = None,  # noqa: ARG002 - nothing is recorded
     ) -> Any:
         """Computes the fetches, and nothing that they do not need.
 
@@ -83,7 +83,7 @@ class Session:
         call = self._prepare(leaves, keys)
         structure = _nest.pack(fetches, iter(leaves))  # the caller may go on to change its own
 
-        def run(*values: Any, options: RunOptions | None = None, run_metadata: None = None) -> Any:
+        def run(*values: Any, options: RunOptions | None = None, run_metadata: RunMetadata | None = None) -> Any:
             self._check_open()
             if len(values) != len(keys):
                 raise TypeError(f"The callable takes {len(keys)} feeds, but was given {len(values)}")

@@ -144,7 +144,15 @@ def test_a_ref_can_take_another_shape_on_request(session):
 
 @pytest.mark.parametrize(
     ("verb", "expected"),
-    [("update", [3, 4]), ("add", [17, 16]), ("sub", [7, 8]), ("mul", [72, 48]), ("div", [2, 3]), ("min", [2, 4]), ("max", [12, 12])],
+    [
+        ("update", [3, 4]),
+        ("add", [17, 16]),
+        ("sub", [7, 8]),
+        ("mul", [72, 48]),
+        ("div", [2, 3]),
+        ("min", [2, 4]),
+        ("max", [12, 12]),
+    ],
 )
 def test_a_scatter_applies_duplicates_in_turn(session, make, verb, expected):
     v = make(np.full((3, 2), 12.0))
@@ -171,3 +179,12 @@ def test_a_bad_index_changes_nothing(session, make):
 def test_half_floats_are_updated(session, make):
     v = make(np.array([1, 2], np.float16))
     assert session.run(tf.assign_sub(v, np.array([0.5, 4], np.float16))).tolist() == [0.5, -2]
+
+
+def test_a_result_never_shares_memory_that_two_variables_were_given(session):
+    a, b = tf.Variable([0.0]), tf.Variable([0.0])
+    computed = tf.cond(True, lambda: tf.placeholder_with_default([1.0], [1]) + a, lambda: b)
+    session.run(a.initializer)
+    session.run([tf.assign(a, computed).op, tf.assign(b, computed).op])
+    session.run([tf.identity(a), tf.assign(a, [5.0]).op])[0][:] = 7
+    assert session.run(b).tolist() == [1]
