@@ -56,6 +56,7 @@ absl::StatusOr<FunctionGraph> ReadFunction(const headrace::FunctionDef& function
   for (const auto& arg : function.signature().output_arg()) {
     const auto result = function.ret().find(arg.name());
     HR_REQUIRE(result != function.ret().end(), "result '", arg.name(), "' is not given");
+    body.result_types.push_back(static_cast<DType>(arg.type()));
     HR_ASSIGN_OR_RETURN(body.results.emplace_back(), Respell(nodes, result->second));
   }
   // A node that must run although no result reads it would be pruned here.

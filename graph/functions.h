@@ -25,6 +25,7 @@ struct FunctionGraph {
   headrace::GraphDef graph;
   std::vector<std::string> args;  // the graph does not hold these
   std::vector<std::string> results;
+  std::vector<DType> result_types;
 
   // Whether result `i` is argument `i`, perhaps by way of Identity nodes.
   bool PassesThrough(size_t i) const;

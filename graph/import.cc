@@ -52,10 +52,10 @@ class Importer {
   }
 
   // After Run.
-  absl::StatusOr<Value> Find(std::string_view tensor) {
+  absl::StatusOr<Value> Find(std::string_view tensor, DType demanded) {
     HR_ASSIGN_OR_RETURN(const Edge edge, Resolve(tensor));
     HR_REQUIRE(edge.index != kControl, "'", tensor, "' is not a tensor");
-    return Connect(edge, edge.source, kUnknownType);
+    return Connect(edge, edge.source, demanded);
   }
 
  private:
@@ -309,9 +309,9 @@ absl::StatusOr<Values> ImportBody(ImportJob& job, FunctionGraph body, const Valu
   }
   Importer importer(job, body.graph, prefix, &region);
   HR_RETURN_IF_ERROR(importer.Run(bound, static_cast<int>(args.size())).status());
-  Values results;
-  for (const std::string& result : body.results) {
-    HR_ASSIGN_OR_RETURN(results.emplace_back(), importer.Find(result));
+  Values results(body.results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    HR_ASSIGN_OR_RETURN(results[i], importer.Find(body.results[i], body.result_types[i]));
   }
   return results;
 }

@@ -39,7 +39,7 @@ absl::StatusOr<Value> Reach(Value value, Region* region) {
     if (region->mirrors != home) continue;
     const Value recalled = region->recall(value);
     HR_RETURN_IF_ERROR(recalled.status());
-    return recalled;
+    return Reach(recalled, region);  // it may be an output of a forward node that is itself in a loop
   }
   return Invalid("'", value.name(), "' was made inside a loop or a branch, and cannot be used outside it. ",
                  "Return it from there, and use the result.");

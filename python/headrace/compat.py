@@ -7,7 +7,10 @@ import sys as _sys
 from headrace import _missing
 from headrace._shapes import dimension_value
 
-__all__ = ["as_bytes", "as_str", "as_str_any", "as_text", "bytes_or_text_types", "dimension_value", "integral_types", "path_to_str", "real_types", "v1"]  # fmt: skip
+__all__ = [
+    "as_bytes", "as_str", "as_str_any", "as_text", "bytes_or_text_types", "dimension_value", "integral_types",
+    "path_to_str", "real_types", "v1",
+]  # fmt: skip
 __getattr__ = _missing.explain(__name__)
 
 v1 = _sys.modules[f"{__name__}.v1"] = _sys.modules["headrace"]
