@@ -7,6 +7,7 @@
 #include "graph/build.h"
 #include "graph/build_state.h"
 #include "graph/editor.h"
+#include "graph/extend.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
 
@@ -26,16 +27,6 @@ const RegisteredOp kArg = Op("_Arg", "-> output: T")
                               .Stateful()
                               .With(TakesHandles)
                               .ShapeRule([](ShapeContext& c) { return c.attr<Shape>("shape"); });
-
-Value AddArgs(Graph& graph, Flow& flow, DType dtype, const Shape& shape) {
-  const std::string prefix = StateOf(graph).prefix;
-  for (Region& region : flow.regions) {
-    NodeSpec spec = ArgSpec(static_cast<int>(region.args.size()), dtype, shape);
-    spec.name = graph.UniqueName(prefix + "variable");
-    region.args.push_back(GraphEditor::AddInternal(graph, spec, &region)->output());
-  }
-  return flow.body().args.back();
-}
 
 absl::Status CheckCondition(Value condition) {
   HR_REQUIRE(condition.dtype() == kBool && Dim(condition.shape().num_elements()).CouldBe(1),
@@ -73,26 +64,25 @@ absl::Status CheckBranch(const Flow& flow, Value condition) {
   return absl::OkStatus();
 }
 
-TensorInfo OutputInfo(Flow& flow, int i) {
-  const Value value = flow.repeats ? flow.body().args[i] : flow.regions[0].results[i];
-  return {value.dtype(), flow.repeats ? Invariant(value) : Either(value.shape(), flow.regions[1].results[i].shape())};
-}
-
-// The caller holds the graph's lock for edits.
-Value AppendOutput(const Node& node) {
-  Node& changed = GraphEditor::Published(node);
-  const TensorInfo info = OutputInfo(*FlowOf(node), node.num_outputs());
-  Attrs& attrs = GraphEditor::Spec(changed).attrs;
-  std::get<std::vector<DType>>(attrs["Tout"]).push_back(info.dtype);
-  std::get<std::vector<Shape>>(attrs["output_shapes"]).push_back(info.shape);
-  GraphEditor::Outputs(changed).push_back(info);
-  return node.output(node.num_outputs() - 1);
-}
-
 }  // namespace
 
 NodeSpec ArgSpec(int index, DType dtype, const Shape& invariant) {
   return {.op = "_Arg", .attrs = {{"T", dtype}, {"index", int64_t{index}}, {"shape", invariant}}};
+}
+
+Value AddArgs(Graph& graph, Flow& flow, DType dtype, const Shape& shape) {
+  const std::string prefix = StateOf(graph).prefix;
+  for (Region& region : flow.regions) {
+    NodeSpec spec = ArgSpec(static_cast<int>(region.args.size()), dtype, shape);
+    spec.name = graph.UniqueName(prefix + "variable");
+    region.args.push_back(GraphEditor::AddInternal(graph, spec, &region)->output());
+  }
+  return flow.body().args.back();
+}
+
+TensorInfo OutputInfo(Flow& flow, int i) {
+  const Value value = flow.repeats ? flow.body().args[i] : flow.regions[0].results[i];
+  return {value.dtype(), flow.repeats ? Invariant(value) : Either(value.shape(), flow.regions[1].results[i].shape())};
 }
 
 absl::Status CompleteFlow(const std::shared_ptr<Flow>& flow, NodeSpec& spec) {
@@ -159,35 +149,6 @@ absl::StatusOr<const Node*> FlowBuilder::Close(const std::string& name, Values i
   const auto lock = GraphEditor::LockToEdit(graph_);
   for (Region& region : flow_->regions) region.owner = node;
   return node;
-}
-
-Value AppendVariable(const Node& loop, Value initial, absl::FunctionRef<Value(Value)> step) {
-  if (!initial.status().ok()) return initial;
-  Graph& graph = initial.graph();
-  Flow& flow = *FlowOf(loop);
-  const UseState inside(Within(graph, &flow.body()));
-  // Whoever reads the loop meanwhile looks only at as many args as it has outputs.
-  auto lock = GraphEditor::LockToEdit(graph);
-  const Value arg = AddArgs(graph, flow, initial.dtype(), initial.shape());
-  lock.unlock();
-  const Value next = step(arg);
-  lock.lock();
-  flow.body().results.push_back(next.status().ok() ? next : arg);
-  NodeSpec& spec = GraphEditor::Spec(GraphEditor::Published(loop));
-  spec.inputs.insert(spec.inputs.begin() + loop.num_outputs(), initial);
-  auto& dtypes = std::get<std::vector<DType>>(spec.attrs["T"]);
-  dtypes.insert(dtypes.begin() + loop.num_outputs(), initial.dtype());
-  const Value output = AppendOutput(loop);
-  return next.status().ok() ? output : next;
-}
-
-Value AppendResult(const Node& branch, std::array<Value, 2> results) {
-  for (const Value result : results) {
-    if (!result.status().ok()) return result;
-  }
-  const auto lock = GraphEditor::LockToEdit(results[0].graph());
-  for (int side = 0; side < 2; ++side) FlowOf(branch)->regions[side].results.push_back(results[side]);
-  return AppendOutput(branch);
 }
 
 Values If(Value condition, absl::FunctionRef<Values()> if_true, absl::FunctionRef<Values()> if_false,

@@ -8,18 +8,12 @@
 #include "graph/build_state.h"
 #include "graph/control_flow.h"
 #include "graph/editor.h"
+#include "graph/extend.h"
 #include "graph/region.h"
 #include "graph/variables.h"
 
 namespace hr {
 namespace {
-
-// As list ops take a shape: -1 stands for an unknown size, or by itself for an unknown rank.
-Operand Spelled(const Shape& shape) { return shape.has_rank() ? Operand(shape.sizes()) : Operand(-1); }
-
-Value EmptyList(DType dtype, const Shape& shape) {
-  return Build("EmptyTensorList", {Spelled(shape), -1}, {{"element_dtype", dtype}});
-}
 
 // Lets the backward region read the forward one. `fetch` builds, in the backward region, what stands for a value.
 void Mirror(Graph& graph, Region& backward, const Region& forward, std::function<Value(Value)> fetch) {
@@ -86,6 +80,7 @@ class BackwardLoop {
       const UseState inside(Within(graph_, &condition));
       condition.results = {condition.args[0] > 0};
     }
+    ListCaptures(loop_);
     const Values outputs = builder_.Finish("While");
     HR_RETURN_IF_ERROR(outputs[0].status());
 
@@ -155,13 +150,6 @@ class BackwardLoop {
   FlowBuilder builder_;
 };
 
-// What the other branch gives in the place of a value that only one branch has.
-Value Filler(DType dtype) {
-  if (dtype == kVariant) return EmptyList(kFloat, Shape::Unknown());
-  absl::StatusOr<Tensor> empty = Tensor::Allocate(dtype, {0});
-  return empty.ok() ? Constant(*std::move(empty)) : Fault(empty.status());
-}
-
 Value RecallFromBranch(const Node& branch, int side, Value value) {
   const Value output = Saved(branch, value, [&] {
     std::array<Value, 2> results = {value, value};
@@ -224,6 +212,7 @@ absl::StatusOr<Inflows> BranchGradient(const Backprop& backprop, const Node& bra
     }
     ends.push_back(regions[0].results.size());
   }
+  ListCaptures(branch);
   if (regions[0].results.empty()) return Inflows();
   const Values outputs = builder.Finish("If", {condition});
   HR_RETURN_IF_ERROR(outputs[0].status());

@@ -6,6 +6,7 @@
 #include "core/near_miss.h"
 #include "graph/build_state.h"
 #include "graph/editor.h"
+#include "graph/extend.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
 #include "graph/tensor_name.h"
@@ -41,11 +42,12 @@ absl::StatusOr<const Node*> Graph::Add(NodeSpec spec) {
     HR_RETURN_IF_ERROR(Annotate(reached.status(), label));
     input = *reached;
   }
-  for (const Node* input : spec.control_inputs) {
+  for (const Node*& input : spec.control_inputs) {
     if (input != nullptr && !contains(input)) HR_RETURN_IF_ERROR(input->status());
     HR_REQUIRE(contains(input), label, ": a control input is not a node of this graph");
-    HR_REQUIRE(Encloses(RegionOf(*input), region), label, ": it cannot wait for '", input->name(),
-               "', which was made inside a loop or a branch");
+    const absl::StatusOr<const Node*> reached = Reach(*input, region);
+    HR_RETURN_IF_ERROR(Annotate(reached.status(), label));
+    input = *reached;
   }
   std::vector<std::unique_ptr<Node>> nodes;
   Node* node = nodes.emplace_back(GraphEditor::Make(std::move(spec))).get();

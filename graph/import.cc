@@ -3,10 +3,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "core/near_miss.h"
-#include "graph/attr_proto.h"
 #include "graph/build_state.h"
 #include "graph/editor.h"
+#include "graph/extend.h"
 #include "graph/import_job.h"
+#include "graph/import_quirks.h"
 #include "graph/signature.h"
 #include "graph/tensor_name.h"
 
@@ -17,8 +18,6 @@ using headrace::NodeDef;
 
 constexpr int kControl = -1;
 constexpr int kMaxGuessedOutputs = 1 << 16;
-// Until this version, a placeholder could not be declared a scalar: `shape: []` meant an unknown rank.
-constexpr int kLastProducerWithoutScalars = 21;
 
 struct Edge {
   int source;  // a place in the GraphDef
@@ -164,30 +163,10 @@ class Importer {
 
   static bool IsUntyped(Value value) { return value.dtype() == kUnknownType; }
 
-  absl::StatusOr<Attrs> TakeAttrs(NodeDef& def) const {
-    Attrs attrs;
-    for (auto& [name, proto] : *def.mutable_attr()) {
-      absl::StatusOr<Attr> attr = TakeAttr(proto);
-      if (!attr.ok()) return Annotate(attr.status(), absl::StrCat(def.op(), " '", def.name(), "': attr '", name, "'"));
-      if (auto* shape = std::get_if<Shape>(&*attr); shape != nullptr && def.op() == "Placeholder" &&
-                                                    shape->rank() == 0 &&
-                                                    job_.producer <= kLastProducerWithoutScalars) {
-        *shape = Shape::Unknown();
-      }
-      if (auto* groups = std::get_if<std::vector<std::string>>(&*attr); groups != nullptr && name == "_class") {
-        for (std::string& group : *groups) {
-          if (group.starts_with("loc:@")) group.insert(5, prefix_);
-        }
-      }
-      attrs.emplace(name, *std::move(attr));
-    }
-    return attrs;
-  }
-
   absl::Status Build(int place) {
     NodeDef& def = *proto_.mutable_node(place);
     NodeSpec spec = {.op = def.op(), .name = prefix_ + def.name(), .device = def.device()};
-    HR_ASSIGN_OR_RETURN(spec.attrs, TakeAttrs(def));
+    HR_ASSIGN_OR_RETURN(spec.attrs, TakeAttrs(def, job_.producer, prefix_));
     const OpRecord* op = FindOp(spec.op);
     const int count = std::ranges::count_if(edges_[place], [](Edge edge) { return edge.index != kControl; });
     for (const Edge edge : edges_[place]) {
@@ -220,29 +199,6 @@ class Importer {
     rest.clear_op();
     GraphEditor::UnreadFields(node) = rest.SerializeAsString();
     return absl::OkStatus();
-  }
-
-  // Takes up what set_shape told the exporter, where inference finds nothing. Other sizes in a file are often stale.
-  static void RefineRanks(Node& node) {
-    const auto* shapes = std::get_if<std::vector<Shape>>(node.FindAttr("_output_shapes"));
-    if (shapes == nullptr || shapes->size() != node.num_outputs() || !node.status().ok() || OpOf(node)->must_be_fed)
-      return;
-    for (int i = 0; TensorInfo& output : GraphEditor::Outputs(node)) {
-      if (!output.shape.has_rank()) output.shape = (*shapes)[i];
-      ++i;
-    }
-  }
-
-  // Many ops that people feed in place of, such as IteratorGetNext, list their outputs under the same attrs.
-  static void GuessOutputs(Node& node) {
-    auto& outputs = GraphEditor::Outputs(node);
-    outputs.resize(1);
-    for (const std::string_view name : {"output_types", "component_types"}) {
-      const auto* dtypes = std::get_if<std::vector<DType>>(node.FindAttr(name));
-      if (dtypes == nullptr || node.inputs().empty() || node.op_name().find("Dataset") != std::string::npos) continue;
-      outputs.resize(dtypes->size());
-      for (size_t i = 0; i < dtypes->size(); ++i) outputs[i].dtype = (*dtypes)[i];
-    }
   }
 
   absl::Status CloseLoops(int place) {

@@ -32,19 +32,6 @@ bool Encloses(const Region* outer, const Region* inner) {
   return inner == outer;
 }
 
-absl::StatusOr<Value> Reach(Value value, Region* region) {
-  const Region* home = RegionOf(*value.node);
-  if (Encloses(home, region)) return value;
-  for (; region != nullptr; region = region->parent) {
-    if (region->mirrors != home) continue;
-    const Value recalled = region->recall(value);
-    HR_RETURN_IF_ERROR(recalled.status());
-    return Reach(recalled, region);  // it may be an output of a forward node that is itself in a loop
-  }
-  return Invalid("'", value.name(), "' was made inside a loop or a branch, and cannot be used outside it. ",
-                 "Return it from there, and use the result.");
-}
-
 RegionContents ContentsOf(const Region& region) {
   RegionContents contents;
   absl::flat_hash_set<Value> captured;

@@ -58,9 +58,6 @@ Shape Either(const Shape& a, const Shape& b);
 // Whether `inner` is `outer` or lies within it.
 bool Encloses(const Region* outer, const Region* inner);
 
-// `value` as a node in `region` can read it, or an error if it belongs to some other loop or branch.
-absl::StatusOr<Value> Reach(Value value, Region* region);
-
 // The nodes of a region that its results need, inputs first, and what those use from outside.
 struct RegionContents {
   std::vector<const Node*> nodes;
@@ -69,7 +66,10 @@ struct RegionContents {
 };
 RegionContents ContentsOf(const Region& region);
 
+// The parts of FlowBuilder. AddArgs adds a variable to both regions of a loop, and returns the body's.
 NodeSpec ArgSpec(int index, DType dtype, const Shape& invariant);
+Value AddArgs(Graph& graph, Flow& flow, DType dtype, const Shape& shape);
+internal::TensorInfo OutputInfo(Flow& flow, int i);
 // Checks the results of the regions. `spec` has a While's initial values or an If's condition, and gets what the
 // regions use from outside, and its attrs.
 absl::Status CompleteFlow(const std::shared_ptr<Flow>& flow, NodeSpec& spec);
@@ -93,9 +93,5 @@ class FlowBuilder {
   std::shared_ptr<Flow> flow_;
   Values initial_;
 };
-
-// These add an output to a finished node. `step` builds a variable's next value from its present one, in the body.
-Value AppendVariable(const Node& loop, Value initial, absl::FunctionRef<Value(Value)> step);
-Value AppendResult(const Node& branch, std::array<Value, 2> results);
 
 }  // namespace hr

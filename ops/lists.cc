@@ -86,6 +86,21 @@ const RegisteredOp kLength =
       return absl::OkStatus();
     }));
 
+// As the list was told when it was made, which may be less than its items show.
+const RegisteredOp kElementShape =
+    Op("TensorListElementShape", "input_handle: variant -> element_shape: shape_type")
+        .Type("shape_type", kIndexTypes)
+        .With(HoldsOutputs)
+        .ShapeRule([](ShapeContext&) { return Shape::Unknown(); })
+        .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
+          return [dtype = c.output_type()](RunContext& run) {
+            const Shape& shape = TensorList::In(run.input(0)).element_shape();
+            SetOutput(run, 0,
+                      shape.has_rank() ? FromInts(dtype, {shape.rank()}, shape.sizes()) : FromInts(dtype, {}, {-1}));
+            return absl::OkStatus();
+          };
+        });
+
 const RegisteredOp kResize = Op("TensorListResize", "input_handle: variant, size: int32 -> output_handle: variant")
                                  .With(HoldsOutputs)
                                  .ShapeRule(WithNumber)

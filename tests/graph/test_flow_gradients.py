@@ -71,7 +71,7 @@ def sparse_rows(x):
 def array_ops(x):
     array = tf.TensorArray(tf.float64, 0, dynamic_size=True).unstack(tf.sin(x)).write(4, x[0] * x[1]).write(1, x[2])
     pieces = tf.TensorArray(tf.float64, 2, infer_shape=False).split(array.gather([4, 1, 4]) * x, [1, 2])
-    return tf.sin(pieces.write(0, pieces.read(1) * x[:2]).concat()) * array.stack()[2:]
+    return tf.sin(pieces.write(0, pieces.read(1)[1:] * x[:1]).concat()) * array.stack()[2:]
 
 
 @pytest.mark.parametrize("rows", [3, None])

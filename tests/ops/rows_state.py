@@ -7,7 +7,7 @@ def forms(*names):
 
 DENSE = ["Adadelta", "Adagrad", "CenteredRMSProp", "Momentum", "RMSProp"]
 LISTS = ["ConcatV2", "FromTensor", "Gather", "GetItem", "Length", "PopBack", "PushBack", "Reserve", "Resize"]
-LISTS += ["ScatterIntoExistingList", "SetItem", "Split", "Stack"]
+LISTS += ["ElementShape", "ScatterIntoExistingList", "SetItem", "Split", "Stack"]
 SCATTERS = ["Update", "Add", "Sub", "Mul", "Div", "Min", "Max", "NdUpdate", "NdAdd", "NdSub"]
 
 ELSEWHERE = {

@@ -71,7 +71,9 @@ def test_shape_invariants(session):
         grow(None, tf.constant([-1]))
     x = tf.placeholder(tf.int32, [None])
     y = tf.while_loop(lambda y: y[0] < 1, lambda _: x, [tf.constant([0])])
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"shape invariant \[1\], but has come to have shape \[2\]"):
+    with pytest.raises(
+        tf.errors.InvalidArgumentError, match=r"shape invariant \[1\], but has come to have shape \[2\]"
+    ):
         session.run(y, {x: [1, 2]})
 
 
@@ -136,7 +138,12 @@ def test_scan_map_and_fold_take_any_length(session):
     ]
     assert [fetch.shape.as_list() for fetch in fetches] == [[None, 2], [None], [None, 2], [2]]
     results = session.run(fetches, {x: [[1, 2], [3, 4], [5, 6]]})
-    assert [r.tolist() for r in results] == [[[1, 2], [4, 6], [9, 12]], [27, 13, 5], [[2, 3], [6, 7], [10, 11]], [531, 642]]
+    assert [r.tolist() for r in results] == [
+        [[1, 2], [4, 6], [9, 12]],
+        [27, 13, 5],
+        [[2, 3], [6, 7], [10, 11]],
+        [531, 642],
+    ]
     assert session.run(fetches[2], {x: np.zeros((0, 2))}).shape == (0, 2)
 
 
@@ -144,7 +151,12 @@ def test_tensor_arrays(session):
     array = tf.TensorArray(tf.int32, 0, dynamic_size=True).write(70, [1, 2]).write(0, [3, 4])
     changed = array.scatter([1, 0], [[5, 6], [7, 8]])
     size, unset, old, new = session.run([array.size(), array.read(9), array.gather([0, 70]), changed.stack()[:3]])
-    assert (size, unset.tolist(), old.tolist(), new.tolist()) == (71, [0, 0], [[3, 4], [1, 2]], [[7, 8], [5, 6], [0, 0]])
+    assert (size, unset.tolist(), old.tolist(), new.tolist()) == (
+        71,
+        [0, 0],
+        [[3, 4], [1, 2]],
+        [[7, 8], [5, 6], [0, 0]],
+    )
     ragged = tf.TensorArray(tf.string, 2, infer_shape=False).split([b"a", b"b", b"c"], [1, 2])
     assert [x.tolist() for x in session.run([ragged.read(1), ragged.concat()])] == [[b"b", b"c"], [b"a", b"b", b"c"]]
     for fetch, message in [
@@ -157,3 +169,33 @@ def test_tensor_arrays(session):
             session.run(fetch)
     with pytest.raises(ValueError, match="Inconsistent shapes"):
         array.write(1, [1, 2, 3])
+
+
+def test_what_a_branch_leaves_in_a_collection_can_be_used_outside(session):
+    v, p, x = tf.Variable(0.0), tf.placeholder(tf.bool, []), tf.constant([1.0, 2.0])
+
+    def training():
+        tf.add_to_collection("updates", tf.assign_add(v, 1))
+        tf.add_to_collection("losses", x * x)
+        return x
+
+    y = tf.cond(p, lambda: tf.cond(p, training, lambda: x), lambda: -x)
+    with tf.control_dependencies(tf.get_collection("updates")):
+        step = tf.no_op()
+    loss = tf.get_collection("losses")[0] * 3
+    (slope,) = tf.gradients(loss, x)
+    with tf.Graph().as_default(), tf.Session() as imported:
+        tf.import_graph_def(session.graph_def, name="")
+        for each in [session, imported]:
+            each.run(v.initializer.name)
+            for fetch, taken in [(y, True), (step, True), (step, False)]:
+                each.run(fetch.name, {p.name: taken})
+            assert (each.run(v.name), each.run(slope.name, {p.name: True}).tolist()) == (1, [6, 12])
+            with pytest.raises(tf.errors.InvalidArgumentError, match="has no value, since its branch was not taken"):
+                each.run(loss.name, {p.name: False})
+
+
+def test_a_list_tells_its_element_shape(session):
+    lists = [tf.raw_ops.TensorListReserve(shape, 1, tf.float32) for shape in [[2, -1], -1]]
+    shapes = session.run([tf.raw_ops.TensorListElementShape(each, tf.int64) for each in lists])
+    assert [shape.tolist() for shape in shapes] == [[2, -1], -1]

@@ -1,0 +1,51 @@
+#include "graph/import_quirks.h"
+
+#include "graph/attr_proto.h"
+#include "graph/editor.h"
+#include "graph/op_record.h"
+
+namespace hr {
+
+absl::StatusOr<Attrs> TakeAttrs(headrace::NodeDef& def, int producer, const std::string& prefix) {
+  // Until this version, a placeholder could not be declared a scalar: `shape: []` meant an unknown rank.
+  constexpr int kLastProducerWithoutScalars = 21;
+  Attrs attrs;
+  for (auto& [name, proto] : *def.mutable_attr()) {
+    absl::StatusOr<Attr> attr = TakeAttr(proto);
+    if (!attr.ok()) return Annotate(attr.status(), absl::StrCat(def.op(), " '", def.name(), "': attr '", name, "'"));
+    if (auto* shape = std::get_if<Shape>(&*attr); shape != nullptr && def.op() == "Placeholder" && shape->rank() == 0 &&
+                                                  producer <= kLastProducerWithoutScalars) {
+      *shape = Shape::Unknown();
+    }
+    if (auto* groups = std::get_if<std::vector<std::string>>(&*attr); groups != nullptr && name == "_class") {
+      for (std::string& group : *groups) {
+        if (group.starts_with("loc:@")) group.insert(5, prefix);
+      }
+    }
+    attrs.emplace(name, *std::move(attr));
+  }
+  return attrs;
+}
+
+void RefineRanks(Node& node) {
+  const auto* shapes = std::get_if<std::vector<Shape>>(node.FindAttr("_output_shapes"));
+  if (shapes == nullptr || shapes->size() != node.num_outputs() || !node.status().ok() || OpOf(node)->must_be_fed)
+    return;
+  for (int i = 0; TensorInfo& output : GraphEditor::Outputs(node)) {
+    if (!output.shape.has_rank()) output.shape = (*shapes)[i];
+    ++i;
+  }
+}
+
+void GuessOutputs(Node& node) {
+  auto& outputs = GraphEditor::Outputs(node);
+  outputs.resize(1);
+  for (const std::string_view name : {"output_types", "component_types"}) {
+    const auto* dtypes = std::get_if<std::vector<DType>>(node.FindAttr(name));
+    if (dtypes == nullptr || node.inputs().empty() || node.op_name().find("Dataset") != std::string::npos) continue;
+    outputs.resize(dtypes->size());
+    for (size_t i = 0; i < dtypes->size(); ++i) outputs[i].dtype = (*dtypes)[i];
+  }
+}
+
+}  // namespace hr

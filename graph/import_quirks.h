@@ -1,0 +1,21 @@
+// What TensorFlow's files leave unsaid, or say in old ways.
+#pragma once
+
+#include <string>
+
+#include "graph/graph.h"
+#include "headrace/proto/graph.pb.h"
+
+namespace hr {
+
+// A node's attrs as they are meant today, for a node whose name gets `prefix`. Large tensors are moved out of `def`.
+absl::StatusOr<Attrs> TakeAttrs(headrace::NodeDef& def, int producer, const std::string& prefix);
+
+// For an unknown op. Many that people feed in place of, such as IteratorGetNext, list their outputs under the same
+// attrs.
+void GuessOutputs(Node& node);
+
+// Takes up what set_shape told the exporter, where inference finds nothing. Other sizes in a file are often stale.
+void RefineRanks(Node& node);
+
+}  // namespace hr
