@@ -53,6 +53,7 @@ def generator_rows():
     yield Row("Fill", [[1 << 30] * 4, 1.0], TOO_LARGE, unlike_tf="it would try")
     yield Row("ZerosLike", [words(2)], [b"", b""])
     yield Row("ZerosLike", [[NAN]], [0.0])
+    yield Row("ZerosLike", [rand(2, 3)], np.zeros((2, 3)))
     yield Row("OnesLike", [rand(2, 2, dtype=HALF)], np.ones((2, 2)))
     yield Row("Range", [3, 18, 4], [3, 7, 11, 15])
     yield Row("Range", [1.0, 0.0, -0.25], [1.0, 0.75, 0.5, 0.25])

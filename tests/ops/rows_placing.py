@@ -55,7 +55,7 @@ def order_rows():
     yield Row("ReverseSequence", [x, [1, 3, 0]], Error("length 3 is not in"), seq_dim=1)
     yield Row("ReverseSequence", [x, [1, 1]], Error("2 lengths"), seq_dim=1)
     yield Row("Roll", [x, 1, 3], Error("axis 3 is out of range"))
-    yield Row("Transpose", [x, [-1, 0, 1]], x.transpose(2, 0, 1))
+    yield Row("Transpose", [x, [-1, 0, 1]], x.transpose(2, 0, 1), unlike_tf="it aborts")
 
 
 def adjoint_rows():
@@ -134,7 +134,7 @@ def resampling_rows():
     yield Row("ResizeBilinearGrad", [dy, x], np.einsum("nijc,ih,jw->nhwc", dy, *linear), sums=True)
     yield Row("ResizeNearestNeighborGrad", [dy, [4, 2]], np.einsum("nijc,ih,jw->nhwc", dy, *nearest), sums=True)
     yield Row("ResizeArea", [x, [3, 4]], np.einsum("nhwc,ih,jw->nijc", x, *area), sums=True)
-    yield Row("ResizeBilinearGrad", [dy, x[:1]], Error("do not belong"))
+    yield Row("ResizeBilinearGrad", [dy, x[:1]], Error("do not belong"), unlike_tf="it does not check")
 
     # Halfway between pixels, the cubic weights are (-3, 19, 19, -3) / 32, or (-1, 9, 9, -1) / 16 with half pixels.
     x = rand(1, 4, 1, 2)
