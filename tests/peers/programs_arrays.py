@@ -44,6 +44,7 @@ def generators(tf):
         tf.sequence_mask([1, 3]), tf.sequence_mask([[1], [0]], n, tf.float32), tf.meshgrid([1, 2, 3], [4, 5]),
         tf.meshgrid([1, 2], [3], [4, 5, 6], indexing="ij"), tf.eye(2), tf.eye(2, 3, [2], tf.int32), tf.eye(n),
         tf.shape(x), tf.size(x), tf.rank(x), tf.shape_n([x, x]), tf.size([[1, 2]], out_type=tf.int64),
+        tf.zeros([6 / 2]),
     ]  # fmt: skip
     return _described(tf, made, feeds)
 

@@ -8,6 +8,7 @@ X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 # What to build from a placeholder of shape [None, 3, 4] and its batch size, the static shape, and the value for X.
 CASES = [
     (lambda _, n: tf.ones([n, 2], tf.int64), [None, 2], np.ones((2, 2), np.int64)),
+    (lambda *_: tf.zeros([6 / 2]), [3], np.zeros(3, np.float32)),
     (lambda x, _: tf.zeros_like(x, tf.bool), [None, 3, 4], np.zeros(X.shape, bool)),
     (lambda _, n: tf.range(0, n, 0.5), [None], np.float32([0, 0.5, 1, 1.5])),
     (lambda *_: tf.linspace([0.0, 2.0], 4.0, 3), [3, 2], np.float32([[0, 2], [2, 3], [4, 4]])),

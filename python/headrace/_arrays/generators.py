@@ -34,6 +34,8 @@ def _element(number: int, dtype: DType) -> Any:
 def _filled(shape: TensorLike, number: int, dtype: DType, scope: str) -> Tensor:
     if isinstance(shape, TensorShape) and shape.is_fully_defined():
         shape = shape.as_list()
+    if isinstance(shape, list | tuple):  # programs from Python 2 write zeros([n / 2])
+        shape = [int(size) if isinstance(size, float) and size.is_integer() else size for size in shape]
     plain = isinstance(shape, list | tuple) and all(isinstance(size, int) and size >= 0 for size in shape)
     if plain and math.prod(shape) < _LARGEST_CONSTANT:
         return constant(np.full(shape, _element(number, dtype), dtype.as_numpy_dtype), dtype, name=scope)
