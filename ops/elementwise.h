@@ -10,7 +10,7 @@ namespace hr::ops {
 
 // `fn` gets the run, the place of each of the N inputs' elements, and that of the output's. It stays on one thread.
 template <int N, class Function>
-Kernel BroadcastingKernel(const NodeContext& c, Function fn) {
+Kernel BroadcastingKernel(const NodeContext& c, const Function& fn) {
   cpu::Axes<N> axes;
   for (int axis = 0; axis < c.output().rank(); ++axis) {
     std::array<int64_t, N> strides = {};

@@ -158,7 +158,7 @@ Op Bound(std::string_view name, bool upper) {
       .Type("out_type", kIndexTypes, kInt32)
       .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_ASSIGN_OR_RETURN(const Shape sorted, c.WithRank(0, 2));
-        HR_ASSIGN_OR_RETURN(const Shape values, c.WithRank(1, 2));
+        HR_ASSIGN_OR_RETURN(Shape values, c.WithRank(1, 2));
         HR_REQUIRE(sorted.dim(0).CouldBe(values.dim(0)), "the numbers of rows differ: ", sorted, " and ", values);
         return values;
       })

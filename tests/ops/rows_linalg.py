@@ -104,7 +104,9 @@ def square_rows():
     yield Row("MatrixSolve", [singular, singular], Error("not invertible"))
     yield Row("MatrixDeterminant", [singular], 0.0, no_gradient_check="it needs the inverse")
     yield Row("LogMatrixDeterminant", [singular], (0.0, -INF))
-    yield Row("Cholesky", [[[1.0, 2.0], [2.0, 1.0]]], [[NAN, 0], [NAN, NAN]])
+    yield Row(
+        "Cholesky", [[[1.0, 2.0], [2.0, 1.0]]], [[NAN, 0], [NAN, NAN]], unlike_tf="it leaves the upper triangle unset"
+    )
     yield Row("Cholesky", [rand(2, 3)], Error("must be square"))
     yield Row("MatrixInverse", [rand(3)], Error("rank 2 or more"))
     yield Row("MatrixSolve", [rand(2, 2), rand(3, 1)], Error("does not fit"))
