@@ -28,7 +28,8 @@ def is_checked(row):
         return False
     inputs, outputs = ([x for x in side if inexact(x)] for side in (row.gradient_at or row.inputs, row.expected))
     judged = inputs if row.gradient_at else inputs + outputs
-    return bool(inputs and outputs) and all(x.size <= MOST_ELEMENTS and np.isfinite(wide(x)).all() for x in judged)
+    small = all(x.size <= MOST_ELEMENTS for x in inputs)
+    return bool(inputs and outputs) and small and all(np.isfinite(wide(x)).all() for x in judged)
 
 
 def noise(like, random):

@@ -58,7 +58,7 @@ class Row:
     many terms, or loses digits by subtraction. `unlike_tf` gives the reason why TensorFlow answers otherwise.
     `any_sign` lists the outputs of which only the magnitudes are defined.
 
-    Gradients are checked near the inputs, if these and the results are finite and not very many. `gradient_at` gives
+    Gradients are checked near the inputs, if these are not very many, and all is finite. `gradient_at` gives
     other inputs, which are taken exactly. `gradient_of` lists the inputs to vary, if not all floats, and
     `gradient_order` is the highest order to check. `no_gradient_check` gives a reason to leave the row out, and
     `gradient_needs_rank` one why unknown ranks or fed parameters may be refused; `gradient_needs_sizes`

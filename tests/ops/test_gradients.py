@@ -50,4 +50,5 @@ def has_floats(definition, args):
 def test_no_gradient_goes_unchecked():
     definitions = {name: op_def(name) for name in dir(tf.raw_ops)}
     differentiable = {name for name, d in definitions.items() if has_floats(d, d.inputs) and has_floats(d, d.outputs)}
-    assert differentiable - ops_tested_elsewhere() - {row.op for row in ROWS} == set()
+    callbacks = {"PyFunc", "PyFuncStateless"}  # a gradient for these is the user's to give
+    assert differentiable - callbacks - ops_tested_elsewhere() - {row.op for row in ROWS} == set()
