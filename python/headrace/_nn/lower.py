@@ -1,3 +1,0 @@
-from headrace._math.casts import cast
-
-__all__ = ["cast"]
