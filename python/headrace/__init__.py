@@ -11,13 +11,18 @@ from headrace import (
     debugging,
     dtypes,
     errors,
+    gfile,
     graph_util,
     image,
     initializers,
+    io,
     layers,
     linalg,
+    logging,
     losses,
+    manip,
     math,
+    metrics,
     nest,
     nn,
     random,
@@ -26,6 +31,7 @@ from headrace import (
     strings,
     summary,
     train,
+    version,
 )
 from headrace._arrays import *
 from headrace._basics import *
@@ -39,6 +45,7 @@ from headrace._functional import *
 from headrace._gradients import *
 from headrace._graph import Graph, get_default_graph, reset_default_graph
 from headrace._importer import import_graph_def
+from headrace._logging import get_logger
 from headrace._math import *
 from headrace._nn import *
 from headrace._process import *
@@ -58,8 +65,7 @@ from headrace.proto.meta_graph_pb2 import MetaGraphDef
 
 __getattr__ = _missing.explain(__name__)
 
-# The release of TensorFlow whose names these are, for the programs that check it.
-__version__ = VERSION = "1.15.5"
+__version__ = VERSION = version.VERSION
 
 # `from headrace import *` leaves Python's own `range`, `print` and `math` alone.
 _TAKEN = {*dir(_builtins), *_sys.stdlib_module_names, "proto"} - {"bool"}

@@ -187,3 +187,14 @@ def test_variational_dropout_keeps_one_mask(variational):
     kept = run(tf.nn.dynamic_rnn(cell, data(2, 5, 3), dtype=tf.float32)[0]) != 0
     assert 0.2 < kept.mean() < 0.8
     assert len(np.unique(kept.reshape(10, 40), axis=0)) == (1 if variational else 10)
+
+
+def test_weights_are_set_together_or_not_at_all():
+    with tf.Graph().as_default(), tf.Session():
+        layer = tf.layers.Dense(1)
+        output = layer([[1.0, 2.0]])
+        layer.set_weights([[[3], [4]], [5]])
+        with pytest.raises(ValueError, match="shapes"):
+            layer.set_weights([[[0], [0]], [0, 0]])
+        assert output.eval() == 16
+        assert [weight.tolist() for weight in layer.get_weights()] == [[[3], [4]], [5]]

@@ -6,7 +6,7 @@ import collections
 import copy
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -172,6 +172,18 @@ class Layer:
     non_trainable_variables = property(lambda self: self.non_trainable_weights)
     losses = property(lambda self: list(self._losses))
     updates = property(lambda self: list(self._updates))
+
+    def get_weights(self) -> list[Any]:
+        """The values of `weights` in the default session."""
+        return [weight.eval() for weight in self.weights]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """Sets `weights` in the default session: all of them or, if a shape is wrong, none."""
+        wanted, given = [tuple(weight.shape.as_list()) for weight in self.weights], list(map(np.shape, weights))
+        if wanted != given:
+            raise ValueError(f"The layer '{self._name}' has weights of shapes {wanted}, but was given {given}")
+        for variable, value in zip(self.weights, weights, strict=True):
+            variable.load(value)
 
     def count_params(self) -> int:
         return sum(weight.shape.num_elements() for weight in self.weights)
