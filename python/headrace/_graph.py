@@ -61,6 +61,11 @@ class Graph:
     def finalized(self) -> bool:
         return self._finalized
 
+    @property
+    def version(self) -> int:
+        """A number that grows as nodes are added."""
+        return len(self._native.nodes())
+
     # Elements.
 
     def get_operations(self) -> list[Operation]:

@@ -9,7 +9,7 @@ from headrace._tensor import IndexedSlices, Operation, Symbolic
 
 __all__ = [
     "GraphKeys", "add_to_collection", "add_to_collections", "colocate_with", "control_dependencies", "device",
-    "get_collection", "get_collection_ref", "init_scope", "name_scope",
+    "get_collection", "get_collection_ref", "init_scope", "name_scope", "op_scope",
 ]  # fmt: skip
 
 
@@ -74,6 +74,12 @@ def name_scope(name: str | None, default_name: str | None = None, values: Iterab
     graph = graph_of(values or ())
     with graph.as_default(), graph.name_scope(default_name if name is None else name) as prefix:
         yield prefix
+
+
+def op_scope(
+    values: Iterable[Any], name: str | None, default_name: str | None = None
+) -> contextlib.AbstractContextManager[str]:
+    return name_scope(name, default_name, values)
 
 
 def device(device_name_or_function: Device) -> contextlib.AbstractContextManager[None]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from headrace import _defaults, _engine, _nest, errors
 from headrace._call import Call
@@ -11,6 +11,11 @@ from headrace.proto.config_pb2 import ConfigProto, RunMetadata, RunOptions
 from headrace.proto.graph_pb2 import GraphDef
 
 _MOST_CALLS = 256
+
+
+class DeviceAttributes(NamedTuple):
+    name: str
+    device_type: str
 
 
 class Session:
@@ -46,6 +51,9 @@ class Session:
     @property
     def graph_def(self) -> GraphDef:
         return self._graph.as_graph_def()
+
+    def list_devices(self) -> list[DeviceAttributes]:
+        return [DeviceAttributes("/job:localhost/replica:0/task:0/device:CPU:0", "CPU")]
 
     def run(
         self,

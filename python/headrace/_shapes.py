@@ -99,6 +99,10 @@ def dimension_value(dimension: Any) -> Any:
     return dimension.value if isinstance(dimension, Dimension) else dimension
 
 
+def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
+    return shape[index]
+
+
 class TensorShape:
     """A sequence of dimensions, or None if even the rank is unknown."""
 

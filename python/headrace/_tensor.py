@@ -153,6 +153,23 @@ class Tensor(Symbolic):
     def __repr__(self) -> str:
         return f"<tf.Tensor '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
 
+    def __str__(self) -> str:
+        shape = f", shape={self.shape}" if self.shape else ""
+        device = f", device={self.device}" if self.device else ""
+        return f'Tensor("{self.name}"{shape}, dtype={self.dtype.name}{device})'
+
+
+class ArgDef(NamedTuple):
+    name: str
+
+
+class OpSignature(NamedTuple):
+    """The names in an OpDef."""
+
+    name: str
+    input_arg: list[ArgDef]
+    output_arg: list[ArgDef]
+
 
 class Operation:
     """A node of a graph. Get one from its graph: the constructor is private."""
@@ -197,6 +214,11 @@ class Operation:
     def node_def(self) -> NodeDef:
         return NodeDef.FromString(self._node.export())
 
+    @property
+    def op_def(self) -> OpSignature:
+        inputs, outputs, _ = _engine.describe_op(self.type) or ([], [], [])
+        return OpSignature(self.type, [ArgDef(arg[0]) for arg in inputs], [ArgDef(arg[0]) for arg in outputs])
+
     def get_attr(self, name: str) -> Any:
         attrs = self.node_def.attr
         if name not in attrs:
@@ -212,6 +234,9 @@ class Operation:
 
     def __repr__(self) -> str:
         return f"<tf.Operation '{self.name}' type={self.type}>"
+
+    def __str__(self) -> str:
+        return str(self.node_def)
 
 
 class IndexedSlicesValue(NamedTuple):
@@ -255,4 +280,5 @@ class IndexedSlices:
         return IndexedSlices(-self.values, self.indices, self.dense_shape)
 
     def __repr__(self) -> str:
-        return f"IndexedSlices(indices={self.indices!r}, values={self.values!r}, dense_shape={self.dense_shape!r})"
+        dense_shape = "" if self.dense_shape is None else f", dense_shape={self.dense_shape}"
+        return f"IndexedSlices(indices={self.indices}, values={self.values}{dense_shape})"

@@ -5,11 +5,11 @@ import os as _os
 import sys as _sys
 
 from headrace import _missing
-from headrace._shapes import dimension_value
+from headrace._shapes import dimension_at_index, dimension_value
 
 __all__ = [
-    "as_bytes", "as_str", "as_str_any", "as_text", "bytes_or_text_types", "dimension_value", "integral_types",
-    "path_to_str", "real_types", "v1",
+    "as_bytes", "as_str", "as_str_any", "as_text", "bytes_or_text_types", "dimension_at_index", "dimension_value",
+    "integral_types", "path_to_str", "real_types", "v1",
 ]  # fmt: skip
 __getattr__ = _missing.explain(__name__)
 
