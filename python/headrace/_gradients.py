@@ -149,10 +149,22 @@ def gradients(
 
 
 def _seed_for(y: Tensor, seed: TensorLike) -> Tensor:
-    """A copy, since the engine refines its shape to that of `y`."""
+    """A copy, since the engine refines its shape to that of `y`.
+
+    TensorFlow does not check the shape, and programs rely on that: theirs may have spare leading axes of size 1, or
+    need broadcasting.
+    """
     tensor = convert_to_tensor(seed, dtype_hint=y.dtype)
     if tensor.shape.rank == 0 and y.shape.rank != 0:
         return op("Fill", op("Shape", y), tensor, name="grad_ys")
+    if tensor.shape.rank and y.shape.rank is not None:
+        sizes, wanted = tensor.shape.as_list(), y.shape.as_list()
+        spare = max(len(sizes) - len(wanted), 0)
+        pairs = [(size, goal) for size, goal in zip(sizes[::-1], wanted[::-1], strict=False) if size != goal]
+        fits = sizes[:spare] == [1] * spare and all(size == 1 or None in (size, goal) for size, goal in pairs)
+        if fits and (len(sizes) != len(wanted) or any(size == 1 for size, _ in pairs)):
+            tensor = op("Squeeze", tensor, squeeze_dims=list(range(spare))) if spare else tensor
+            return op("BroadcastTo", tensor, op("Shape", y), name="grad_ys")
     return op("Identity", tensor, name="grad_ys")
 
 

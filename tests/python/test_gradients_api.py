@@ -58,3 +58,19 @@ def test_a_wrong_custom_gradient_is_named(session):
     x = tf.constant([1.0, 2.0])
     with pytest.raises(ValueError, match=r"is float32\[2\], but its gradient is float32\[3\]"):
         tf.gradients(tf.custom_gradient(lambda x: (x, lambda _: tf.zeros([3])))(x), x)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3, 2), (1, 2), (2,), (3, 1), (1, 3, 1)])
+@pytest.mark.parametrize("rows", [3, None])
+def test_a_seed_is_fitted_to_its_tensor(session, shape, rows):
+    x, seed = tf.placeholder(tf.float32, [rows, 2]), np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    (gradient,) = tf.gradients(x * 2, x, seed)
+    np.testing.assert_array_equal(session.run(gradient, {x: np.ones([3, 2])}), (seed * np.full([3, 2], 2)).squeeze())
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 2), (3,), (2, 3)])
+@pytest.mark.usefixtures("session")
+def test_a_seed_that_cannot_fit_is_refused(shape):
+    x = tf.ones([3, 2])
+    with pytest.raises(ValueError, match="but its gradient is"):
+        tf.gradients(x * 2, x, tf.ones(shape))
