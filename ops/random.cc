@@ -199,13 +199,13 @@ double DrawPoisson(double rate, cpu::RandomWords& words) {
   return std::isfinite(rate) ? std::round(rate + std::sqrt(rate) * std::normal_distribution<double>()(words)) : rate;
 }
 
-const RegisteredOp kRandomGamma =
-    Op("RandomGamma", "shape: S, alpha: T -> output: T")
-        .Type("T", kFloats)
-        .With([](Op& op) { DrawsEach(op, DrawGamma); })
-        .Gradient([](const GradContext&) {
-          return Grads{Fault(absl::NotFoundError("samples cannot be differentiated with respect to 'alpha'"))};
-        });
+const RegisteredOp kRandomGamma = Op("RandomGamma", "shape: S, alpha: T -> output: T")
+                                      .Type("T", kFloats)
+                                      .With([](Op& op) { DrawsEach(op, DrawGamma); })
+                                      .Gradient([](const GradContext& g) {
+                                        const Value slopes = Build("RandomGammaGrad", {g.input(1), g.output(0)});
+                                        return Grads{{}, Unbroadcast(g.dy() * slopes, g.input(1))};
+                                      });
 
 const RegisteredOp kRandomPoissonV2 = Op("RandomPoissonV2", "shape: S, rate: R -> output: dtype")
                                           .Type("R", kFloats | kIndexTypes, kDouble)

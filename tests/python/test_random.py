@@ -163,5 +163,10 @@ def test_gradients_pass_through_the_parameters(seeded):
     x = tf.random_normal([5], stddev=scale)
     values, slope = seeded.run([x, tf.gradients(x, scale)[0]])
     assert slope == pytest.approx(values.sum() / 2, abs=1e-6)
-    with pytest.raises(LookupError, match="alpha"):
-        tf.gradients(tf.random_gamma([5], scale), scale)
+
+
+def test_gamma_samples_move_with_alpha_as_their_moments_do(seeded):
+    alpha = tf.constant([0.5, 4.0])
+    x = tf.random_gamma([200, 100], alpha, 2.0)
+    slopes = seeded.run([tf.gradients(tf.reduce_mean(moment, [0, 1]), alpha)[0] for moment in [x, x * x]])
+    np.testing.assert_allclose(slopes, [[1 / 2, 1 / 2], [2 / 4, 9 / 4]], rtol=0.08)  # five standard errors

@@ -47,6 +47,8 @@ log1p = _unary("Log1p")
 sigmoid = _unary("Sigmoid")
 erf = _unary("Erf")
 erfc = _unary("Erfc")
+erfinv = _unary("Erfinv")
+ndtri = _unary("Ndtri")
 lgamma = _unary("Lgamma")
 digamma = _unary("Digamma")
 sin = _unary("Sin")
@@ -106,6 +108,18 @@ def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
 
 def polygamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     return op("Polygamma", a, x, name=name)
+
+
+def igamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    return op("Igamma", a, x, name=name)
+
+
+def igammac(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    return op("Igammac", a, x, name=name)
+
+
+def betainc(a: TensorLike, b: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    return op("Betainc", a, b, x, name=name)
 
 
 def softplus(features: TensorLike, name: str | None = None) -> Tensor:
