@@ -9,6 +9,7 @@ from headrace import (
     bitwise,
     compat,
     debugging,
+    distributions,
     dtypes,
     errors,
     gfile,
@@ -30,6 +31,7 @@ from headrace import (
     saved_model,
     strings,
     summary,
+    test,
     train,
     version,
 )

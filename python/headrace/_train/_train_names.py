@@ -1,5 +1,6 @@
 """What this package adds to `tf.train`."""
 
+from headrace._train.coordinator import Coordinator, LooperThread
 from headrace._train.event_files import summary_iterator
 from headrace._train.global_step import (
     assert_global_step,
@@ -32,9 +33,9 @@ from headrace._train.schedules import (
 piecewise_constant_decay = piecewise_constant
 
 __all__ = [
-    "AdadeltaOptimizer", "AdagradOptimizer", "AdamOptimizer", "ExponentialMovingAverage", "GradientDescentOptimizer",
-    "MomentumOptimizer", "Optimizer", "RMSPropOptimizer", "assert_global_step", "cosine_decay",
-    "cosine_decay_restarts", "create_global_step", "exponential_decay", "get_global_step", "get_or_create_global_step",
-    "global_step", "inverse_time_decay", "linear_cosine_decay", "natural_exp_decay", "piecewise_constant",
-    "piecewise_constant_decay", "polynomial_decay", "summary_iterator",
+    "AdadeltaOptimizer", "AdagradOptimizer", "AdamOptimizer", "Coordinator", "ExponentialMovingAverage",
+    "GradientDescentOptimizer", "LooperThread", "MomentumOptimizer", "Optimizer", "RMSPropOptimizer",
+    "assert_global_step", "cosine_decay", "cosine_decay_restarts", "create_global_step", "exponential_decay",
+    "get_global_step", "get_or_create_global_step", "global_step", "inverse_time_decay", "linear_cosine_decay",
+    "natural_exp_decay", "piecewise_constant", "piecewise_constant_decay", "polynomial_decay", "summary_iterator",
 ]  # fmt: skip
