@@ -235,3 +235,13 @@ def test_the_same_seed_and_thread_count_give_the_same_bits():
             return [np.asarray(value).tobytes() for value in [losses, *session.run(tf.trainable_variables())]]
 
     assert train(1) == train(1) != train(2)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_ftrl_zeroes_the_weights_whose_pull_is_below_l1(session, sparse):
+    weights = tf.Variable([0.0, 0.0, 0.0])
+    loss = tf.reduce_sum((tf.gather(weights, [0, 1, 2]) if sparse else weights) * [4.0, -4.0, 0.5])
+    step = tf.train.FtrlOptimizer(2.0, initial_accumulator_value=9, l1_regularization_strength=1).minimize(loss)
+    session.run(tf.global_variables_initializer())
+    session.run(step)
+    assert session.run(weights) == pytest.approx([-1.2, 1.2, 0])  # (4 - 1) * 2 / sqrt(9 + 16)

@@ -2,6 +2,7 @@
 
 from headrace._train.coordinator import Coordinator, LooperThread
 from headrace._train.event_files import summary_iterator
+from headrace._train.ftrl import FtrlOptimizer
 from headrace._train.global_step import (
     assert_global_step,
     create_global_step,
@@ -34,7 +35,7 @@ piecewise_constant_decay = piecewise_constant
 
 __all__ = [
     "AdadeltaOptimizer", "AdagradOptimizer", "AdamOptimizer", "Coordinator", "ExponentialMovingAverage",
-    "GradientDescentOptimizer", "LooperThread", "MomentumOptimizer", "Optimizer", "RMSPropOptimizer",
+    "FtrlOptimizer", "GradientDescentOptimizer", "LooperThread", "MomentumOptimizer", "Optimizer", "RMSPropOptimizer",
     "assert_global_step", "cosine_decay", "cosine_decay_restarts", "create_global_step", "exponential_decay",
     "get_global_step", "get_or_create_global_step", "global_step", "inverse_time_decay", "linear_cosine_decay",
     "natural_exp_decay", "piecewise_constant", "piecewise_constant_decay", "polynomial_decay", "summary_iterator",
