@@ -41,6 +41,7 @@ struct OpRecord {
   Lowering simplify;  // see Simplifies
 
   GradientFunction gradient;
+  std::function<bool(const Node&)> picks_rows;  // see PicksRows
 
   bool constant_outputs = false;  // see Op::NoGradient
   bool stateful = false;
@@ -81,6 +82,11 @@ inline void HasNoEffect(Op& op) { OpRecord::Of(op).has_no_effect = true; }
 inline void HoldsOutputs(Op& op) { OpRecord::Of(op).holds_outputs = true; }
 // If its input is a variable then so is its output, which is read only by the next op.
 inline void PassesRefs(Op& op) { OpRecord::Of(op).passes_refs = true; }
+// Where `when` holds, its result is the rows of input 0 that input 1 picks. Those of a variable are then read under its
+// lock, so that no update by another thread has to copy the whole table.
+inline auto PicksRows(std::function<bool(const Node&)> when) {
+  return [when = std::move(when)](Op& op) { OpRecord::Of(op).picks_rows = when; };
+}
 // The type attrs declared so far may also be handles and lists.
 inline void TakesHandles(Op& op) {
   for (AttrRecord& attr : OpRecord::Of(op).attrs) attr.allowed = attr.allowed | DTypeSet{kResource, kVariant};

@@ -47,7 +47,7 @@ class Sequencer {
     const std::vector<const Node*> order = Schedule();
     for (const Node* node : order) {
       for (int i = 0; i < node->inputs().size(); ++i) {
-        if (ReadsValue(*node, i)) FindRead(*node, node->inputs()[i]);
+        if (ReadsValue(*node, i) && !(i == 0 && GathersInPlace(*node))) FindRead(*node, node->inputs()[i]);
       }
     }
     for (const Value fetch : from_.fetches) {
@@ -169,6 +169,18 @@ class Sequencer {
     return last;
   }
 
+  // Whether the node picks rows of a variable that is, when the node's turn comes, just what it should see.
+  bool GathersInPlace(const Node& node) {
+    const Node* variable = OpOf(node)->picks_rows ? VariableOf(node.inputs()[0]) : nullptr;
+    if (variable == nullptr || !OpOf(node)->picks_rows(node)) return false;
+    const std::string key = VariableKey(*variable);
+    const int last = LastWrite(node, key, /*or_itself=*/false);
+    const auto intervenes = [&](const Node* write) {
+      return facts(*write).position > last && facts(*write).position < facts(node).position;
+    };
+    return std::ranges::none_of(writers_[key], intervenes) && std::ranges::none_of(barriers_, intervenes);
+  }
+
   Read& FindRead(const Node& reader, Value ref) {
     const Node* variable = VariableOf(ref);
     const std::string key = VariableKey(*variable);
@@ -210,14 +222,17 @@ class Sequencer {
       own.copy = FindRead(node, node.inputs()[0]).value.node;
       return;
     }
+    const bool gathers = GathersInPlace(node);
     Values inputs = node.inputs();
     for (int i = 0; i < inputs.size(); ++i) {
       const Node* variable = VariableOf(inputs[i]);
-      inputs[i] = variable == nullptr    ? Copied(inputs[i])
-                  : TakesHandle(node, i) ? Handle(*variable)
-                                         : FindRead(node, inputs[i]).value;
+      inputs[i] = variable == nullptr                           ? Copied(inputs[i])
+                  : TakesHandle(node, i) || (gathers && i == 0) ? Handle(*variable)
+                                                                : FindRead(node, inputs[i]).value;
     }
-    own.copy = &to_.Add(CopySpec(node, std::move(inputs)), node);
+    NodeSpec spec = CopySpec(node, inputs);
+    if (gathers) spec = {"ResourceGather", {inputs[0], inputs[1]}, {{"dtype", node.output().dtype()}}};
+    own.copy = &to_.Add(std::move(spec), node);
   }
 
   const Subgraph& from_;

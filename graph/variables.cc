@@ -38,7 +38,7 @@ absl::StatusOr<Shape> ReadShape(ShapeContext& c) {
 
 absl::StatusOr<Kernel> PrepareRead(PrepareContext& c) {
   return [variable = BoundVariable(c, 0), shape = c.output()](RunContext& run) {
-    const std::lock_guard lock(variable->mutex);
+    const std::shared_lock lock(variable->mutex);
     HR_RETURN_IF_ERROR(variable.Check(shape));
     SetOutput(run, 0, variable->value);
     return absl::OkStatus();

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <string>
 
 #include "graph/kernel.h"
@@ -18,7 +19,7 @@ absl::StatusOr<const Node*> VariableInput(const NodeContext& c, int input);
 
 // A read takes a share in `value`, and nobody writes to a shared tensor, so what was read never changes.
 struct Variable {
-  std::mutex mutex;
+  std::shared_mutex mutex;
   Tensor value;  // an edition; nothing until it is assigned
 };
 

@@ -1,5 +1,7 @@
 // Ops that pick slices by index.
 #include "core/dispatch.h"
+#include "graph/prepare.h"
+#include "graph/variables.h"
 #include "ops/common.h"
 #include "ops/indices.h"
 #include "ops/shape_math.h"
@@ -7,13 +9,13 @@
 namespace hr::ops {
 namespace {
 
-// Fills the output's `count` slices, each from the slice of input 0 that `source` numbers.
+// Fills the output's `count` slices, each from the slice of `from` that `source` numbers.
 template <class Source>
-void CopySlices(RunContext& run, DType dtype, int64_t count, int64_t length, Source source) {
+void CopySlices(RunContext& run, DType dtype, const void* from, int64_t count, int64_t length, Source source) {
   const int64_t bytes = length * SizeOf(dtype);
   const auto copy = [&](int64_t begin, int64_t end, int) {
     for (int64_t i = begin; i < end; ++i)
-      CopyElements(dtype, run.input<char>(0) + source(i) * bytes, run.output<char>() + i * bytes, length);
+      CopyElements(dtype, static_cast<const char*>(from) + source(i) * bytes, run.output<char>() + i * bytes, length);
   };
   // Strings allocate, and so may throw, which a pool thread must not.
   if (dtype == kString) return copy(0, count, 0);
@@ -47,7 +49,7 @@ absl::StatusOr<Kernel> PrepareGather(PrepareContext& c) {
     return [=, dtype = c.output_type()](RunContext& run) {
       const Index* indices = run.input<Index>(1);
       HR_RETURN_IF_ERROR(CheckIndices(indices, batches * picks, {params.length}));
-      CopySlices(run, dtype, params.outer * picks, params.inner, [&](int64_t i) -> int64_t {
+      CopySlices(run, dtype, run.input(0), params.outer * picks, params.inner, [&](int64_t i) -> int64_t {
         if (params.outer == 1) return indices[i];
         const int64_t outer = i / picks;
         return outer * params.length + indices[outer / per_batch * picks + i % picks];
@@ -80,12 +82,18 @@ Grads GatherGradient(const GradContext& g) {
   return {Reshape(Transpose(Reshape(sums, Stack({batches, length, outer, inner})), {0, 2, 1, 3}), shape)};
 }
 
+bool AlongFirstAxis(const Node& node) {
+  const TensorInfo& axis = InfoOf(node.inputs()[2]);
+  return axis.has_value() && ToInts(axis.value) == Ints{0} && node.attr<int64_t>("batch_dims") == 0;
+}
+
 const RegisteredOp kGatherV2 = Op("GatherV2", "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams")
                                    .Type("Tindices", kIndexTypes)
                                    .Type("Taxis", kIndexTypes)
                                    .Optional("batch_dims", int64_t{0})
                                    .DecidedBy({"axis"})
                                    .With(Rearranges)
+                                   .With(PicksRows(AlongFirstAxis))
                                    .ShapeRule(GatherShape)
                                    .Cpu(PrepareGather)
                                    .Gradient(GatherGradient);
@@ -120,7 +128,7 @@ absl::StatusOr<Kernel> PrepareGatherNd(PrepareContext& c) {
     return [=, dtype = c.output_type(), limits = c.input(0).Sub(0, depth)](RunContext& run) {
       const Index* indices = run.input<Index>(1);
       HR_RETURN_IF_ERROR(CheckIndices(indices, count, limits));
-      CopySlices(run, dtype, count, length, [&](int64_t i) { return SliceNumber(indices, i, limits); });
+      CopySlices(run, dtype, run.input(0), count, length, [&](int64_t i) { return SliceNumber(indices, i, limits); });
       return absl::OkStatus();
     };
   });
@@ -139,6 +147,56 @@ const RegisteredOp kGatherNd = Op("GatherNd", "params: Tparams, indices: Tindice
                                    .ShapeRule(GatherNdShape)
                                    .Cpu(PrepareGatherNd)
                                    .Gradient(GatherNdGradient);
+
+absl::StatusOr<Shape> ResourceGatherShape(ShapeContext& c) {
+  HR_ASSIGN_OR_RETURN(const Node* variable, VariableInput(c, 0));
+  const auto& declared = variable->attr<Shape>("shape");
+  HR_REQUIRE(declared.rank() != 0 && variable->attr<DType>("dtype") == c.output_type(), "variable '", variable->name(),
+             "' is ", variable->attr<DType>("dtype"), declared, ", and has no rows of ", c.output_type());
+  HR_REQUIRE(c.attr<int64_t>("batch_dims") == 0,
+             "attr 'batch_dims' must be 0: read the variable, and gather from that");
+  return Shape(c.input(1)).Append(declared.Sub(1));
+}
+
+absl::StatusOr<Kernel> PrepareResourceGather(PrepareContext& c) {
+  const Shape& shape = FindVariable(c.node().inputs()[0])->attr<Shape>("shape");
+  return Dispatch<IndexTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
+    return [shape, variable = BoundVariable(c, 0), count = c.input(1).num_elements(),
+            length = shape.Sub(1).num_elements()](RunContext& run) {
+      const std::shared_lock lock(variable->mutex);
+      HR_RETURN_IF_ERROR(variable.Check(shape));
+      const Tensor& table = variable->value;
+      const Index* indices = run.input<Index>(1);
+      HR_RETURN_IF_ERROR(CheckIndices(indices, count, {table.shape()[0]}));
+      // Python's signal handlers run when a stop is looked for, and must not find the lock taken.
+      Stop never;
+      internal::RunState state = Preparation::StateOf(run);
+      state.stop = &never;
+      RunContext locked(state);
+      CopySlices(locked, table.dtype(), table.raw(), count, length, [&](int64_t i) -> int64_t { return indices[i]; });
+      return absl::OkStatus();
+    };
+  });
+}
+
+const RegisteredOp kResourceGather =
+    Op("ResourceGather", "resource: resource, indices: Tindices -> output: dtype")
+        .Type("Tindices", kIndexTypes)
+        .Optional("batch_dims", int64_t{0})
+        .Optional("validate_indices", true)
+        .Stateful()
+        .With(HasNoEffect)
+        .ShapeRule(ResourceGatherShape)
+        .LowerIf([](const Node& node) { return !FindVariable(node.inputs()[0])->attr<Shape>("shape").Sub(1).known(); },
+                 [](Rewrite& r) {
+                   return Values{
+                       Gather(Build("ReadVariableOp", {r.input(0)}, {{"dtype", r.attr<DType>("dtype")}}), r.input(1))};
+                 })
+        .Cpu(PrepareResourceGather)
+        .Gradient([](const GradContext& g) {
+          const Value shape = ShapeOf(g.input(0)), indices = Reshape(g.input(1), {-1});
+          return Grads{{Reshape(g.dy(), Concat({ShapeOf(indices), From(shape, 1)}, 0)), indices, shape}};
+        });
 
 }  // namespace
 }  // namespace hr::ops

@@ -180,27 +180,5 @@ const RegisteredOp kVariableShape =
           return BuildAll("Shape", {Read(r.input(0))}, {{"out_type", r.attr<DType>("out_type")}});
         });
 
-absl::StatusOr<Shape> ResourceGatherShape(ShapeContext& c) {
-  HR_ASSIGN_OR_RETURN(const Node* variable, VariableInput(c, 0));
-  const auto& declared = variable->attr<Shape>("shape");
-  HR_REQUIRE(declared.rank() != 0 && variable->attr<DType>("dtype") == c.output_type(), "variable '", variable->name(),
-             "' is ", variable->attr<DType>("dtype"), declared, ", and has no rows of ", c.output_type());
-  HR_REQUIRE(c.attr<int64_t>("batch_dims") == 0,
-             "attr 'batch_dims' must be 0: read the variable, and gather from that");
-  return Shape(c.input(1)).Append(declared.Sub(1));
-}
-
-const RegisteredOp kResourceGather =
-    Asking("ResourceGather", "resource: resource, indices: Tindices -> output: dtype")
-        .Type("Tindices", kIndexTypes)
-        .Optional("batch_dims", int64_t{0})
-        .Optional("validate_indices", true)
-        .ShapeRule(ResourceGatherShape)
-        .Lower([](Rewrite& r) { return Values{Gather(Read(r.input(0)), r.input(1))}; })
-        .Gradient([](const GradContext& g) {
-          const Value shape = ShapeOf(g.input(0)), indices = Reshape(g.input(1), {-1});
-          return Grads{{Reshape(g.dy(), Concat({ShapeOf(indices), From(shape, 1)}, 0)), indices, shape}};
-        });
-
 }  // namespace
 }  // namespace hr::ops

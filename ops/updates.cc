@@ -77,15 +77,15 @@ class Locks {
     for (const BoundVariable& variable : variables) mutexes_.push_back(&variable->mutex);
     std::ranges::sort(mutexes_);
     mutexes_.erase(std::ranges::unique(mutexes_).begin(), mutexes_.end());
-    for (std::mutex* mutex : mutexes_) mutex->lock();
+    for (std::shared_mutex* mutex : mutexes_) mutex->lock();
   }
   Locks(const Locks&) = delete;
   ~Locks() {
-    for (std::mutex* mutex : mutexes_) mutex->unlock();
+    for (std::shared_mutex* mutex : mutexes_) mutex->unlock();
   }
 
  private:
-  absl::InlinedVector<std::mutex*, 4> mutexes_;
+  absl::InlinedVector<std::shared_mutex*, 4> mutexes_;
 };
 
 class Update {

@@ -15,7 +15,6 @@ constexpr std::array<std::string_view, 12> kKinds = {"int",         "float",    
                                                      "type",        "shape",        "tensor",     "list(int)",
                                                      "list(float)", "list(string)", "list(type)", "list(shape)"};
 
-std::string ToString(nb::handle bytes) { return {nb::cast<nb::bytes>(bytes).c_str(), nb::len(bytes)}; }
 DType ToDType(int number) { return static_cast<DType>(number); }
 
 Attr ToAttr(std::string_view kind, nb::handle value) {

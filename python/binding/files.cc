@@ -7,8 +7,6 @@
 namespace hr::python {
 namespace {
 
-std::string ToString(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
 nb::dict Entries(const CheckpointReader& reader) {
   nb::dict entries;
   for (const std::string_view name : reader.names()) {

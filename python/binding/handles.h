@@ -32,6 +32,7 @@ inline NodeHandle ToHandle(const Node* node) { return {node}; }
 inline const Node* ToNode(NodeHandle handle) { return handle.node; }
 inline Output ToOutput(Value value) { return {{value.node}, value.index}; }
 inline Value ToValue(const Output& output) { return output.first.node->output(output.second); }
+inline std::string ToString(nb::handle bytes) { return {nb::cast<nb::bytes>(bytes).c_str(), nb::len(bytes)}; }
 inline Shape ToShape(const Sizes& sizes) { return sizes ? Shape(*sizes) : Shape::Unknown(); }
 inline Sizes ToSizes(const Shape& shape) {
   return shape.has_rank() ? Sizes(Map(shape.sizes(), std::identity())) : std::nullopt;

@@ -57,7 +57,6 @@ const Binding kOptimizers([](nb::module_& module) {
 });
 
 // Paths cross as bytes, since they need not be UTF-8.
-std::string ToString(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 const Binding kEvents([](nb::module_& module) {
   nb::class_<SummaryWriter>(module, "SummaryWriter")

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from headrace import _engine, _nest, errors
+from headrace import _basics, _engine, _nest, errors
 from headrace._build import convert_to_tensor, node, op
 from headrace._control_flow import while_loop
 from headrace._graph import Graph, get_default_graph
@@ -111,7 +111,7 @@ def gradients(
     grad_ys: Any = None,
     name: str | None = "gradients",
     colocate_gradients_with_ops: bool = False,  # noqa: ARG001 - there is one device
-    gate_gradients: bool = False,  # noqa: ARG001 - an update never changes what another node has read
+    gate_gradients: bool = False,
     aggregation_method: int | None = None,  # noqa: ARG001
     stop_gradients: Any = None,
     unconnected_gradients: str = UnconnectedGradients.NONE,
@@ -143,6 +143,8 @@ def gradients(
         except (errors.InvalidArgumentError, errors.UnimplementedError) as error:
             raise ValueError(error.message) from None
         grads = [from_parts(graph, parts) for parts in found]
+        if gate_gradients:  # it matters only to TensorFlow, whose updates can change what another node is reading
+            grads = _basics.tuple(grads)
         if unconnected_gradients == UnconnectedGradients.ZERO:
             return [op("ZerosLike", x) if grad is None else grad for x, grad in zip(xs, grads, strict=True)]
         return grads

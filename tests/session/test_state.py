@@ -188,3 +188,15 @@ def test_a_result_never_shares_memory_that_two_variables_were_given(session):
     session.run([tf.assign(a, computed).op, tf.assign(b, computed).op])
     session.run([tf.identity(a), tf.assign(a, [5.0]).op])[0][:] = 7
     assert session.run(b).tolist() == [1]
+
+
+def test_a_gather_sees_only_the_writes_ordered_before_it(session):
+    table, other = tf.Variable([[1], [2]]), tf.Variable(0)
+    session.run(tf.global_variables_initializer())
+    write = tf.scatter_add(table, [1], [[10]])
+    with tf.control_dependencies([tf.assign_add(other, other + 1)]):
+        unordered = tf.gather(table, [1, 0])
+    results = session.run([write.op, tf.gather(table, 1), unordered, tf.gather(write, 1)])
+    assert [result.tolist() for result in results[1:]] == [[2], [[2], [1]], [12]]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"indices\[0\] is not in \[0, 2\)"):
+        session.run(tf.gather(table, [2]))
