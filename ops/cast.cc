@@ -41,6 +41,7 @@ Values TruncateAndCast(Rewrite& r) {
 const RegisteredOp kCast =
     Op("Cast", "x: SrcT -> y: DstT")
         .Optional("Truncate", false)
+        .With(Rearranges)  // between index types, which is where that trait is used
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
           HR_REQUIRE((c.input_type(0) == kString) == (c.output_type() == kString), "cannot cast ", c.input_type(0),
                      " to ", c.output_type());

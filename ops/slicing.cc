@@ -10,16 +10,18 @@ namespace {
 absl::StatusOr<Shape> SliceShape(ShapeContext& c) {
   HR_RETURN_IF_ERROR(OnePerAxis(c, 1).status());
   HR_ASSIGN_OR_RETURN(const Shape input, OnePerAxis(c, 2));
-  const std::optional<Ints> begins = c.ints(1);
+  HR_ASSIGN_OR_RETURN(const std::optional<Ints> begins, PartialInts::Read(c, 1));
   HR_ASSIGN_OR_RETURN(const std::optional<Ints> sizes, PartialInts::Read(c, 2));
   Shape shape = Shape::OfRank(input.rank());
   for (int axis = 0; sizes && axis < input.rank(); ++axis) {
-    const int64_t begin = begins && axis < begins->size() ? (*begins)[axis] : 0, size = (*sizes)[axis];
+    const int64_t given = begins && axis < begins->size() ? (*begins)[axis] : kUnknownElement;
+    const bool begun = given != kUnknownElement || c.value(1) != nullptr;
+    const int64_t begin = begun ? given : 0, size = (*sizes)[axis];
     if (size == kUnknownElement && !c.value(2)) continue;
     const bool known = input.dim(axis).known();
     HR_REQUIRE(begin >= 0 && size >= -1 && (!known || std::max<int64_t>(size, 0) <= input[axis] - begin),
                "a slice of size ", size, " from ", begin, " is out of range on axis ", axis, " of shape ", input);
-    shape.Set(axis, size == -1 && begins && known ? input[axis] - begin : size);
+    shape.Set(axis, size == -1 && begun && known ? input[axis] - begin : size);
   }
   return shape;
 }

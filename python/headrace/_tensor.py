@@ -22,7 +22,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {}
 
 
 def _operator(name: str) -> Callable[[TensorLike, TensorLike], Tensor]:
-    return lambda x, y: OPERATORS[name](x, y)
+    return lambda x, y: OPERATORS[name](x, y)  # noqa: PLW0108 - the table is filled later
 
 
 def _operators(name: str) -> tuple[Callable[[TensorLike, TensorLike], Tensor], ...]:

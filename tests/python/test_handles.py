@@ -35,3 +35,23 @@ def test_dtypes():
     assert tf.float32 != "nonsense"
     with pytest.raises(TypeError, match="nonsense"):
         tf.as_dtype("nonsense")
+
+
+def test_partly_known_sizes_pass_through_slices_and_casts(session):
+    z, n = tf.placeholder(tf.float32, [None, 5, 3]), tf.placeholder(tf.int32, [])
+    assert tf.slice(z, [0, n, 0], [-1, 1, -1]).shape.as_list() == [None, 1, 3]
+    assert tf.slice(z, [0, n, 1], [-1, -1, -1]).shape.as_list() == [None, None, 2]
+    assert tf.zeros(tf.to_int64(tf.shape(z))).shape.as_list() == [None, 5, 3]
+
+
+def test_a_star_import_leaves_pythons_own_names_alone():
+    names = {}
+    exec("from headrace import *", names)
+    assert {"Session", "float32", "bool", "matmul"} <= set(names)
+    assert not {"range", "print", "tuple", "abs", "math", "random"} & set(names)
+
+
+def test_a_missing_name_says_so():
+    with pytest.raises(AttributeError, match=r"Headrace does not have tf\.nn\.nothing"):
+        tf.nn.nothing  # noqa: B018
+    assert tf.compat.v1 is tf
