@@ -154,8 +154,10 @@ _conversions: dict[type, Callable[..., Any]] = {}
 
 
 def register_tensor_conversion_function(
-    base_type: type, conversion_func: Callable[..., Any], priority: int = 100
-) -> None:  # noqa: ARG001
+    base_type: type,
+    conversion_func: Callable[..., Any],
+    priority: int = 100,  # noqa: ARG001 - the first type that matches is used
+) -> None:
     """Has convert_to_tensor call `conversion_func(value, dtype=, name=, as_ref=)` on the instances of a type."""
     _conversions[base_type] = conversion_func
 

@@ -75,9 +75,7 @@ def slice_spec(key: Any) -> tuple[list[Tensor], dict[str, int]]:
     parts = [part for row in rows for part in row]
     wide = any(part.dtype == _dtypes.int64 if isinstance(part, Symbolic) else abs(int(part)) >= 2**31 for part in parts)
     dtype = _dtypes.int64 if wide else _dtypes.int32
-    parts = [
-        op("Cast", p, DstT=dtype) if isinstance(p, Symbolic) and p.dtype != dtype else p for p in parts
-    ]
+    parts = [op("Cast", p, DstT=dtype) if isinstance(p, Symbolic) and p.dtype != dtype else p for p in parts]
     return [
         convert_to_tensor(parts[i::3], dtype, name) for i, name in enumerate(["stack", "stack_1", "stack_2"])
     ], masks

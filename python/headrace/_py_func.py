@@ -74,7 +74,9 @@ def _to_arrays(result: Any, dtypes: list[DType]) -> list[Any]:
     for place, (value, dtype) in enumerate(zip(results, dtypes, strict=True)):
         wanted, found = np.dtype(dtype.as_numpy_dtype), np.asarray(value).dtype
         typed = isinstance(value, np.ndarray | np.generic)
-        if not (found.kind in "OSU" if wanted.kind == "O" else np.can_cast(found, wanted, "equiv" if typed else "same_kind")):
+        if not (
+            found.kind in "OSU" if wanted.kind == "O" else np.can_cast(found, wanted, "equiv" if typed else "same_kind")
+        ):
             raise TypeError(f"value {place} that the function returned is {found}, but Tout says {dtype.name}")
         arrays.append(np.array(value, wanted, order="C"))
     return arrays
@@ -108,7 +110,9 @@ def print(
     with name_scope(name, "PrintV2", tensors) as scope:
         template = sep.join(map(str, marked))
         text = op("StringFormat", tensors, template=template, placeholder=repr(_Gap()), summarize=summarize)
-        return node("PrintV2", text, output_stream="stdout" if output_stream is sys.stdout else None, end=end, name=scope)
+        return node(
+            "PrintV2", text, output_stream="stdout" if output_stream is sys.stdout else None, end=end, name=scope
+        )
 
 
 class _Gap:

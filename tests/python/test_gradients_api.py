@@ -14,7 +14,8 @@ def test_seeds_stops_and_unconnected_tensors(session):
     assert session.run(tf.gradients(y, other, unconnected_gradients="zero")) == [0]
 
 
-def test_an_op_without_a_gradient_is_named(session):
+@pytest.mark.usefixtures("session")
+def test_an_op_without_a_gradient_is_named():
     x = tf.constant(1.0)
     with pytest.raises(LookupError, match="PreventGradient 'guard': it is disabled: not this way"):
         tf.gradients(tf.raw_ops.PreventGradient(input=x, message="not this way", name="guard"), x)
@@ -54,7 +55,8 @@ def test_registered_gradients_and_overrides(session):
         tf.gradients(broken, x)
 
 
-def test_a_wrong_custom_gradient_is_named(session):
+@pytest.mark.usefixtures("session")
+def test_a_wrong_custom_gradient_is_named():
     x = tf.constant([1.0, 2.0])
     with pytest.raises(ValueError, match=r"is float32\[2\], but its gradient is float32\[3\]"):
         tf.gradients(tf.custom_gradient(lambda x: (x, lambda _: tf.zeros([3])))(x), x)

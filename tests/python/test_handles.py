@@ -37,7 +37,8 @@ def test_dtypes():
         tf.as_dtype("nonsense")
 
 
-def test_partly_known_sizes_pass_through_slices_and_casts(session):
+@pytest.mark.usefixtures("session")
+def test_partly_known_sizes_pass_through_slices_and_casts():
     z, n = tf.placeholder(tf.float32, [None, 5, 3]), tf.placeholder(tf.int32, [])
     assert tf.slice(z, [0, n, 0], [-1, 1, -1]).shape.as_list() == [None, 1, 3]
     assert tf.slice(z, [0, n, 1], [-1, -1, -1]).shape.as_list() == [None, None, 2]

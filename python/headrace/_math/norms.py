@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+from headrace._arrays.arguments import either
 from headrace._build import convert_to_tensor, op
 from headrace._math import arithmetic, pointwise
 from headrace._math.casts import cast
 from headrace._math.matrices import svd
-from headrace._math.reductions import either, reduce_max, reduce_sum, squared_magnitude
+from headrace._math.reductions import reduce_max, reduce_sum, squared_magnitude
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
@@ -53,7 +54,7 @@ def norm(
     with name_scope(name, "norm", [tensor]):
         x = convert_to_tensor(tensor, name="tensor")
         result = _norm_keeping_axes(x, ord, axes)
-        if not either("keepdims", keepdims, "keep_dims", keep_dims):
+        if not either(keepdims=keepdims, keep_dims=keep_dims):
             result = op("Reshape", result, []) if axes is None else op("Squeeze", result, squeeze_dims=axes)
         return cast(result, x.dtype)
 
@@ -74,5 +75,5 @@ def l2_normalize(
     """Divides by the L2 norm along `axis`, or by the root of `epsilon` if that is more."""
     with name_scope(name, "l2_normalize", [x]) as scope:
         x = convert_to_tensor(x, name="x")
-        squares = reduce_sum(squared_magnitude(x), either("axis", axis, "dim", dim), keepdims=True)
+        squares = reduce_sum(squared_magnitude(x), either(axis=axis, dim=dim), keepdims=True)
         return pointwise.multiply(x, cast(pointwise.rsqrt(pointwise.maximum(squares, epsilon)), x.dtype), scope)

@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from headrace import _dtypes
+from headrace._arrays.arguments import either
 from headrace._build import constant, convert_to_tensor, op
 from headrace._math import pointwise
 from headrace._math.casts import cast, conj, real
@@ -12,13 +13,6 @@ from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
 _T = TypeVar("_T")
-
-
-def either(name: str, value: _T, old_name: str, old_value: _T) -> _T:
-    """The value of an argument that also has an older name."""
-    if value is not None and old_value is not None:
-        raise ValueError(f"Cannot specify both '{old_name}' and '{name}'")
-    return value if old_value is None else old_value
 
 
 def all_axes(x: Tensor) -> Tensor:
@@ -68,8 +62,8 @@ def _reduction(op_type: str) -> Reduction:
         keep_dims: bool | None = None,
     ) -> Tensor:
         """Reduces over `axis`, which is one axis or several; by default, over all."""
-        axis = either("axis", axis, "reduction_indices", reduction_indices)
-        keep = bool(either("keepdims", keepdims, "keep_dims", keep_dims))
+        axis = either(axis=axis, reduction_indices=reduction_indices)
+        keep = bool(either(keepdims=keepdims, keep_dims=keep_dims))
         if op_type == "LogSumExp":
             return _log_sum_exp(input_tensor, axis, keep, name)
         return _reduce(op_type, input_tensor, axis, keep, name)
@@ -131,7 +125,7 @@ def count_nonzero(
     input: TensorLike = None,
 ) -> Any:
     """Among strings, only the empty one counts as zero."""
-    given = either("input", input, "input_tensor", input_tensor)
+    given = either(input=input, input_tensor=input_tensor)
     with name_scope(name, "count_nonzero", [given]):
         x = convert_to_tensor(given, name="input")
         ones = cast(pointwise.not_equal(x, "" if x.dtype == _dtypes.string else False), _dtypes.int64)

@@ -4,10 +4,11 @@ import operator
 from typing import Any, NamedTuple
 
 from headrace import _dtypes
+from headrace._arrays.arguments import either
 from headrace._build import convert_to_tensor, get_static_value, node, op
 from headrace._math import pointwise
 from headrace._math.arithmetic import alike
-from headrace._math.reductions import all_axes, either, reduce_all, reduce_prod
+from headrace._math.reductions import all_axes, reduce_all, reduce_prod
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
@@ -46,7 +47,7 @@ def arg_min(
 
 
 def _first_by_default(axis: TensorLike, dimension: TensorLike) -> TensorLike:
-    given = either("axis", axis, "dimension", dimension)
+    given = either(axis=axis, dimension=dimension)
     return 0 if given is None else given
 
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from headrace import _dtypes
+from headrace._arrays.arguments import either
 from headrace._build import convert_to_tensor, op
-from headrace._math.reductions import either
 from headrace._nn.arguments import channels_first
 from headrace._scopes import name_scope
 from headrace._tensor import Symbolic, Tensor, TensorLike
@@ -67,11 +67,11 @@ def _softmax(op_type: str, logits: TensorLike, axis: Any, name: str | None) -> T
 
 
 def softmax(logits: TensorLike, axis: TensorLike = None, name: str | None = None, dim: TensorLike = None) -> Tensor:
-    return _softmax("Softmax", logits, either("axis", axis, "dim", dim), name)
+    return _softmax("Softmax", logits, either(axis=axis, dim=dim), name)
 
 
 def log_softmax(logits: TensorLike, axis: TensorLike = None, name: str | None = None, dim: TensorLike = None) -> Tensor:
-    return _softmax("LogSoftmax", logits, either("axis", axis, "dim", dim), name)
+    return _softmax("LogSoftmax", logits, either(axis=axis, dim=dim), name)
 
 
 def bias_add(value: TensorLike, bias: TensorLike, data_format: str | None = None, name: str | None = None) -> Tensor:

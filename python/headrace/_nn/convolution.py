@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from headrace._arrays.arguments import either
 from headrace._build import convert_to_tensor, op
-from headrace._math.reductions import either
 from headrace._nn.arguments import as_row, channels_first, per_axis, size_along, window_attrs
 from headrace._nn.dilation import with_space_to_batch
 from headrace._scopes import name_scope
@@ -21,7 +21,7 @@ def conv1d(
     input: TensorLike = None,
     dilations: Any = None,
 ) -> Tensor:
-    value = either("input", input, "value", value)
+    value = either(input=input, value=value)
     attrs = window_attrs(1, padding, data_format, strides=stride, dilations=dilations)
     with name_scope(name, "conv1d", [value, filters]) as scope:
 
@@ -44,7 +44,7 @@ def conv2d(
     filters: TensorLike = None,
 ) -> Tensor:
     attrs = window_attrs(2, padding, data_format, strides=strides, dilations=dilations)
-    filter = either("filters", filters, "filter", filter)
+    filter = either(filters=filters, filter=filter)
     return op("Conv2D", input, filter, use_cudnn_on_gpu=use_cudnn_on_gpu, name=name, **attrs)
 
 
@@ -59,7 +59,7 @@ def conv3d(
     filters: TensorLike = None,
 ) -> Tensor:
     attrs = window_attrs(3, padding, data_format, strides=strides, dilations=dilations)
-    return op("Conv3D", input, either("filters", filters, "filter", filter), name=name, **attrs)
+    return op("Conv3D", input, either(filters=filters, filter=filter), name=name, **attrs)
 
 
 def convolution(
@@ -74,8 +74,8 @@ def convolution(
     dilations: Any = None,
 ) -> Tensor:
     """Over 1, 2 or 3 axes, as the rank of the filter says."""
-    filter = either("filters", filters, "filter", filter)
-    dilations = either("dilations", dilations, "dilation_rate", dilation_rate)
+    filter = either(filters=filters, filter=filter)
+    dilations = either(dilations=dilations, dilation_rate=dilation_rate)
     with name_scope(name, "convolution", [input, filter]) as scope:
         kernel = convert_to_tensor(filter, name="filters")
         image = convert_to_tensor(input, name="input", dtype_hint=kernel.dtype)
@@ -114,7 +114,7 @@ def depthwise_conv2d(
     dilations: Any = None,
 ) -> Tensor:
     """Convolves each channel by itself. The filter is [height, width, channels, multiplier]."""
-    rates = per_axis(either("dilations", dilations, "rate", rate), 2, data_format, "dilations")
+    rates = per_axis(either(dilations=dilations, rate=rate), 2, data_format, "dilations")
     with name_scope(name, "depthwise", [input, filter]) as scope:
         kernel = convert_to_tensor(filter, name="filter_in")
 

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from headrace._arrays.arguments import either
 from headrace._basics import stop_gradient
 from headrace._build import convert_to_tensor, node, op
 from headrace._math.casts import cast
-from headrace._math.reductions import either
 from headrace._nn.arguments import size_along, without_halves
 from headrace._scopes import control_dependencies, name_scope
 from headrace._tensor import Tensor, TensorLike
@@ -55,7 +55,7 @@ def weighted_cross_entropy_with_logits(
     targets: TensorLike = None,
 ) -> Tensor:
     """The sigmoid cross-entropy, with the loss for positive labels multiplied by `pos_weight`."""
-    labels = either("labels", labels, "targets", targets)
+    labels = either(labels=labels, targets=targets)
     _require(labels, logits)
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:
         z, x = _alike(labels, logits)
@@ -66,7 +66,7 @@ def softmax_cross_entropy_with_logits_v2(
     labels: TensorLike, logits: TensorLike, axis: TensorLike = None, name: str | None = None, dim: TensorLike = None
 ) -> Tensor:
     """The labels of each example must add up to 1. The gradient flows into them too."""
-    axis = either("axis", axis, "dim", dim)
+    axis = either(axis=axis, dim=dim)
     with name_scope(name, "softmax_cross_entropy_with_logits", [logits, labels]) as scope:
         logits = convert_to_tensor(logits, name="logits")
         x = without_halves(logits)

@@ -2,9 +2,9 @@
 
 import numbers
 
+from headrace._arrays.arguments import either
 from headrace._arrays.random import random_uniform
 from headrace._build import convert_to_tensor, op
-from headrace._math.reductions import either
 from headrace._nn.arguments import size_along
 from headrace._scopes import name_scope
 from headrace._shapes import TensorShape, dimension_value
@@ -23,7 +23,7 @@ def dropout(
 
     One choice is made for each element of `noise_shape`, which is broadcast. None in it stands for the size of `x`.
     """
-    given = either("rate", rate, "keep_prob", keep_prob)
+    given = either(rate=rate, keep_prob=keep_prob)
     if given is None:
         raise ValueError("dropout needs a rate or a keep_prob")
     with name_scope(name, "dropout", [x, given]):

@@ -3,10 +3,11 @@
 from typing import Any
 
 from headrace import _dtypes
+from headrace._arrays.arguments import either
 from headrace._basics import stop_gradient
 from headrace._build import convert_to_tensor, op
 from headrace._math.casts import cast
-from headrace._math.reductions import either, reduce_sum
+from headrace._math.reductions import reduce_sum
 from headrace._nn import cross_entropy
 from headrace._nn.arguments import size_along
 from headrace._nn.weighting import Reduction, add_loss, compute_weighted_loss, is_present, weight_of_each
@@ -128,7 +129,7 @@ def cosine_distance(
     dim: int | None = None,
 ) -> Tensor:
     """The vectors along `axis` must have length 1 already."""
-    axis = either("axis", axis, "dim", dim)
+    axis = either(axis=axis, dim=dim)
     if axis is None:
         raise ValueError("cosine_distance needs an axis")
     with name_scope(scope, "cosine_distance_loss", [predictions, labels, weights]) as prefix:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from headrace import _dtypes
+from headrace._arrays.arguments import either
 from headrace._build import convert_to_tensor, get_static_value, node, op
 from headrace._math.casts import cast
-from headrace._math.reductions import either, reduce_mean, reduce_sum
+from headrace._math.reductions import reduce_mean, reduce_sum
 from headrace._nn.arguments import size_along, without_halves
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
@@ -39,7 +40,7 @@ def moments(
         wide = without_halves(x)
         mean = reduce_mean(wide, axes, keepdims=True, name="mean")
         variance = reduce_mean(op("SquaredDifference", wide, mean), axes, keepdims=True, name="variance")
-        return _moments_like(x, [mean, variance], axes, either("keepdims", keepdims, "keep_dims", keep_dims))
+        return _moments_like(x, [mean, variance], axes, either(keepdims=keepdims, keep_dims=keep_dims))
 
 
 def weighted_moments(
@@ -57,7 +58,7 @@ def weighted_moments(
         total = reduce_sum(weights, axes, keepdims=True, name="sum_of_weights")
         mean = op("DivNoNan", reduce_sum(weights * wide, axes, keepdims=True), total)
         spread = reduce_sum(weights * op("SquaredDifference", wide, mean), axes, keepdims=True)
-        keep = either("keepdims", keepdims, "keep_dims", keep_dims)
+        keep = either(keepdims=keepdims, keep_dims=keep_dims)
         return _moments_like(x, [mean, op("DivNoNan", spread, total)], axes, keep)
 
 
@@ -70,7 +71,7 @@ def sufficient_statistics(
     keepdims: bool | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
     """The count, the sum and the sum of squares of `x - shift`, and the shift: what `normalize_moments` takes."""
-    axes, keep = list(set(axes)), bool(either("keepdims", keepdims, "keep_dims", keep_dims))
+    axes, keep = list(set(axes)), bool(either(keepdims=keepdims, keep_dims=keep_dims))
     with name_scope(name, "sufficient_statistics", [x, shift]):
         x = convert_to_tensor(x, name="x")
         count = cast(math.prod(size_along(x, axis) for axis in axes), x.dtype)
@@ -122,7 +123,7 @@ def batch_norm_with_global_normalization(
     mean: TensorLike = None,
     variance: TensorLike = None,
 ) -> Tensor:
-    t, m, v = either("input", input, "t", t), either("mean", mean, "m", m), either("variance", variance, "v", v)
+    t, m, v = either(input=input, t=t), either(mean=mean, m=m), either(variance=variance, v=v)
     return batch_normalization(t, m, v, beta, gamma if scale_after_normalization else None, variance_epsilon, name)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from headrace._arrays.arguments import either
 from headrace._build import convert_to_tensor, node, op
-from headrace._math.reductions import either
 from headrace._nn.arguments import as_row, window_attrs
 from headrace._nn.dilation import with_space_to_batch
 from headrace._scopes import name_scope
@@ -42,7 +42,7 @@ def max_pool(
     name: str | None = None,
     input: TensorLike = None,
 ) -> Tensor:
-    return _pool("MaxPool", 2, either("input", input, "value", value), ksize, strides, padding, data_format, name)
+    return _pool("MaxPool", 2, either(input=input, value=value), ksize, strides, padding, data_format, name)
 
 
 def max_pool1d(
@@ -77,7 +77,7 @@ def avg_pool(
     name: str | None = None,
     input: TensorLike = None,
 ) -> Tensor:
-    return _pool("AvgPool", 2, either("input", input, "value", value), ksize, strides, padding, data_format, name)
+    return _pool("AvgPool", 2, either(input=input, value=value), ksize, strides, padding, data_format, name)
 
 
 def avg_pool1d(
@@ -130,7 +130,7 @@ def max_pool_with_argmax(
         raise ValueError(f"data_format must be 'NHWC', but is {data_format!r}")
     attrs = window_attrs(2, padding, None, ksize=ksize, strides=strides)
     del attrs["data_format"]
-    attrs |= {"Targmax": either("output_dtype", output_dtype, "Targmax", Targmax)}
+    attrs |= {"Targmax": either(output_dtype=output_dtype, Targmax=Targmax)}
     attrs |= {"include_batch_in_index": include_batch_in_index}
     return _WithArgmax(*node("MaxPoolWithArgmax", input, name=name, **attrs).outputs)
 
@@ -149,7 +149,7 @@ def pool(
     """`pooling_type` is "MAX" or "AVG". The lists have one number for each spatial axis."""
     if pooling_type not in ("MAX", "AVG"):
         raise ValueError(f"pooling_type must be 'MAX' or 'AVG', but is {pooling_type!r}")
-    rates = either("dilations", dilations, "dilation_rate", dilation_rate)
+    rates = either(dilations=dilations, dilation_rate=dilation_rate)
     rates = [1] * len(window_shape) if rates is None else rates
     if len(rates) != len(window_shape):
         raise ValueError(f"dilation_rate is {rates}, but must be as long as the window's shape, {window_shape}")

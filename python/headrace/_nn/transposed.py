@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from headrace._arrays.arguments import either
 from headrace._build import convert_to_tensor, op
-from headrace._math.reductions import either
 from headrace._nn.arguments import as_row, row_axis, window_attrs
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
@@ -22,7 +22,7 @@ def conv2d_backprop_input(
     filters: TensorLike = None,
 ) -> Tensor:
     attrs = window_attrs(2, padding, data_format, strides=strides, dilations=dilations)
-    inputs = input_sizes, either("filters", filters, "filter", filter), out_backprop
+    inputs = input_sizes, either(filters=filters, filter=filter), out_backprop
     return op("Conv2DBackpropInput", *inputs, use_cudnn_on_gpu=use_cudnn_on_gpu, name=name, **attrs)
 
 
@@ -119,7 +119,7 @@ def conv2d_transpose(
     dilations: Any = None,
 ) -> Tensor:
     """The filter is [height, width, output channels, input channels]."""
-    value, name = either("input", input, "value", value), name or "conv2d_transpose"
+    value, name = either(input=input, value=value), name or "conv2d_transpose"
     return conv2d_backprop_input(
         output_shape, filter, value, strides, padding, True, data_format, dilations, name, filters
     )
@@ -138,7 +138,7 @@ def conv3d_transpose(
     dilations: Any = None,
 ) -> Tensor:
     attrs = window_attrs(3, padding, data_format, strides=strides, dilations=dilations)
-    inputs = output_shape, either("filters", filters, "filter", filter), either("input", input, "value", value)
+    inputs = output_shape, either(filters=filters, filter=filter), either(input=input, value=value)
     return op("Conv3DBackpropInputV2", *inputs, name=name or "conv3d_transpose", **attrs)
 
 
