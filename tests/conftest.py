@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,13 @@ def b():
 def built():
     """The folder of Bazel's outputs."""
     return Path(os.environ["HEADRACE_BIN"])
+
+
+@pytest.fixture(scope="session")
+def engine_ops(built):
+    """The names of the ops, without those that Python and the tests' plugins add."""
+    listed = subprocess.run([built / "cli/headrace", "ops"], capture_output=True, text=True, check=True).stdout
+    return {line.split()[0] for line in listed.splitlines()}
 
 
 @pytest.fixture(params=["optimised", "plain"])

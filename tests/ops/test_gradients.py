@@ -47,8 +47,7 @@ def has_floats(definition, args):
     return any(tf.as_dtype(number).is_floating or tf.as_dtype(number).is_complex for some in types for number in some)
 
 
-def test_no_gradient_goes_unchecked():
-    definitions = {name: op_def(name) for name in dir(tf.raw_ops)}
+def test_no_gradient_goes_unchecked(engine_ops):
+    definitions = {name: op_def(name) for name in engine_ops}
     differentiable = {name for name, d in definitions.items() if has_floats(d, d.inputs) and has_floats(d, d.outputs)}
-    callbacks = {"PyFunc", "PyFuncStateless"}  # a gradient for these is the user's to give
-    assert differentiable - callbacks - ops_tested_elsewhere() - {row.op for row in ROWS} == set()
+    assert differentiable - ops_tested_elsewhere() - {row.op for row in ROWS} == set()

@@ -1,5 +1,4 @@
 import ctypes
-import subprocess
 
 import numpy as np
 import pytest
@@ -62,9 +61,6 @@ def test_a_damaged_row_fails_or_runs_alike_on_every_path(monkeypatch):
         assert isinstance(folded, tuple) or folded == "an error that names the node", row
 
 
-def test_every_op_has_a_row(built):
-    listed = subprocess.run([built / "cli/headrace", "ops"], capture_output=True, text=True, check=True).stdout
+def test_every_op_has_a_row(engine_ops):
     sources = {"Const", "Placeholder", "PlaceholderV2"}  # tests/graph covers these
-    assert {line.split()[0] for line in listed.splitlines()} - sources == {
-        row.op for row in ROWS
-    } | ops_tested_elsewhere()
+    assert engine_ops - sources == {row.op for row in ROWS} | ops_tested_elsewhere()

@@ -113,7 +113,7 @@ def test_reductions_take_their_old_keywords(session):
     assert_allclose(session.run(tf.math.reduce_std(x, 0)), x.std(0))
     assert_array_equal(session.run(tf.argmax(x, dimension=1)), x.argmax(1))
     assert tf.reduce_mean(tf.placeholder(tf.float32)).shape == []
-    with pytest.raises(ValueError, match="both 'keep_dims' and 'keepdims'"):
+    with pytest.raises(ValueError, match="both 'keepdims' and 'keep_dims'"):
         tf.reduce_sum(x, keepdims=True, keep_dims=True)
 
 
