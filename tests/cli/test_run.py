@@ -29,8 +29,16 @@ def test_the_readme_command_prints_what_the_readme_shows():
     lines = (ROOT / "README.md").read_text().splitlines()
     place = next(i for i, line in enumerate(lines) if line.startswith("./dev headrace run"))
     printed = subprocess.run(shlex.split(lines[place]), cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert printed == "y:0  float32  [4, 1]  [[0], [1], [1], [0]]\n"
+    assert printed == "label  int64  [1]  [1]\n"
     assert printed.strip() in "\n".join(lines)
+
+
+def test_the_readme_program_prints_what_the_readme_shows(capsys):
+    program = (ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0]
+    with tf.Graph().as_default():
+        tf.set_random_seed(0)
+        exec(program, {})
+    assert program.endswith(f"# {capsys.readouterr().out}")
 
 
 def test_dev_passes_on_the_folder_stdin_and_the_exit_code(tmp_path):
