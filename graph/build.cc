@@ -98,8 +98,10 @@ Values BuildAll(std::string op, const Operands& inputs, Attrs attrs) {
 }
 
 Value Build(std::string op, const Operands& inputs, Attrs attrs) {
-  const Values outputs = BuildAll(op, inputs, std::move(attrs));
-  return outputs.empty() ? FaultUnder(StateFor(inputs), Invalid(op, " has no output")) : outputs[0];
+  const OpRecord* record = FindOp(op);
+
+  const Values outputs = BuildAll(std::move(op), inputs, std::move(attrs));
+  return outputs.empty() ? FaultUnder(StateFor(inputs), Invalid(record->name, " has no output")) : outputs[0];
 }
 
 const Node* BuildNode(std::string op, const Operands& inputs, Attrs attrs) {

@@ -84,12 +84,13 @@ absl::StatusOr<NodeSpec> ReadRegions(ImportJob& job, NodeSpec spec, Region* pare
 
 Node& ImportFlow(ImportJob& job, NodeSpec spec, Region* region) {
   absl::StatusOr<NodeSpec> complete = ReadRegions(job, spec, region);
+  const absl::Status status = complete.status();
   Node& node = job.Make(complete.ok() ? *std::move(complete) : std::move(spec), region);
   if (Flow* flow = FlowOf(node)) {
     for (Region& inner : flow->regions) inner.owner = &node;
   } else {
     job.failed = true;
-    GraphEditor::Status(node) = Blame(node, complete.status());
+    GraphEditor::Status(node) = Blame(node, status);
   }
   return node;
 }

@@ -5,6 +5,7 @@
 // can change what it gave. Writes go as late as they can, so that the shares are usually gone and they work in place.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "graph/editor.h"
@@ -83,7 +84,7 @@ class Sequencer {
     std::vector<std::string> writes;
     int effect = -1;                // a place in effects_
     std::vector<uint64_t> follows;  // a bit for each effect that it depends on, itself included
-    int position = 0;
+    int position = -1;
     const Node* copy = nullptr;
   };
 
@@ -123,6 +124,9 @@ class Sequencer {
       done.other_effects = acts && done.written.empty();
     }
     footprint_.Add(done);
+    if (BodiesOf(node) != nullptr || (op.stateful && !acts && !op.reads_variable)) {
+      for (const std::string& key : done.read) late_readers_[key].push_back(&node);
+    }
     if (!done.has_effects()) return;
     own.writes.assign(done.written.begin(), done.written.end());
     own.effect = static_cast<int>(effects_.size());
@@ -131,28 +135,55 @@ class Sequencer {
     if (done.other_effects) barriers_.push_back(&node);
   }
 
-  // A node's turn is twice the number of writes on the longest path to it, and one more if it is a write. Writes that
-  // nobody here can see are not put off: their inputs would only be kept for longer.
+  bool Follows(const Node& node, const Node& effect) {
+    const int bit = facts(effect).effect;
+    return (facts(node).follows[bit / 64] >> bit % 64 & 1) != 0;
+  }
+
+  // Whether some node that looks at a variable only when its own turn comes would see this write, and should not.
+  bool IsEarly(const Node& write) {
+    const auto misled = [&](const Node* reader) { return facts(*reader).position < 0 && !Follows(*reader, write); };
+    return std::ranges::any_of(facts(write).writes,
+                               [&](const std::string& key) { return std::ranges::any_of(late_readers_[key], misled); });
+  }
+
+  // Keeps the order as it is, but for taking a write only when nothing else is ready. Writes that nobody here can see
+  // are not put off: their inputs would only be kept for longer.
   std::vector<const Node*> Schedule() {
-    std::vector<int> turns(from_.nodes.size());
-    std::vector<const Node*> order;
-    order.reserve(from_.nodes.size());
-    for (const auto& node : from_.nodes) {
-      Facts& own = facts(*node);
-      int& turn = turns[IdOf(*node)];
+    std::vector<int> waiting(from_.nodes.size());
+    std::vector<std::vector<int>> followers(from_.nodes.size());
+    std::set<int> ready, writes;
+    const auto release = [&](int id) {
+      const auto seen = [&](const std::string& key) { return footprint_.read.contains(key); };
+      (std::ranges::any_of(facts_[id].writes, seen) ? writes : ready).insert(id);
+    };
+    for (int id = 0; id < from_.nodes.size(); ++id) {
+      Facts& own = facts_[id];
       own.follows.resize(effects_.size() / 64 + 1);
       const auto follow = [&](const Node& before) {
-        turn = std::max(turn, (turns[IdOf(before)] + 1) / 2 * 2);
+        ++waiting[id];
+        followers[IdOf(before)].push_back(id);
         std::ranges::transform(own.follows, facts(before).follows, own.follows.begin(), std::bit_or());
       };
-      for (const Value input : node->inputs()) follow(*input.node);
-      for (const Node* control : node->control_inputs()) follow(*control);
+      for (const Value input : from_.nodes[id]->inputs()) follow(*input.node);
+      for (const Node* control : from_.nodes[id]->control_inputs()) follow(*control);
       if (own.effect >= 0) own.follows[own.effect / 64] |= uint64_t{1} << own.effect % 64;
-      turn += std::ranges::any_of(own.writes, [&](const std::string& key) { return footprint_.read.contains(key); });
-      order.push_back(node.get());
+      if (waiting[id] == 0) release(id);
     }
-    std::ranges::stable_sort(order, {}, [&](const Node* node) { return turns[IdOf(*node)]; });
-    for (int position = 0; const Node* node : order) facts(*node).position = position++;
+
+    std::vector<const Node*> order;
+    while (!ready.empty() || !writes.empty()) {
+      if (ready.empty()) {
+        const auto due = std::ranges::find_if_not(writes, [&](int id) { return IsEarly(*from_.nodes[id]); });
+        ready.insert(writes.extract(due != writes.end() ? due : writes.begin()));
+      }
+      const int id = ready.extract(ready.begin()).value();
+      facts_[id].position = static_cast<int>(order.size());
+      order.push_back(from_.nodes[id].get());
+      for (const int follower : followers[id]) {
+        if (--waiting[follower] == 0) release(follower);
+      }
+    }
     return order;
   }
 
@@ -161,9 +192,7 @@ class Sequencer {
     int last = kStart;
     for (const auto* candidates : {&writers_[key], &barriers_}) {
       for (const Node* write : *candidates) {
-        const int bit = facts(*write).effect;
-        const bool follows = (facts(node).follows[bit / 64] >> bit % 64 & 1) != 0;
-        if (follows && (or_itself || write != &node)) last = std::max(last, facts(*write).position);
+        if (Follows(node, *write) && (or_itself || write != &node)) last = std::max(last, facts(*write).position);
       }
     }
     return last;
@@ -241,6 +270,7 @@ class Sequencer {
   Footprint footprint_;
   std::vector<const Node*> effects_;
   absl::flat_hash_map<std::string, std::vector<const Node*>> writers_;
+  absl::flat_hash_map<std::string, std::vector<const Node*>> late_readers_;  // loops, branches and ops on handles
   std::vector<const Node*> barriers_;
   std::map<std::tuple<int, std::string, bool>, Read> reads_;  // by position, key, and whether any shape will do
   absl::flat_hash_map<std::pair<const Node*, bool>, Value> handles_;

@@ -200,3 +200,11 @@ def test_a_gather_sees_only_the_writes_ordered_before_it(session):
     assert [result.tolist() for result in results[1:]] == [[2], [[2], [1]], [12]]
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"indices\[0\] is not in \[0, 2\)"):
         session.run(tf.gather(table, [2]))
+
+
+def test_a_branch_does_not_see_a_write_that_it_does_not_depend_on(session, make):
+    v, other = make([1]), make(0)
+    unordered = tf.assign_add(v, [10]).op
+    with tf.control_dependencies([tf.assign_add(other, other + 1)]):
+        late = [tf.cond(True, lambda: v * 1, lambda: v * 2), v.sparse_read([0])]
+    assert np.ravel(session.run([unordered, late])[1]).tolist() == [1, 1]
