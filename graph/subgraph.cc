@@ -2,6 +2,8 @@
 
 #include "graph/op_record.h"
 
+#include <utility>
+
 namespace hr {
 
 const Node& Subgraph::Add(NodeSpec spec, const Node& origin) {
@@ -60,8 +62,12 @@ absl::StatusOr<Subgraph> Transform(const Subgraph& from,
   }
   to.feeds = replaced(from.feeds);
   to.fetches = replaced(from.fetches);
+  std::vector<bool> listed(to.nodes.size());
   for (const Node* target : from.targets) {
-    for (const Value value : replacements[IdOf(*target)]) to.targets.push_back(value.node);
+    for (const Value value : std::exchange(replacements[IdOf(*target)], {})) {
+      if (!listed[IdOf(*value.node)]) to.targets.push_back(value.node);
+      listed[IdOf(*value.node)] = true;
+    }
   }
   return to;
 }

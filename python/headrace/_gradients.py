@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from headrace import _basics, _engine, _nest, errors
+from headrace import _basics, _dtypes, _engine, _nest, errors
 from headrace._build import convert_to_tensor, node, op
 from headrace._control_flow import while_loop
 from headrace._graph import Graph, get_default_graph
@@ -209,7 +209,11 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         results = [convert_to_tensor(item) for item in _nest.leaves_of(result)]
         signature = inspect.getfullargspec(grad)
         takes_variables = "variables" in signature.args + signature.kwonlyargs or signature.varkw is not None
-        variables = _variables_between(inputs, results) if takes_variables else []
+        variables = _variables_between(inputs, results)
+        if not takes_variables:
+            if handles := [v.name for v in variables if v._as_ref().dtype == _dtypes.resource]:
+                raise TypeError(f"The gradient function must take variables=, since {f.__name__} uses {handles}")
+            variables = []  # as in TensorFlow, ref variables then count as constants
 
         def differentiate(_: Operation, *dys: Any) -> list[Any]:
             dys = dys[: len(results)]

@@ -46,11 +46,14 @@ class Graph:
 
     def as_graph_def(self, from_version: None = None, add_shapes: bool = False) -> GraphDef:  # noqa: ARG002
         graph_def = GraphDef.FromString(self._native.export())
-        for node in graph_def.node if add_shapes else ():
-            with contextlib.suppress(KeyError):  # the export makes a few nodes of its own
-                shapes = [tensor.shape.as_proto() for tensor in self.get_operation_by_name(node.name).outputs]
-                if shapes and "_output_shapes" not in node.attr and node.op not in ("While", "If"):
-                    node.attr["_output_shapes"].list.shape.extend(shapes)
+        nodes = {node.name: node for node in self._native.nodes()} if add_shapes else {}
+        for node_def in graph_def.node if add_shapes else ():
+            # A loop has more outputs in a file than here.
+            if "_output_shapes" not in node_def.attr and node_def.op != "While":
+                node = nodes[node_def.name]
+                for sizes in map(node.shape, range(node.num_outputs)):
+                    dims = [{"size": size} for size in sizes or ()]
+                    node_def.attr["_output_shapes"].list.shape.add(unknown_rank=sizes is None, dim=dims)
         return graph_def
 
     def finalize(self) -> None:

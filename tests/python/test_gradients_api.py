@@ -76,3 +76,10 @@ def test_a_seed_that_cannot_fit_is_refused(shape):
     x = tf.ones([3, 2])
     with pytest.raises(ValueError, match="but its gradient is"):
         tf.gradients(x * 2, x, tf.ones(shape))
+
+
+@pytest.mark.usefixtures("session")
+def test_a_custom_gradient_cannot_overlook_a_resource_variable():
+    w = tf.Variable(3.0, name="w", use_resource=True)
+    with pytest.raises(TypeError, match=r"must take variables=.*w:0"):
+        tf.custom_gradient(lambda x: (x * w, lambda dy: dy))(1.0)

@@ -208,3 +208,9 @@ def test_a_branch_does_not_see_a_write_that_it_does_not_depend_on(session, make)
     with tf.control_dependencies([tf.assign_add(other, other + 1)]):
         late = [tf.cond(True, lambda: v * 1, lambda: v * 2), v.sparse_read([0])]
     assert np.ravel(session.run([unordered, late])[1]).tolist() == [1, 1]
+
+
+def test_a_node_with_thousands_of_outputs_can_have_an_effect(session):
+    """As a restore has. It must stay one target through the passes, and not become one for each output."""
+    outputs = tf.py_func(lambda: list(range(3000)), [], [tf.int32] * 3000)
+    assert session.run(outputs[-1]) == 2999
