@@ -77,11 +77,11 @@ bool FunctionGraph::PassesThrough(size_t i) const {
 std::string SpellInFunction(Value value) {
   const Node& node = *value.node;
   int64_t index = value.index;
-  for (const ArgRecord& arg : OpOf(node) != nullptr && node.status().ok() ? absl::MakeConstSpan(OpOf(node)->outputs)
-                                                                          : absl::Span<const ArgRecord>()) {
-    const int64_t size = arg.type_list   ? std::ssize(node.attr<std::vector<DType>>(arg.type_attr))
-                         : arg.is_list() ? node.attr<int64_t>(arg.count_attr)
-                                         : 1;
+  for (const ArgRecord& arg :
+       OpOf(node) != nullptr ? absl::MakeConstSpan(OpOf(node)->outputs) : absl::Span<const ArgRecord>()) {
+    const auto* dtypes = arg.type_list ? std::get_if<std::vector<DType>>(node.FindAttr(arg.type_attr)) : nullptr;
+    const int64_t* count = std::get_if<int64_t>(node.FindAttr(arg.count_attr));
+    const int64_t size = dtypes != nullptr ? std::ssize(*dtypes) : count != nullptr ? *count : 1;
     if (index < size) return absl::StrCat(node.name(), ":", arg.name, ":", index);
     index -= size;
   }

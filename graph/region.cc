@@ -14,7 +14,8 @@ Flow* FlowOf(const Node& node) {
 Region* RegionOf(const Node& node) { return GraphEditor::Home(node); }
 
 std::optional<int> ArgIndex(const Node& node) {
-  if (RegionOf(node) == nullptr || node.op_name() != "_Arg") return std::nullopt;
+  // A file may use the name too, but then the op counts as unknown.
+  if (OpOf(node) == nullptr || node.op_name() != "_Arg") return std::nullopt;
   return static_cast<int>(node.attr<int64_t>("index"));
 }
 

@@ -1,8 +1,8 @@
 #include "graph/subgraph.h"
 
-#include "graph/op_record.h"
-
 #include <utility>
+
+#include "graph/op_record.h"
 
 namespace hr {
 

@@ -91,3 +91,14 @@ def test_shapes_that_were_set_survive(session):
     y.set_shape([4])
     graph = reimported(session.graph_def).graph
     assert [graph.get_tensor_by_name(name).shape.as_list() for name in ["x:0", "y:0"]] == [[None, 2], [4]]
+
+
+def test_a_function_cannot_use_the_engines_own_ops(session):
+    tf.identity(tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0]), "y")
+    graph_def = session.graph_def
+    body = next(f for f in graph_def.library.function if f.signature.name.endswith("body"))
+    body.node_def.add(name="forged", op="_Arg")
+    body.ret["result_0"] = "forged:output:0"
+    damaged = reimported(reimported(graph_def).graph_def)
+    with pytest.raises(tf.errors.NotFoundError, match="not supported:\n  _Arg"):
+        damaged.run("y:0")
