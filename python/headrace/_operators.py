@@ -9,19 +9,10 @@ import numpy as np
 
 from headrace import _dtypes
 from headrace._build import convert_to_tensor, op
+from headrace._math import arithmetic
 from headrace._scopes import name_scope
 from headrace._shapes import Dimension
 from headrace._tensor import OPERATORS, Symbolic, Tensor, TensorLike
-
-
-def _true_divide(x: TensorLike, y: TensorLike) -> Tensor:
-    with name_scope(None, "truediv", [x, y]) as scope:
-        dtype = (x if isinstance(x, Symbolic) else y).dtype
-        if not dtype.is_integer:
-            return op("RealDiv", x, y, name=scope)
-        wide = _dtypes.float32 if dtype.size <= 2 else _dtypes.float64
-        x, y = (op("Cast", convert_to_tensor(part, dtype), DstT=wide) for part in (x, y))
-        return op("RealDiv", x, y, name=scope)
 
 
 def _matmul(x: TensorLike, y: TensorLike) -> Tensor:
@@ -37,11 +28,6 @@ def _logical(on_bools: str, on_integers: str, name: str) -> Callable[..., Tensor
         return op(on_bools if dtype.is_bool else on_integers, *operands, name=name)
 
     return build
-
-
-def _abs(x: Symbolic) -> Tensor:
-    dtype = x.dtype
-    return op("ComplexAbs", x, Tout=dtype.real_dtype, name="Abs") if dtype.is_complex else op("Abs", x)
 
 
 def _check_index(index: Any) -> Any:
@@ -98,8 +84,8 @@ OPERATORS.update(
     **{"and": _logical("LogicalAnd", "BitwiseAnd", "and"), "or": _logical("LogicalOr", "BitwiseOr", "or")},
     xor=_logical("NotEqual", "BitwiseXor", "xor"),
     invert=_logical("LogicalNot", "Invert", "LogicalNot"),
-    truediv=_true_divide,
+    truediv=arithmetic.truediv,
     matmul=_matmul,
-    abs=_abs,
+    abs=arithmetic.abs,
     getitem=_get_item,
 )
