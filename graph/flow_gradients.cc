@@ -52,6 +52,11 @@ Values ActiveCaptures(const Backprop& backprop, const Node& node) {
   return captures;
 }
 
+// `shape` with another number of rows.
+Value WithRows(int64_t rows, Value shape) {
+  return Build("ConcatV2", {{rows}, Build("StridedSlice", {shape, {1}, {0}, {1}}, {{"end_mask", int64_t{1}}}), 0});
+}
+
 class BackwardLoop {
  public:
   BackwardLoop(const Backprop& backprop, const Node& loop)
@@ -139,9 +144,7 @@ class BackwardLoop {
       return hr::Build("TensorListConcatV2", {list, shape, no_lengths}, {{"element_dtype", dtype}});
     };
     const Value shape = ShapeOf(capture);
-    const Value row = hr::Build("StridedSlice", {shape, {1}, {0}, {1}}, {{"end_mask", int64_t{1}}});
-    return {joined(rows, each.values.dtype(), hr::Build("ConcatV2", {{-1}, row, 0})),
-            joined(indices, each.indices.dtype(), {-1}), shape};
+    return {joined(rows, each.values.dtype(), WithRows(-1, shape)), joined(indices, each.indices.dtype(), {-1}), shape};
   }
 
   const Backprop& backprop_;
@@ -165,8 +168,7 @@ Values BranchResults(Value capture, const Grad& grad, const Grad& other) {
   const bool sparse = (!grad || grad.sparse()) && (!other || other.sparse());
   if (!sparse) return {grad ? grad.Dense() : ZerosLike(capture)};
   if (grad) return {grad.values, Build("Cast", {grad.indices}, {{"DstT", kInt64}})};
-  const Value row = Build("StridedSlice", {ShapeOf(capture), {1}, {0}, {1}}, {{"end_mask", int64_t{1}}});
-  return {Build("Fill", {Build("ConcatV2", {{0}, row, 0}), 0}, {{"T", other.values.dtype()}}), Filler(kInt64)};
+  return {Build("Fill", {WithRows(0, ShapeOf(capture)), 0}, {{"T", other.values.dtype()}}), Filler(kInt64)};
 }
 
 }  // namespace

@@ -281,7 +281,7 @@ absl::StatusOr<Subgraph> Order(Subgraph from, bool top_level, Footprint& footpri
   Sequencer sequencer(from, top_level);
   footprint.Add(sequencer.footprint());
   const auto declares = [](const auto& node) { return OpOf(*node)->declares_variable; };
-  if (!sequencer.footprint().written.empty() || std::ranges::any_of(from.nodes, declares)) return sequencer.Run();
+  if (std::ranges::any_of(from.nodes, declares)) return sequencer.Run();
   from.targets.insert(from.targets.end(), sequencer.effects().begin(), sequencer.effects().end());
   return from;
 }

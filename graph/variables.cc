@@ -64,6 +64,12 @@ const Node* FindVariable(Value value) {
   return nullptr;
 }
 
+Value ReadVariable(Value variable) {
+  const Node* declaration = variable.dtype() == kResource ? FindVariable(variable) : nullptr;
+  if (declaration == nullptr) return variable;
+  return Build("ReadVariableOp", {variable}, {{"dtype", declaration->attr<DType>("dtype")}});
+}
+
 std::string VariableKey(const Node& declaration) {
   const auto& shared_name = declaration.attr<std::string>("shared_name");
   return absl::StrCat("variable:", declaration.attr<std::string>("container"), ":",

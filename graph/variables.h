@@ -12,6 +12,8 @@ namespace hr {
 
 // The VariableV2 or VarHandleOp behind a ref or a handle; null if it is neither. Its attrs give `dtype` and `shape`.
 const Node* FindVariable(Value value);
+// The value of a variable: a new read of a handle, or else the tensor itself. It follows the rules of graph/build.h.
+Value ReadVariable(Value variable);
 // What a declared variable is known by in a session.
 std::string VariableKey(const Node& declaration);
 // The same as FindVariable for a node's input, with an error that names the input.

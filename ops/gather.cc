@@ -188,10 +188,7 @@ const RegisteredOp kResourceGather =
         .With(HasNoEffect)
         .ShapeRule(ResourceGatherShape)
         .LowerIf([](const Node& node) { return !FindVariable(node.inputs()[0])->attr<Shape>("shape").Sub(1).known(); },
-                 [](Rewrite& r) {
-                   return Values{
-                       Gather(Build("ReadVariableOp", {r.input(0)}, {{"dtype", r.attr<DType>("dtype")}}), r.input(1))};
-                 })
+                 [](Rewrite& r) { return Values{Gather(ReadVariable(r.input(0)), r.input(1))}; })
         .Cpu(PrepareResourceGather)
         .Gradient([](const GradContext& g) {
           const Value shape = ShapeOf(g.input(0)), indices = Reshape(g.input(1), {-1});

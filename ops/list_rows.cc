@@ -11,7 +11,6 @@ Op RowsOp(std::string_view name, std::string_view signature) {
   return ShapedListOp(name, signature).Type("element_dtype", kAllTypes);
 }
 
-Attrs TypeOf(Value tensor) { return {{"element_dtype", tensor.dtype()}}; }
 Value RowShape(Value tensor) { return From(ShapeOf(tensor), 1); }
 
 // From a tensor to items.

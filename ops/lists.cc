@@ -148,8 +148,6 @@ absl::StatusOr<Kernel> PrepareWrite(PrepareContext& c) {
   };
 }
 
-Attrs TypeOf(Value item) { return {{"element_dtype", item.dtype()}}; }
-
 const RegisteredOp kPushBack =
     ListOp("TensorListPushBack", "input_handle: variant, tensor: element_dtype -> output_handle: variant")
         .ShapeRule(Scalar)

@@ -29,6 +29,7 @@ inline absl::Status SetList(RunContext& run, TensorList list) {
 }
 
 // For gradients.
+inline Attrs TypeOf(Value item) { return {{"element_dtype", item.dtype()}}; }
 inline Value LengthOf(Value list) { return Build("TensorListLength", {list}); }
 inline Value SizedLike(Value list, Value other) { return Build("TensorListResize", {list, LengthOf(other)}); }
 

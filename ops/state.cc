@@ -108,15 +108,11 @@ const Combining kCombinations[] = {
 const RegisteredOp kSetElements = Op("_SetElements", "ref: resource, indices: int64, updates: T ->")
                                       .With(Updates("updates", {{"ref"}}, Indexing::kElements));
 
-Value Read(Value handle) {
-  return Build("ReadVariableOp", {handle}, {{"dtype", FindVariable(handle)->attr<DType>("dtype")}});
-}
-
 // The slice is taken of the elements' numbers, which then say where the value goes.
 Values AssignSlice(Rewrite& r) {
   const Shape& declared = FindVariable(r.input(0))->attr<Shape>("shape");
   const Value shape = declared.known() ? Constant(FromInts(kInt64, {declared.rank()}, declared.sizes()))
-                                       : Build("Shape", {Read(r.input(0))}, {{"out_type", kInt64}});
+                                       : Build("Shape", {ReadVariable(r.input(0))}, {{"out_type", kInt64}});
   const Value numbers = Reshape(Build("Range", {0, Build("Prod", {shape, 0}), 1}), shape);
   Attrs masks = AttrsOf(r.node());
   masks.erase("T");
@@ -177,7 +173,7 @@ const RegisteredOp kVariableShape =
           return Shape({variable->attr<Shape>("shape").rank()});
         })
         .Lower([](Rewrite& r) {
-          return BuildAll("Shape", {Read(r.input(0))}, {{"out_type", r.attr<DType>("out_type")}});
+          return BuildAll("Shape", {ReadVariable(r.input(0))}, {{"out_type", r.attr<DType>("out_type")}});
         });
 
 }  // namespace

@@ -11,12 +11,6 @@ namespace {
 
 bool IsHandle(Value variable) { return variable.dtype() == kResource; }
 
-Value Read(Value variable) {
-  const Node* declaration = IsHandle(variable) ? FindVariable(variable) : nullptr;
-  if (declaration == nullptr) return variable;
-  return Build("ReadVariableOp", {variable}, {{"dtype", declaration->attr<DType>("dtype")}});
-}
-
 // The form of the op Apply`name` that suits the variable and its gradient. `before` and `after` are the op's other
 // inputs, on either side of the gradient.
 const Node* ApplyOp(const Update& u, std::string_view name, const std::vector<Values>& before, const Values& after = {},
@@ -36,14 +30,14 @@ const Node* ApplyOp(const Update& u, std::string_view name, const std::vector<Va
 const Node* UpdateRule::Apply(Update update) const {
   const DType dtype = update.grad.values.dtype();
   for (Value& setting : update.settings) setting = Cast(setting, dtype);
-  for (Value& power : update.powers) power = Cast(Read(power), dtype);
+  for (Value& power : update.powers) power = Cast(ReadVariable(power), dtype);
   return build(update);
 }
 
 std::vector<const Node*> UpdateRule::Finish(const Values& variables_of_powers, const Values& settings) const {
   std::vector<const Node*> nodes(powers.size());
   for (int i = 0; i < powers.size(); ++i) {
-    const Value variable = variables_of_powers[i], old = Read(variable);
+    const Value variable = variables_of_powers[i], old = ReadVariable(variable);
     const Value next = old * Cast(settings[powers[i].setting], old.dtype());
     nodes[i] = BuildNode(IsHandle(variable) ? "AssignVariableOp" : "Assign", {variable, next});
   }

@@ -118,7 +118,6 @@ const Binding kBuilding([](nb::module_& module) {
   module.def("add_node", AddNode);
   module.def("enter", Enter);
   module.def("leave", PopState);
-  module.def("is_nested", [](const Graph& graph) { return CurrentRegion(graph) != nullptr; });
   module.def("cond", BuildIf);
   module.def("while_loop", BuildWhile);
   module.def("gradients", BuildGradients);

@@ -8,23 +8,7 @@ import numpy as np
 import pytest
 
 import headrace as tf
-
-NUMBERS = [
-    "float16",
-    "float32",
-    "float64",
-    "complex64",
-    "complex128",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "bool",
-]
+from tests.peers.exchange import NUMBERS
 
 
 def save(prefix, **values):
