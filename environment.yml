@@ -20,6 +20,10 @@ dependencies:
   - zlib=1.3
   - snappy=1.2
   - libpng=1.6
+  - libjpeg-turbo=3
+  - giflib=6
+  - re2=2025.11
+  - libutf8proc=2.11
   - gtest=1.18
   - benchmark=1.9
   - cli11=2.7

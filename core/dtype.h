@@ -28,11 +28,16 @@ enum DType : int32_t {
   kComplex64 = 8,
   kInt64 = 9,
   kBool = 10,
+  kQint8 = 11,  // the quantised types have the elements of the plain integers, and only ops that say so take them
+  kQuint8 = 12,
+  kQint32 = 13,
   kBfloat16 = 14,
+  kQint16 = 15,
+  kQuint16 = 16,
   kUint16 = 17,
   kComplex128 = 18,
   kHalf = 19,
-  kResource = 20,  // a variable's handle
+  kResource = 20,  // the handle of a variable, a table or the like
   kVariant = 21,   // a list of tensors. Neither can be fed or fetched.
   kUint32 = 22,
   kUint64 = 23,
@@ -74,6 +79,7 @@ inline constexpr DTypeSet kSignedIntegers = {kInt8, kInt16, kInt32, kInt64};
 inline constexpr DTypeSet kIntegers = kSignedIntegers | DTypeSet{kUint8, kUint16, kUint32, kUint64};
 inline constexpr DTypeSet kReals = kFloats | kIntegers;
 inline constexpr DTypeSet kNumbers = kReals | kComplexes;
+inline constexpr DTypeSet kQuantized = {kQint8, kQuint8, kQint16, kQuint16, kQint32};
 inline constexpr DTypeSet kAllTypes = kNumbers | DTypeSet{kBool, kString};
 
 // The DType of a C++ element type.

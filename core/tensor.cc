@@ -22,6 +22,8 @@ Tensor Tensor::Borrow(DType dtype, Shape shape, const void* data, const std::sha
 
 Tensor internal::VariantTensor(std::shared_ptr<void> object) { return {kVariant, {}, std::move(object)}; }
 
+Tensor internal::HandleTensor(std::shared_ptr<void> object) { return {kResource, {}, std::move(object)}; }
+
 Tensor Tensor::View(Shape shape, int64_t offset) const {
   HR_CHECK(shape.known() && offset >= 0 && offset + shape.num_elements() <= num_elements());
   return {dtype_, std::move(shape), std::shared_ptr<void>(data_, static_cast<char*>(raw()) + offset * SizeOf(dtype_))};

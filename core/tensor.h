@@ -19,6 +19,8 @@ class Tensor;
 namespace internal {
 // A scalar of type kVariant, whose raw() is `object`.
 Tensor VariantTensor(std::shared_ptr<void> object);
+// The same, of type kResource.
+Tensor HandleTensor(std::shared_ptr<void> object);
 }  // namespace internal
 
 class Tensor {
@@ -79,6 +81,7 @@ class Tensor {
 
  private:
   friend Tensor internal::VariantTensor(std::shared_ptr<void> object);
+  friend Tensor internal::HandleTensor(std::shared_ptr<void> object);
 
   Tensor(DType dtype, Shape shape, std::shared_ptr<void> data)
       : dtype_(dtype), shape_(std::move(shape)), data_(std::move(data)) {}

@@ -145,7 +145,7 @@ GradientFunction Backprop::Override(const Node& node) const {
   const auto* name = std::get_if<std::string>(node.FindAttr("_gradient_op_type"));
   if (name == nullptr) return nullptr;
   const OpRecord* other = FindOp(*name);
-  if (other != nullptr && other->gradient && other->ListSize(std::ssize(node.inputs())) >= 0 &&
+  if (other != nullptr && other->gradient && other->InputSizes(AttrsOf(node), std::ssize(node.inputs())) &&
       std::ranges::all_of(other->attrs, [&](const AttrRecord& attr) { return node.FindAttr(attr.name) != nullptr; })) {
     return other->gradient;
   }

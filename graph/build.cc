@@ -57,7 +57,7 @@ DType TypeForNumbers(const OpRecord* op, const Operands& inputs, const Attrs& at
   const bool whole = TypeOf(inputs[input]) == kInt64;
   const auto fits = [](int64_t number) { return number == static_cast<int32_t>(number); };
   const DType natural = !whole ? kFloat : std::ranges::all_of(ToInts(*inputs[input].tensor()), fits) ? kInt32 : kInt64;
-  const ArgRecord* arg = op != nullptr ? op->FindInput(std::ssize(inputs), input) : nullptr;
+  const ArgRecord* arg = op != nullptr ? op->FindInput(attrs, std::ssize(inputs), input) : nullptr;
   if (arg == nullptr || arg->type_list) return natural;
   if (arg->type_attr.empty()) return arg->dtype;
   if (const auto given = attrs.find(arg->type_attr); given != attrs.end()) {
@@ -65,7 +65,7 @@ DType TypeForNumbers(const OpRecord* op, const Operands& inputs, const Attrs& at
   }
   bool fractions = false;
   for (int other = 0; other < inputs.size(); ++other) {
-    if (op->FindInput(std::ssize(inputs), other)->type_attr != arg->type_attr) continue;
+    if (op->FindInput(attrs, std::ssize(inputs), other)->type_attr != arg->type_attr) continue;
     if (!inputs[other].plain()) return TypeOf(inputs[other]);
     fractions |= TypeOf(inputs[other]) == kDouble;
   }

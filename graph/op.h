@@ -32,7 +32,7 @@ class Op {
   //   x: N * T       a list of N tensors, which declares the int attr N
   //   x: T...        a list with the types in attr T, which declares that attr
   //   x: ref T       a variable itself, and not its value
-  // If there are several lists among the inputs, they have one length.
+  // If there are several lists among the inputs, those whose attrs a node leaves out have one length.
   Op(std::string_view name, std::string_view signature);
   Op(const Op& other);
   Op& operator=(const Op&) = delete;

@@ -36,6 +36,15 @@ absl::Status Register(const std::vector<OpRecord>& ops) {
 
 thread_local std::vector<OpRecord>* pending = nullptr;
 
+// Negative if the attrs do not say.
+int64_t GivenLength(const ArgRecord& list, const Attrs& given) {
+  const auto attr = given.find(list.type_list ? list.type_attr : list.count_attr);
+  if (attr == given.end()) return -1;
+  if (const auto* count = std::get_if<int64_t>(&attr->second)) return *count;
+  const auto* dtypes = std::get_if<std::vector<DType>>(&attr->second);
+  return dtypes != nullptr ? std::ssize(*dtypes) : 0;  // a file does not say what an empty list is a list of
+}
+
 }  // namespace
 
 RegisteredOp::RegisteredOp(const Op& op) {
@@ -76,18 +85,28 @@ const AttrRecord* OpRecord::FindAttr(std::string_view attr) const {
   return found == attrs.end() ? nullptr : &*found;
 }
 
-int OpRecord::ListSize(int num_inputs) const {
-  const int64_t lists = std::ranges::count_if(inputs, &ArgRecord::is_list);
-  const int64_t listed = num_inputs - (std::ssize(inputs) - lists);
-  if (lists == 0) return listed == 0 ? 0 : -1;
-  return listed >= 0 && listed % lists == 0 ? static_cast<int>(listed / lists) : -1;
+std::optional<Ints> OpRecord::InputSizes(const Attrs& given, int num_inputs) const {
+  const bool several = std::ranges::count_if(inputs, &ArgRecord::is_list) > 1;
+  Ints sizes;
+  int64_t left = num_inputs, open = 0;
+  for (const ArgRecord& arg : inputs) {
+    sizes.push_back(!arg.is_list() ? 1 : several ? GivenLength(arg, given) : -1);
+    if (sizes.back() > left) return std::nullopt;
+    left -= std::max<int64_t>(sizes.back(), 0);
+    open += sizes.back() < 0 ? 1 : 0;
+  }
+  if (open == 0 ? left != 0 : left % open != 0) return std::nullopt;
+  for (int64_t& size : sizes) {
+    if (size < 0) size = left / open;
+  }
+  return sizes;
 }
 
-const ArgRecord* OpRecord::FindInput(int num_inputs, int input) const {
-  const int list_size = ListSize(num_inputs);
-  for (const ArgRecord& arg : inputs) {
-    input -= arg.is_list() ? list_size : 1;
-    if (input < 0 && list_size >= 0) return &arg;
+const ArgRecord* OpRecord::FindInput(const Attrs& given, int num_inputs, int input) const {
+  const Ints sizes = InputSizes(given, num_inputs).value_or(Ints());
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    input -= static_cast<int>(sizes[i]);
+    if (input < 0) return &inputs[i];
   }
   return nullptr;
 }
@@ -104,7 +123,7 @@ void ListsOutputShapes(Op& op) {
 
 const ArgRecord& InputArg(const Node& node, int input) {
   const int count = static_cast<int>(node.inputs().size());
-  return *OpOf(node)->FindInput(count, input < 0 ? input + count : input);
+  return *OpOf(node)->FindInput(AttrsOf(node), count, input < 0 ? input + count : input);
 }
 
 const Lowering* FindLowering(const Node& node) {

@@ -1,6 +1,7 @@
 // The registry, and the inside of an op's record.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,8 @@ struct OpRecord {
   GradientFunction gradient;
   std::function<bool(const Node&)> picks_rows;  // see PicksRows
 
+  std::string successor;  // see RunsAs
+
   bool constant_outputs = false;  // see Op::NoGradient
   bool stateful = false;
   bool must_be_fed = false;
@@ -53,14 +56,16 @@ struct OpRecord {
   bool passes_refs = false;
   bool declares_variable = false;
   bool reads_variable = false;  // its result is the value of its input
+  bool is_call = false;         // output i is input i, and needs no other: see graph/imported.h
+  bool is_old_flow = false;     // Switch, Merge and their kin: see graph/raise.h
 
   static OpRecord& Of(const Op& op) { return *op.record_; }
   const AttrRecord* FindAttr(std::string_view attr) const;
 
-  // For a node with so many inputs: the length of each list, or -1 if no length fits; and the argument to which one
-  // input belongs, or null.
-  int ListSize(int num_inputs) const;
-  const ArgRecord* FindInput(int num_inputs, int input) const;
+  // For a node with these attrs and so many inputs: how many of them each argument takes, or nothing if no lengths fit;
+  // and the argument to which one input belongs, or null.
+  std::optional<Ints> InputSizes(const Attrs& given, int num_inputs) const;
+  const ArgRecord* FindInput(const Attrs& given, int num_inputs, int input) const;
 
   // Whether output 0 is the same variable as input 0, if that is one.
   bool ForwardsRef() const { return passes_refs || (!inputs.empty() && !outputs.empty() && outputs[0].is_ref); }
@@ -90,6 +95,11 @@ inline auto PicksRows(std::function<bool(const Node&)> when) {
 // The type attrs declared so far may also be handles and lists.
 inline void TakesHandles(Op& op) {
   for (AttrRecord& attr : OpRecord::Of(op).attrs) attr.allowed = attr.allowed | DTypeSet{kResource, kVariant};
+}
+// Programs use this other op in its place, with the same inputs and attrs. It is for the old ops whose handles are
+// strings: the successor's are resources, which a lowering could not give.
+inline auto RunsAs(std::string successor) {
+  return [successor = std::move(successor)](Op& op) { OpRecord::Of(op).successor = successor; };
 }
 // Its outputs may be of any type, and have the shapes in attr `output_shapes`.
 void ListsOutputShapes(Op& op);

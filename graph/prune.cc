@@ -139,7 +139,12 @@ class Copier {
 
   absl::Status CopyNode(const Node& node) {
     HR_ASSIGN_OR_RETURN(Values inputs, Copied(node.inputs()));
-    HR_ASSIGN_OR_RETURN(const Node* copy, Add(CopySpec(node, std::move(inputs)), node));
+    NodeSpec spec = CopySpec(node, std::move(inputs));
+    if (const OpRecord* op = OpOf(node)) {
+      if (!op->successor.empty()) spec.op = op->successor;
+      if (op->passes_refs && !spec.inputs.empty() && spec.inputs[0].dtype() == kResource) spec.attrs.erase("T");
+    }
+    HR_ASSIGN_OR_RETURN(const Node* copy, Add(std::move(spec), node));
     for (int i = 0; i < std::min(copy->num_outputs(), node.num_outputs()); ++i) Map(node.output(i), copy->output(i));
     return absl::OkStatus();
   }
@@ -202,7 +207,7 @@ class Copier {
     std::vector<Shape> shapes;
     for (size_t place = 0; place < outputs.size(); ++place) {
       dtypes.push_back(node.output(outputs[place]).dtype());
-      HR_REQUIRE(dtypes.back() != kResource, Label(node), ": a variable's handle cannot be one of its results");
+
       if (flow.repeats) {
         shapes.push_back(Invariant(flow.regions[1].args[outputs[place]]));
       } else {
@@ -246,7 +251,7 @@ absl::StatusOr<Subgraph> Prune(absl::Span<const FeedSpec> feeds, absl::Span<cons
   HR_ASSIGN_OR_RETURN(Subgraph graph, std::move(copier).Copy(fetches, targets));
   for (const Value fetch : graph.fetches) {
     HR_REQUIRE(fetch.dtype() != kResource && fetch.dtype() != kVariant, "Cannot fetch '", fetch.name(), "', which is ",
-               fetch.dtype() == kResource ? "a variable's handle: read the variable" : "a list of tensors: stack it");
+               fetch.dtype() == kResource ? "a handle: read the variable or the table" : "a list of tensors: stack it");
   }
   return graph;
 }

@@ -1,4 +1,4 @@
-// What a session keeps from one run to the next: variables, and the counts of random ops.
+// What a session keeps from one run to the next: variables, tables, and the counts of random ops.
 #pragma once
 
 #include <any>
@@ -7,12 +7,16 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/io/access.h"
 
 namespace hr {
 
 // Thread-safe.
 class Resources {
  public:
+  // Every kernel that opens a file asks here first. It is set before anything runs.
+  FileAccess files;
+
   // The T under this key, which is made on first use. Keys start with the kind of thing, such as "variable:".
   template <class T>
   std::shared_ptr<T> Find(const std::string& key) {

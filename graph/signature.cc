@@ -80,7 +80,6 @@ absl::Status BindArg(const ArgRecord& arg, absl::Span<const Value> inputs, Attrs
     return absl::OkStatus();
   }
   if (arg.is_list()) {
-    HR_REQUIRE(!inputs.empty(), "input '", arg.name, "' must not be an empty list");
     const int64_t count = std::get<int64_t>(attrs.try_emplace(arg.count_attr, std::ssize(inputs)).first->second);
     HR_REQUIRE(count == inputs.size(), "attr '", arg.count_attr, "' is ", count, ", but input '", arg.name, "' has ",
                inputs.size(), " tensors");
@@ -108,15 +107,17 @@ absl::Status CheckGivenAttrs(const OpRecord& op, Attrs& attrs) {
 absl::Status CheckInputsAndAttrs(const OpRecord& op, NodeSpec& node) {
   HR_RETURN_IF_ERROR(CheckGivenAttrs(op, node.attrs));
   const int64_t lists = std::ranges::count_if(op.inputs, &ArgRecord::is_list);
-  const int list_size = op.ListSize(std::ssize(node.inputs));
-  HR_REQUIRE(list_size >= 0, "takes ", lists > 0 ? "at least " : "", op.inputs.size() - lists, " inputs",
-             lists > 1 ? " and lists of one length" : "", ", but has ", node.inputs.size());
+  const Ints sizes = op.InputSizes(node.attrs, std::ssize(node.inputs)).value_or(Ints{-1});
+  HR_REQUIRE(sizes != Ints{-1}, "takes ", lists > 0 ? "at least " : "", op.inputs.size() - lists, " inputs",
+             lists > 1 ? " and lists of the lengths that its attrs give" : "", ", but has ", node.inputs.size());
   const size_t given = node.attrs.size();
   absl::Span<const Value> rest = node.inputs;
-  for (const ArgRecord& arg : op.inputs) {
-    const size_t count = arg.is_list() ? list_size : 1;
-    HR_RETURN_IF_ERROR(BindArg(arg, rest.first(count), node.attrs));
-    rest.remove_prefix(count);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const ArgRecord& arg = op.inputs[i];
+    HR_REQUIRE(sizes[i] > 0 || arg.type_list || (lists > 1 && arg.type_attr.empty()), "input '", arg.name,
+               "' must not be an empty list");
+    HR_RETURN_IF_ERROR(BindArg(arg, rest.first(sizes[i]), node.attrs));
+    rest.remove_prefix(sizes[i]);
   }
   if (node.attrs.size() > given) HR_RETURN_IF_ERROR(CheckGivenAttrs(op, node.attrs));
   for (const AttrRecord& declared : op.attrs) {
@@ -156,8 +157,10 @@ absl::Status CheckSignature(const OpRecord& op, NodeSpec& node, std::vector<DTyp
 }
 
 DType DemandedType(const OpRecord& op, const Attrs& attrs, int num_inputs, int input) {
-  for (const ArgRecord& arg : op.inputs) {
-    const int count = arg.is_list() ? std::max(0, op.ListSize(num_inputs)) : 1;
+  const Ints sizes = op.InputSizes(attrs, num_inputs).value_or(Ints());
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const ArgRecord& arg = op.inputs[i];
+    const int count = static_cast<int>(sizes[i]);
     if (input >= count) {
       input -= count;
     } else if (arg.type_list) {

@@ -27,6 +27,8 @@ struct SessionOptions {
   absl::Duration timeout = absl::InfiniteDuration();
   // False takes the plain path, as HEADRACE_OPTIMIZE=0 does: one node at a time, nothing folded, fused or planned.
   bool optimize = true;
+  // For a graph that comes from a stranger. If this names a folder, ops write no file, and read none outside it.
+  std::string confine_to;
 };
 
 struct RunOptions {

@@ -123,7 +123,18 @@ def _convert_inputs(definition: OpDef, inputs: Sequence[Any], attrs: dict[str, A
                 names = ", ".join(DType(number).name for number in allowed)
                 raise TypeError(f"{label}: input '{arg.name}' is {tensor.dtype.name}, but must be one of {names}")
         tensors.append(tensor)
+    _give_lengths(definition, items, tensors, attrs)
     return tensors
+
+
+def _give_lengths(
+    definition: OpDef, items: list[tuple[Arg, str, Any]], tensors: list[Tensor], attrs: dict[str, Any]
+) -> None:
+    """The engine gets one flat list of inputs, which it can split among several lists only by their attrs."""
+    lists = [arg for arg in definition.inputs if arg.is_list]
+    for arg in lists if len(lists) > 1 else []:
+        dtypes = [tensor.dtype for (owner, _, _), tensor in zip(items, tensors, strict=True) if owner is arg]
+        attrs.setdefault(arg.count_attr or arg.type_attr, dtypes if arg.type_list else len(dtypes))
 
 
 def _has_type(arg: Arg, attrs: dict[str, Any]) -> bool:
