@@ -34,6 +34,11 @@ def fill_attr(attr, value):
             attr.tensor.tensor_content = value.tobytes()
     elif value and isinstance(value[0], tf.DType):
         attr.list.type.extend(dtype.as_datatype_enum for dtype in value)
+    elif value and isinstance(value[0], str):
+        attr.list.s.extend(item.encode() for item in value)
+    elif value and isinstance(value[0], tf.TensorShape):
+        for shape in value:
+            fill_shape(attr.list.shape.add(), shape.as_list() if shape else None)
     elif value and isinstance(value[0], float):
         attr.list.f.extend(value)
     else:

@@ -55,6 +55,7 @@ from headrace._py_func import *
 from headrace._scopes import *
 from headrace._session import InteractiveSession, Session
 from headrace._shapes import Dimension, TensorShape, dimension_at_index, dimension_value
+from headrace._sparse_tensor import *
 from headrace._tensor import IndexedSlices, Operation, Tensor
 from headrace._tensor_array import TensorArray
 from headrace._train import *

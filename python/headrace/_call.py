@@ -8,15 +8,21 @@ import numpy.typing as npt
 
 from headrace import _engine, errors
 from headrace._graph import Graph
+from headrace._sparse_tensor import SparseTensor, SparseTensorValue
 from headrace._tensor import IndexedSlices, IndexedSlicesValue, Operation, Symbolic, Tensor
 
-_COMPOUND = (tuple, list, IndexedSlices)
+_SPARSE = (IndexedSlices, SparseTensor)
+_COMPOUND = (tuple, list, *_SPARSE)
 
 
 class Call:
     def __init__(self, graph: Graph, session: _engine.Session, fetches: Sequence[Any], keys: Sequence[Any]) -> None:
         elements = [_find_fetch(graph, part) for fetch in fetches for part in _parts(fetch)]
-        self._sparse = [(place, len(_parts(f))) for place, f in enumerate(fetches) if isinstance(f, IndexedSlices)]
+        self._sparse = [
+            (place, len(_parts(fetch)), SparseTensorValue if isinstance(fetch, SparseTensor) else IndexedSlicesValue)
+            for place, fetch in enumerate(fetches)
+            if isinstance(fetch, _SPARSE)
+        ]
         self._feeds = [tensor for key in keys for tensor in _find_feeds(graph, key)]
         self._nested_keys = list(keys) if any(isinstance(key, _COMPOUND) for key in keys) else None
         # The type stays open behind an unknown op, if nothing reads the tensor with a known one.
@@ -40,8 +46,8 @@ class Call:
             raise
         for place in self._target_places:
             results.insert(place, None)
-        for place, count in self._sparse:
-            results[place : place + count] = [IndexedSlicesValue(*[*results[place : place + count], None][:3])]
+        for place, count, kind in self._sparse:
+            results[place : place + count] = [kind(*[*results[place : place + count], None][:3])]
         return results
 
     def _check_shapes(self, arrays: list[npt.NDArray[Any]]) -> None:
@@ -55,6 +61,8 @@ class Call:
 
 
 def _parts(item: Any) -> list[Any]:
+    if isinstance(item, SparseTensor):
+        return list(item._parts())
     if not isinstance(item, IndexedSlices):
         return [item]
     return [item.values, item.indices] + ([] if item.dense_shape is None else [item.dense_shape])
@@ -71,7 +79,7 @@ def _find_fetch(graph: Graph, fetch: object) -> Tensor | Operation:
 
 def _find_feeds(graph: Graph, key: object) -> Iterator[Tensor]:
     if isinstance(key, _COMPOUND):
-        for item in _parts(key) if isinstance(key, IndexedSlices) else key:
+        for item in _parts(key) if isinstance(key, _SPARSE) else key:
             yield from _find_feeds(graph, item)
         return
     try:
@@ -90,6 +98,10 @@ def _spread(keys: Sequence[Any], values: Iterable[Any]) -> Iterator[Any]:
     for key, value in zip(keys, items, strict=True):
         if isinstance(key, IndexedSlices):
             yield from value[: len(_parts(key))]
+        elif isinstance(key, SparseTensor):
+            if not isinstance(value, tuple | list) or len(value) != 3:
+                raise TypeError(f"Cannot feed {value!r} to a SparseTensor: it takes (indices, values, dense_shape)")
+            yield from value
         else:
             yield from _spread(key, value) if isinstance(key, tuple | list) else [value]
 
