@@ -1,7 +1,6 @@
 // The ops of a Saver.
 #include <unistd.h>
 
-#include "absl/strings/strip.h"
 #include "core/io/checkpoint.h"
 #include "ops/common.h"
 
@@ -123,28 +122,6 @@ const RegisteredOp kShardedFilename =
             return absl::OkStatus();
           };
         });
-
-// TensorFlow's sharded savers ask whether their prefix matches "^s3://.*". Only patterns of that kind are supported:
-// plain text, which may be followed by ".*".
-absl::StatusOr<Kernel> PrepareFullMatch(PrepareContext& c) {
-  std::string_view text = absl::StripPrefix(c.attr<std::string>("pattern"), "^");
-  const bool open_ended = absl::ConsumeSuffix(&text, ".*");
-  if (text.find_first_of("\\^$.|?*+()[]{}") != std::string_view::npos)
-    return absl::UnimplementedError("the only patterns supported are plain text, and plain text followed by '.*'");
-  return [text = std::string(text), open_ended, count = c.input(0).num_elements()](RunContext& run) {
-    for (int64_t i = 0; i < count; ++i) {
-      std::string_view rest = Text(run, 0, i);
-      run.output<bool>()[i] =
-          absl::ConsumePrefix(&rest, text) && (open_ended ? rest.find('\n') == std::string_view::npos : rest.empty());
-    }
-    return absl::OkStatus();
-  };
-}
-
-const RegisteredOp kStaticRegexFullMatch = Op("StaticRegexFullMatch", "input: string -> output: bool")
-                                               .Required<std::string>("pattern")
-                                               .ShapeRule(SameAsInput)
-                                               .Cpu(PrepareFullMatch);
 
 }  // namespace
 }  // namespace hr::ops
