@@ -1,19 +1,41 @@
-// Ops that turn the rows of a tensor into the items of a list, and back.
+// Ops that turn the rows of a tensor into the items of a list.
+#include <algorithm>
+#include <limits>
 #include <numeric>
 
-#include "core/elements.h"
 #include "ops/lists.h"
 
 namespace hr::ops {
-namespace {
 
 Op RowsOp(std::string_view name, std::string_view signature) {
   return ShapedListOp(name, signature).Type("element_dtype", kAllTypes);
 }
 
-Value RowShape(Value tensor) { return From(ShapeOf(tensor), 1); }
+absl::StatusOr<Ints> AllIndices(int64_t count) {
+  HR_REQUIRE(count <= std::numeric_limits<int32_t>::max(), "an array cannot have ", count, " items");
+  Ints indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
 
-// From a tensor to items.
+absl::Status RequireOneIndexPerRow(const ShapeContext& c, int tensor, int indices) {
+  HR_RETURN_IF_ERROR(c.RequireMinRank(tensor, 1));
+  HR_ASSIGN_OR_RETURN(const Shape places, c.WithRank(indices, 1));
+  HR_REQUIRE(places.dim(0).CouldBe(c.input(tensor).dim(0)), "there are ", places.dim(0),
+             " indices for a tensor of shape ", c.input(tensor));
+  return absl::OkStatus();
+}
+
+absl::Status CheckLengths(absl::Span<const int64_t> lengths, int64_t rows) {
+  Dim total = 0;
+  for (const int64_t length : lengths) total = total + length;
+  HR_REQUIRE(total.size() == rows, "the lengths must be sizes that add up to ", rows);
+  return absl::OkStatus();
+}
+
+namespace {
+
+Value RowShape(Value tensor) { return From(ShapeOf(tensor), 1); }
 
 // Sets items to views of the tensor. `lengths` gives each item's rows; without it, each is one row, less the first
 // axis.
@@ -34,13 +56,6 @@ absl::Status Spread(RunContext& run, TensorList list, const Tensor& lent, absl::
   return SetList(run, std::move(list));
 }
 
-absl::StatusOr<Ints> Count(int64_t count) {
-  HR_REQUIRE(count <= std::numeric_limits<int32_t>::max(), "an array cannot have ", count, " items");
-  Ints indices(count);
-  std::iota(indices.begin(), indices.end(), 0);
-  return indices;
-}
-
 absl::StatusOr<Shape> SplitShape(ShapeContext& c) {
   HR_RETURN_IF_ERROR(c.RequireMinRank(0, 1));
   HR_RETURN_IF_ERROR(ElementShape(c, 1).status());
@@ -50,13 +65,11 @@ absl::StatusOr<Shape> SplitShape(ShapeContext& c) {
 
 absl::StatusOr<Kernel> PrepareSplit(PrepareContext& c) {
   const bool uneven = c.num_inputs() > 2;
-  HR_ASSIGN_OR_RETURN(Ints indices, Count(c.input(uneven ? 2 : 0)[0]));
+  HR_ASSIGN_OR_RETURN(Ints indices, AllIndices(c.input(uneven ? 2 : 0)[0]));
   return [=, indices = std::move(indices), dtype = c.input_type(0), shape = c.input(0),
           element = KnownElementShape(c, 1)](RunContext& run) {
     const Ints lengths = uneven ? Ints(run.input<int64_t>(2), run.input<int64_t>(2) + indices.size()) : Ints();
-    Dim total = 0;
-    for (const int64_t length : lengths) total = total + length;
-    HR_REQUIRE(!uneven || total.size() == shape[0], "the lengths must be sizes that add up to ", shape[0]);
+    if (uneven) HR_RETURN_IF_ERROR(CheckLengths(lengths, shape[0]));
     return Spread(run, TensorList(dtype, element, 0), Lend(run, 0, dtype, shape), indices, uneven ? &lengths : nullptr);
   };
 }
@@ -84,10 +97,7 @@ const RegisteredOp kScatter =
            "input_handle: variant, tensor: element_dtype, indices: int32 -> output_handle: variant")
         .Type("element_dtype", kAllTypes)
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-          HR_RETURN_IF_ERROR(c.RequireMinRank(1, 1));
-          HR_ASSIGN_OR_RETURN(const Shape indices, c.WithRank(2, 1));
-          HR_REQUIRE(indices.dim(0).CouldBe(c.input(1).dim(0)), "there are ", indices.dim(0),
-                     " indices for a tensor of shape ", c.input(1));
+          HR_RETURN_IF_ERROR(RequireOneIndexPerRow(c, 1, 2));
           return Shape();
         })
         .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
@@ -104,118 +114,37 @@ const RegisteredOp kScatter =
                        Build("TensorListGather", {g.dy(), indices, RowShape(tensor)}, TypeOf(tensor))};
         });
 
-// From items to a tensor.
-
-// The one shape that the items have from axis `first` on. If there is no item to tell a size, it is 0.
-absl::StatusOr<Shape> SharedShape(const TensorList& list, absl::Span<const int64_t> indices, const Shape& wanted,
-                                  int first) {
-  std::optional<Shape> shape = Merge(wanted.Sub(first), list.element_shape().Sub(first));
-  HR_REQUIRE(shape, "the array holds items of shape ", list.element_shape(), ", and not ", wanted);
-  Shape shared = shape.value_or(wanted);
-  for (const int64_t index : indices) {
-    HR_RETURN_IF_ERROR(CheckIndex(list, index));
-    const Tensor* item = list.at(index);
-    if (item == nullptr) continue;
-    HR_REQUIRE(item->shape().rank() >= first && shared.CouldBe(item->shape().Sub(first)), "item ", index, " has shape ",
-               item->shape(), ", which cannot be joined with ", first > 0 ? "rows of " : "", shared);
-    shared = item->shape().Sub(first);
-  }
-  HR_REQUIRE(shared.known() || indices.empty(), "no item was written, and their shape is not known");
-  Shape known;
-  for (const int64_t size : shared.sizes()) known.Append(std::max<int64_t>(size, 0));
-  return known;
+// A size of -1, or none, is as large as the indices need.
+Op ScatterIntoNew(std::string_view name, std::string_view signature) {
+  return RowsOp(name, signature)
+      .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+        HR_RETURN_IF_ERROR(RequireOneIndexPerRow(c, 0, 1));
+        HR_RETURN_IF_ERROR(ElementShape(c, 2).status());
+        return c.num_inputs() > 3 ? c.WithRank(3, 0) : Shape();
+      })
+      .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
+        return [dtype = c.input_type(0), shape = c.input(0), element = KnownElementShape(c, 2),
+                sized = c.num_inputs() > 3](RunContext& run) -> absl::Status {
+          const Ints indices(run.input<int32_t>(1), run.input<int32_t>(1) + shape[0]);
+          const int32_t size = sized ? *run.input<int32_t>(3) : -1;
+          HR_REQUIRE(size >= -1, "an array cannot have the size ", size);
+          const TensorList list(dtype, element, std::max(size, 0));
+          if (size >= 0 && !indices.empty()) HR_RETURN_IF_ERROR(CheckIndex(list, std::ranges::max(indices)));
+          return Spread(run, list, Lend(run, 0, dtype, shape), indices);
+        };
+      })
+      .Gradient([](const GradContext& g) {
+        return Grads{Build("TensorListGather", {g.dy(), g.input(1), RowShape(g.input(0))}, TypeOf(g.input(0)))};
+      });
 }
 
-// `rows` gives how many rows of shape `row` each item fills.
-absl::Status Join(RunContext& run, const TensorList& list, absl::Span<const int64_t> indices,
-                  absl::Span<const int64_t> rows, const Shape& row) {
-  Dim total = 0;
-  for (const int64_t count : rows) total = total + count;
-  HR_ASSIGN_OR_RETURN(Tensor joined, Tensor::Allocate(list.dtype(), Shape(row).Insert(0, total)));
-  char* to = static_cast<char*>(joined.raw());
-  for (size_t i = 0; i < indices.size(); ++i) {
-    const Tensor* item = list.at(indices[i]);
-    const int64_t count = rows[i] * row.num_elements();
-    (item != nullptr ? CopyElements : FillElements)(list.dtype(), item != nullptr ? item->raw() : nullptr, to, count);
-    to += count * SizeOf(list.dtype());
-  }
-  SetOutput(run, 0, std::move(joined));
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Shape> StackShape(ShapeContext& c) {
-  const bool picks = c.num_inputs() > 2;
-  if (picks) HR_RETURN_IF_ERROR(c.RequireRank(1, 1));
-  HR_ASSIGN_OR_RETURN(Shape shape, ElementShape(c, c.num_inputs() - 1));
-  return shape.Insert(0, picks ? c.input(1).dim(0) : Dim(c.attr<int64_t>("num_elements")));
-}
-
-absl::StatusOr<Kernel> PrepareStack(PrepareContext& c) {
-  const bool picks = c.num_inputs() > 2;
-  const Dim count = picks ? c.input(1).dim(0) : Dim(c.attr<int64_t>("num_elements"));
-  return [=, dtype = c.output_type(), element = c.output().Sub(1)](RunContext& run) -> absl::Status {
-    HR_ASSIGN_OR_RETURN(const TensorList* list, ListInput(run, dtype));
-    HR_REQUIRE(picks || count.CouldBe(list->size()), "the array has ", list->size(), " items, and not ", count);
-    HR_ASSIGN_OR_RETURN(const Ints indices, picks ? Ints(run.input<int32_t>(1), run.input<int32_t>(1) + count.size())
-                                                  : Count(list->size()));
-    HR_ASSIGN_OR_RETURN(const Shape row, SharedShape(*list, indices, element, 0));
-    return Join(run, *list, indices, Ints(indices.size(), 1), row);
-  };
-}
-
-const RegisteredOp kStack =
-    RowsOp("TensorListStack", "input_handle: variant, element_shape: int32 -> tensor: element_dtype")
-        .Optional("num_elements", int64_t{-1})
-        .ShapeRule(StackShape)
-        .Cpu(PrepareStack)
-        .Gradient([](const GradContext& g) { return Grads{Build("TensorListFromTensor", {g.dy(), -1})}; });
-
-const RegisteredOp kGather =
-    RowsOp("TensorListGather", "input_handle: variant, indices: int32, element_shape: int32 -> values: element_dtype")
-        .ShapeRule(StackShape)
-        .Cpu(PrepareStack)
-        .Gradient([](const GradContext& g) {
-          // An item may have been picked more than once.
-          const Values unique = BuildAll("Unique", {g.input(1)});
-          const Value sums = Build("UnsortedSegmentSum", {g.dy(), unique[1], Build("Size", {unique[0]})});
-          const Value zeros = Build("TensorListReserve", {-1, LengthOf(g.input(0))}, TypeOf(sums));
-          return Grads{Build("TensorListScatterIntoExistingList", {zeros, sums, unique[0]})};
-        });
-
-absl::Status ConcatShapes(ShapeContext& c) {
-  HR_ASSIGN_OR_RETURN(Shape shape, ElementShape(c, 1));
-  HR_REQUIRE(shape.rank() != 0, "scalars cannot be concatenated: stack them");
-  c.set_output(0, shape.Set(0, Dim()));
-  c.set_output(1, Shape::OfRank(1));
-  return c.RequireRank(2, 1);
-}
-
-// An unset item has the rows that `leading_dims` gives, or else `element_shape`.
-absl::StatusOr<Kernel> PrepareConcat(PrepareContext& c) {
-  return [dtype = c.output_type(), element = KnownElementShape(c, 1),
-          given = c.input(2)[0]](RunContext& run) -> absl::Status {
-    HR_ASSIGN_OR_RETURN(const TensorList* list, ListInput(run, dtype));
-    HR_ASSIGN_OR_RETURN(const Ints indices, Count(list->size()));
-    HR_ASSIGN_OR_RETURN(const Shape row, SharedShape(*list, indices, element, 1));
-    Ints rows(indices.size());
-    for (const int64_t i : indices) {
-      rows[i] = list->at(i) != nullptr ? list->at(i)->shape()[0]
-                : i < given            ? run.input<int64_t>(2)[i]
-                                       : element.dim(0).size();
-      HR_REQUIRE(rows[i] >= 0, "item ", i, " was never written, and its shape is not known");
-    }
-    SetOutput(run, 1, Tensor::Of<int64_t>({std::ssize(rows)}, rows));
-    return Join(run, *list, indices, rows, row);
-  };
-}
-
-const RegisteredOp kConcat =
-    RowsOp("TensorListConcatV2",
-           "input_handle: variant, element_shape: shape_type, leading_dims: int64 -> tensor: element_dtype, lengths: "
-           "int64")
-        .ShapesRule(ConcatShapes)
-        .Cpu(PrepareConcat)
-        .Gradient([](const GradContext& g) { return Grads{Build("TensorListSplit", {g.dy(), -1, g.output(1)})}; });
+const RegisteredOp kScattersIntoNew[] = {
+    ScatterIntoNew("TensorListScatter",
+                   "tensor: element_dtype, indices: int32, element_shape: shape_type -> output_handle: variant"),
+    ScatterIntoNew("TensorListScatterV2",
+                   "tensor: element_dtype, indices: int32, element_shape: shape_type, num_elements: int32 -> "
+                   "output_handle: variant"),
+};
 
 }  // namespace
 }  // namespace hr::ops

@@ -7,7 +7,7 @@
 namespace hr::ops {
 
 Op ListOp(std::string_view name, std::string_view signature) {
-  return Op(name, signature).Type("element_dtype", kAllTypes | DTypeSet{kVariant}).With(HoldsOutputs);
+  return Op(name, signature).Type("element_dtype", kItemTypes).With(HoldsOutputs);
 }
 
 Op ShapedListOp(std::string_view name, std::string_view signature) {
@@ -43,6 +43,26 @@ absl::Status CheckItem(const TensorList& list, const Shape& shape) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Tensor> KeepItem(const RunContext& run, int input, DType dtype, const Shape& shape) {
+  HR_REQUIRE(kAllTypes.contains(dtype) || Owner(run, input), "the handle of a variable cannot be stored");
+  return Keep(Lend(run, input, dtype, shape));
+}
+
+absl::StatusOr<Tensor> ReadItem(const TensorList& list, int64_t index, const Shape& wanted) {
+  HR_RETURN_IF_ERROR(CheckIndex(list, index));
+  if (const Tensor* item = list.at(index)) {
+    HR_REQUIRE(wanted.CouldBe(item->shape()), "item ", index, " has shape ", item->shape(), ", and not ", wanted);
+    return *item;
+  }
+  std::optional<Shape> shape = Merge(wanted, list.element_shape());
+  for (int64_t i = 0; shape && !shape->known() && i < list.size(); ++i) {
+    if (list.at(i) != nullptr) shape = Merge(*shape, list.at(i)->shape());
+  }
+  HR_REQUIRE(shape && shape->known() && kAllTypes.contains(list.dtype()), "item ", index,
+             " was never written, and its shape is not known");
+  return ZeroItem(list.dtype(), shape.value_or(wanted));
+}
+
 namespace {
 
 // For an op whose output 0 is a list, and whose input 1 is a number.
@@ -72,13 +92,6 @@ const RegisteredOp kNewLists[] = {
     NewList("EmptyTensorList", "element_shape: shape_type, max_num_elements: int32 -> handle: variant", false),
     NewList("TensorListReserve", "element_shape: shape_type, num_elements: int32 -> handle: variant", true),
 };
-
-// A kernel that needs no preparation.
-KernelFactory Simply(absl::Status (*kernel)(RunContext&)) {
-  return [kernel](PrepareContext&) -> absl::StatusOr<Kernel> { return kernel; };
-}
-
-Shape Scalar(ShapeContext&) { return {}; }
 
 const RegisteredOp kLength =
     Op("TensorListLength", "input_handle: variant -> length: int32").ShapeRule(Scalar).Cpu(Simply([](RunContext& run) {
@@ -142,7 +155,7 @@ absl::StatusOr<Kernel> PrepareWrite(PrepareContext& c) {
     if (grows && index >= list.size() && index < std::numeric_limits<int32_t>::max()) list.Resize(index + 1);
     HR_RETURN_IF_ERROR(CheckIndex(list, index));
     HR_RETURN_IF_ERROR(CheckItem(list, shape));
-    HR_ASSIGN_OR_RETURN(Tensor kept, Keep(Lend(run, item, dtype, shape)));
+    HR_ASSIGN_OR_RETURN(Tensor kept, KeepItem(run, item, dtype, shape));
     list.Set(index, std::move(kept));
     return SetList(run, std::move(list));
   };
@@ -170,28 +183,11 @@ const RegisteredOp kSetItem =
                        Build("TensorListGetItem", {g.dy(), index, ShapeOf(item)}, TypeOf(item))};
         });
 
-absl::StatusOr<Tensor> ReadItem(const TensorList& list, int64_t index, const Shape& wanted) {
-  HR_RETURN_IF_ERROR(CheckIndex(list, index));
-  if (const Tensor* item = list.at(index)) {
-    HR_REQUIRE(wanted.CouldBe(item->shape()), "item ", index, " has shape ", item->shape(), ", and not ", wanted);
-    return *item;
-  }
-  std::optional<Shape> shape = Merge(wanted, list.element_shape());
-  for (int64_t i = 0; shape && !shape->known() && i < list.size(); ++i) {
-    if (list.at(i) != nullptr) shape = Merge(*shape, list.at(i)->shape());
-  }
-  HR_REQUIRE(shape && shape->known() && list.dtype() != kVariant, "item ", index,
-             " was never written, and its shape is not known");
-  HR_ASSIGN_OR_RETURN(Tensor zeros, Tensor::Allocate(list.dtype(), shape.value_or(wanted)));
-  FillElements(zeros.dtype(), nullptr, zeros.raw(), zeros.num_elements());
-  return zeros;
-}
-
 // The item is the last output. With a list before it, it is the last item, and that list is the rest.
 absl::Status ReadShapes(ShapeContext& c) {
   if (c.num_outputs() == 1) HR_RETURN_IF_ERROR(c.RequireRank(1, 0));
   HR_ASSIGN_OR_RETURN(const Shape item, ElementShape(c, c.num_inputs() - 1));
-  for (int i = 0; i < c.num_outputs(); ++i) c.set_output(i, c.output_type(i) == kVariant ? Shape() : item);
+  for (int i = 0; i < c.num_outputs(); ++i) c.set_output(i, kAllTypes.contains(c.output_type(i)) ? item : Shape());
   return absl::OkStatus();
 }
 

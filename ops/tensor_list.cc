@@ -35,26 +35,10 @@ Tree FirstItems(const Tree& tree, int height, int64_t count) {
   return fork;
 }
 
-absl::StatusOr<Tensor> Add(const Tensor& a, const Tensor& b) {
-  if (a.dtype() == kVariant) {
-    HR_ASSIGN_OR_RETURN(TensorList sum, TensorList::In(a.raw()).Plus(TensorList::In(b.raw())));
-    return std::move(sum).AsTensor();
-  }
-  HR_REQUIRE(a.shape() == b.shape() && kNumbers.contains(a.dtype()), "cannot add the items ", a.dtype(), a.shape(),
-             " and ", b.dtype(), b.shape());
-  const DType wide = kHalves.contains(a.dtype()) ? kFloat : a.dtype();
-  HR_ASSIGN_OR_RETURN(const Tensor x, Convert(a, wide));
-  HR_ASSIGN_OR_RETURN(const Tensor y, Convert(b, wide));
-  HR_ASSIGN_OR_RETURN(const Tensor sum, Tensor::Allocate(wide, a.shape()));
-  Dispatch<NumberTypes>(
-      wide, [&]<class T>() { std::ranges::transform(x.values<T>(), y.values<T>(), sum.data<T>(), std::plus<T>()); });
-  return Convert(sum, a.dtype());
-}
-
 absl::StatusOr<Tree> Add(const Tree& a, const Tree& b, int height) {
   if (a == nullptr || b == nullptr) return a != nullptr ? a : b;
   if (height == 0) {
-    HR_ASSIGN_OR_RETURN(Tensor sum, Add(Item(a), Item(b)));
+    HR_ASSIGN_OR_RETURN(Tensor sum, AddItems(Item(a), Item(b)));
     return std::make_shared<Tensor>(std::move(sum));
   }
   auto fork = std::make_shared<Fork>();
@@ -73,6 +57,28 @@ Tree ZerosOfLists(const Tree& tree, int height) {
 }
 
 }  // namespace
+
+absl::StatusOr<Tensor> AddItems(const Tensor& a, const Tensor& b) {
+  if (a.dtype() == kVariant) {
+    HR_ASSIGN_OR_RETURN(TensorList sum, TensorList::In(a.raw()).Plus(TensorList::In(b.raw())));
+    return std::move(sum).AsTensor();
+  }
+  HR_REQUIRE(a.shape() == b.shape() && kNumbers.contains(a.dtype()), "cannot add the items ", a.dtype(), a.shape(),
+             " and ", b.dtype(), b.shape());
+  const DType wide = kHalves.contains(a.dtype()) ? kFloat : a.dtype();
+  HR_ASSIGN_OR_RETURN(const Tensor x, Convert(a, wide));
+  HR_ASSIGN_OR_RETURN(const Tensor y, Convert(b, wide));
+  HR_ASSIGN_OR_RETURN(const Tensor sum, Tensor::Allocate(wide, a.shape()));
+  Dispatch<NumberTypes>(
+      wide, [&]<class T>() { std::ranges::transform(x.values<T>(), y.values<T>(), sum.data<T>(), std::plus<T>()); });
+  return Convert(sum, a.dtype());
+}
+
+absl::StatusOr<Tensor> ZeroItem(DType dtype, const Shape& shape) {
+  HR_ASSIGN_OR_RETURN(Tensor zeros, Tensor::Allocate(dtype, shape));
+  FillElements(dtype, nullptr, zeros.raw(), zeros.num_elements());
+  return zeros;
+}
 
 TensorList::TensorList(DType dtype, Shape element_shape, int64_t size)
     : dtype_(dtype), element_shape_(std::move(element_shape)) {

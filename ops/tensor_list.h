@@ -41,4 +41,8 @@ class TensorList {
       root_;  // at height 0 an item, and otherwise an array of lower trees; null if all is unset
 };
 
+// The sum of two items of one type and shape, and an item of zeros.
+absl::StatusOr<Tensor> AddItems(const Tensor& a, const Tensor& b);
+absl::StatusOr<Tensor> ZeroItem(DType dtype, const Shape& shape);
+
 }  // namespace hr::ops
