@@ -16,9 +16,9 @@ struct Row {
 constexpr std::array<Row, 24> kRows = {{
     {"unknown"},      {"float32", 4}, {"float64", 8},     {"int32", 4},
     {"uint8", 1},     {"int16", 2},   {"int8", 1},        {"string", sizeof(std::string)},
-    {"complex64", 8}, {"int64", 8},   {"bool", 1},        {"qint8"},
-    {"quint8"},       {"qint32"},     {"bfloat16", 2},    {"qint16"},
-    {"quint16"},      {"uint16", 2},  {"complex128", 16}, {"float16", 2},
+    {"complex64", 8}, {"int64", 8},   {"bool", 1},        {"qint8", 1},
+    {"quint8", 1},    {"qint32", 4},  {"bfloat16", 2},    {"qint16", 2},
+    {"quint16", 2},   {"uint16", 2},  {"complex128", 16}, {"float16", 2},
     {"resource"},     {"variant"},    {"uint32", 4},      {"uint64", 8},
 }};
 

@@ -6,6 +6,7 @@
 
 #include "absl/hash/hash.h"
 #include "core/dispatch.h"
+#include "core/quantized.h"
 
 namespace hr {
 namespace {
@@ -84,8 +85,8 @@ void FillElements(DType dtype, const void* value, void* to, int64_t count) {
 
 Converter FindConverter(DType from, DType to) {
   using Types = Joined<NumberAndBoolTypes, internal::TypeList<Eigen::half, Eigen::bfloat16>>;
-  return Dispatch<Types>(from, [&]<class From>() {
-    return Dispatch<Types>(to, []<class To>() -> Converter {
+  return Dispatch<Types>(PlainType(from), [&]<class From>() {
+    return Dispatch<Types>(PlainType(to), []<class To>() -> Converter {
       return [](const void* x, void* y, size_t count) {
         for (size_t i = 0; i < count; ++i) static_cast<To*>(y)[i] = ConvertOne<To>(static_cast<const From*>(x)[i]);
       };

@@ -29,6 +29,7 @@ std::string FormatElement(const Tensor& tensor, int64_t index) {
                         text.size() > kLongString ? "...\"" : "\"");
   }
   if (kHalves.contains(tensor.dtype())) return FormatElement(Convert(tensor.View({}, index), kFloat).value(), 0);
+  if (kQuantized.contains(tensor.dtype())) return FormatElement(Convert(tensor.View({}, index), kInt32).value(), 0);
   return Dispatch<NumberAndBoolTypes>(tensor.dtype(), [&]<class T>() -> std::string {
     const T x = tensor.data<T>()[index];
     if constexpr (std::is_same_v<T, bool>) {

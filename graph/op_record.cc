@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
+#include "graph/any_type.h"
 #include "graph/editor.h"
 
 namespace hr {
@@ -20,6 +21,10 @@ Registry& TheRegistry() {
   return *registry;
 }
 
+void AllowQuantized(AttrRecord& attr) {
+  if (attr.allowed.contains(kString)) attr.allowed = attr.allowed | kQuantized;
+}
+
 absl::Status Register(const std::vector<OpRecord>& ops) {
   Registry& registry = TheRegistry();
   const std::unique_lock lock(registry.mutex);
@@ -30,7 +35,11 @@ absl::Status Register(const std::vector<OpRecord>& ops) {
     }
     HR_REQUIRE(op.shape_rule || op.outputs.empty(), "op '", op.name, "' has no shape rule");
   }
-  for (const OpRecord& op : ops) registry.ops[op.name] = op;
+  for (const OpRecord& op : ops) {
+    for (AttrRecord& attr : (registry.ops[op.name] = op).attrs) {
+      if (op.rearranges || attr.allowed.contains(kResource)) AllowQuantized(attr);
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -110,6 +119,8 @@ const ArgRecord* OpRecord::FindInput(const Attrs& given, int num_inputs, int inp
   }
   return nullptr;
 }
+
+void TakesQuantized(Op& op) { std::ranges::for_each(OpRecord::Of(op).attrs, AllowQuantized); }
 
 void ListsOutputShapes(Op& op) {
   op.Required<std::vector<Shape>>("output_shapes").With(TakesHandles).ShapesRule([](ShapeContext& c) {

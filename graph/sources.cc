@@ -2,6 +2,7 @@
 #include "graph/sources.h"
 
 #include "core/elements.h"
+#include "graph/any_type.h"
 #include "graph/op_record.h"
 
 namespace hr {
@@ -24,6 +25,7 @@ absl::Status ConstShape(ShapeContext& c) {
 }
 
 const RegisteredOp kConst = Op("Const", "-> output: dtype")
+                                .With(TakesQuantized)
                                 .Required<Tensor>("value")
                                 .ShapesRule(ConstShape)
                                 .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {

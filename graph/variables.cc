@@ -1,6 +1,7 @@
 // The ops that declare and read variables, which the passes themselves make. ops/ has those that write.
 #include "graph/variables.h"
 
+#include "graph/any_type.h"
 #include "graph/build_state.h"
 #include "graph/editions.h"
 #include "graph/editor.h"
@@ -15,6 +16,7 @@ Op Declaration(std::string_view name, std::string_view signature) {
   Op op(name, signature);
   OpRecord::Of(op).declares_variable = true;
   return op.Required<DType>("dtype")
+      .With(TakesQuantized)
       .Required<Shape>("shape")
       .Optional("container", std::string())
       .Optional("shared_name", std::string())
@@ -46,6 +48,7 @@ absl::StatusOr<Kernel> PrepareRead(PrepareContext& c) {
 }
 
 const RegisteredOp kRead = Op("ReadVariableOp", "resource: resource -> value: dtype")
+                               .With(TakesQuantized)
                                .Stateful()
                                .With(HasNoEffect)
                                .With(HoldsOutputs)

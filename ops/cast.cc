@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "core/quantized.h"
 #include "ops/common.h"
 
 namespace hr::ops {
@@ -37,6 +38,19 @@ Values TruncateAndCast(Rewrite& r) {
   return {r.Add("Cast", {r.Add("_ClearLowBits", {r.input(0)}, {{"bits", bits}})}, {{"DstT", dtype}})};
 }
 
+bool TouchesQuantized(const Node& node) {
+  return kQuantized.contains(node.inputs()[0].dtype()) || kQuantized.contains(node.output().dtype());
+}
+
+// A code counts as the integer that it is.
+Values CastAsPlain(Rewrite& r) {
+  const auto renamed = [](Value x, DType dtype) {
+    return x.dtype() == dtype ? x : Build("Bitcast", {x}, {{"type", dtype}});
+  };
+  const DType dtype = r.node().output().dtype();
+  return {renamed(Cast(renamed(r.input(0), PlainType(r.input(0).dtype())), PlainType(dtype)), dtype)};
+}
+
 // A pointwise result is converted to its op's output type anyway.
 const RegisteredOp kCast =
     Op("Cast", "x: SrcT -> y: DstT")
@@ -49,6 +63,7 @@ const RegisteredOp kCast =
         })
         .LowerIf([](const Node& node) { return node.inputs()[0].dtype() == node.output().dtype(); },
                  [](Rewrite& r) { return Values{r.input(0)}; })
+        .LowerIf(TouchesQuantized, CastAsPlain)
         .LowerIf(Truncates, TruncateAndCast)
         .Gradient([](const GradContext& g) {
           Grad grad = g.grad();

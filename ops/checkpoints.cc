@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "core/io/checkpoint.h"
+#include "graph/any_type.h"
 #include "ops/common.h"
 
 namespace hr::ops {
@@ -42,6 +43,7 @@ absl::StatusOr<Kernel> PrepareSave(PrepareContext& c) {
 
 const RegisteredOp kSave =
     Op("SaveV2", "prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes... ->")
+        .With(TakesQuantized)
         .Stateful()
         .ShapesRule([](ShapeContext& c) { return CheckNaming(c, c.num_inputs() - kFirstTensor); })
         .Cpu(PrepareSave);
@@ -76,6 +78,7 @@ absl::StatusOr<Kernel> PrepareRestore(PrepareContext& c) {
 
 const RegisteredOp kRestore =
     Op("RestoreV2", "prefix: string, tensor_names: string, shape_and_slices: string -> tensors: dtypes...")
+        .With(TakesQuantized)
         .Stateful()
         .DecidedBy({"shape_and_slices"})
         .ShapesRule(RestoredShapes)

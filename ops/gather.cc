@@ -1,5 +1,6 @@
 // Ops that pick slices by index.
 #include "core/dispatch.h"
+#include "graph/any_type.h"
 #include "graph/prepare.h"
 #include "graph/variables.h"
 #include "ops/common.h"
@@ -100,6 +101,7 @@ const RegisteredOp kGatherV2 = Op("GatherV2", "params: Tparams, indices: Tindice
 
 const RegisteredOp kGather =
     Op("Gather", "params: Tparams, indices: Tindices -> output: Tparams")
+        .With(TakesQuantized)
         .Type("Tindices", kIndexTypes)
         .Optional("validate_indices", true)
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
@@ -143,6 +145,7 @@ Grads GatherNdGradient(const GradContext& g) {
 }
 
 const RegisteredOp kGatherNd = Op("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams")
+                                   .With(TakesQuantized)
                                    .Type("Tindices", kIndexTypes)
                                    .ShapeRule(GatherNdShape)
                                    .Cpu(PrepareGatherNd)
@@ -181,6 +184,7 @@ absl::StatusOr<Kernel> PrepareResourceGather(PrepareContext& c) {
 
 const RegisteredOp kResourceGather =
     Op("ResourceGather", "resource: resource, indices: Tindices -> output: dtype")
+        .With(TakesQuantized)
         .Type("Tindices", kIndexTypes)
         .Optional("batch_dims", int64_t{0})
         .Optional("validate_indices", true)

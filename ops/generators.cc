@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "graph/any_type.h"
 #include "ops/common.h"
 #include "ops/cpu/copy.h"
 #include "ops/shape_math.h"
@@ -11,6 +12,7 @@ namespace {
 
 const RegisteredOp kFill =
     Op("Fill", "dims: index_type, value: T -> output: T")
+        .With(TakesQuantized)
         .Type("index_type", kIndexTypes, kInt32)
         .DecidedBy({"dims"})
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "graph/any_type.h"
 #include "ops/common.h"
 
 namespace hr::ops {
@@ -44,6 +45,7 @@ absl::StatusOr<Shape> DeclaredShape(ShapeContext& c) {
 // A feed may have another shape than the default has.
 const RegisteredOp kPlaceholderWithDefault =
     Op("PlaceholderWithDefault", "input: dtype -> output: dtype")
+        .With(TakesQuantized)
         .Required<Shape>("shape")
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
           HR_RETURN_IF_ERROR(DeclaredShape(c).status());
@@ -54,6 +56,7 @@ const RegisteredOp kPlaceholderWithDefault =
         .Gradient(PassBack);
 
 const RegisteredOp kEnsureShape = Op("EnsureShape", "input: T -> output: T")
+                                      .With(TakesQuantized)
                                       .Required<Shape>("shape")
                                       .ShapeRule(DeclaredShape)
                                       .With(Simplifies([](Rewrite& r) {

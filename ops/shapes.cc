@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "absl/strings/str_join.h"
+#include "graph/any_type.h"
 #include "graph/infer.h"
 #include "ops/common.h"
 
@@ -19,19 +20,23 @@ absl::Status ShapesOfInputs(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-const RegisteredOp kShape =
-    Op("Shape", "input: T -> output: out_type").Type("out_type", kIndexTypes, kInt32).ShapesRule(ShapesOfInputs);
+const RegisteredOp kShape = Op("Shape", "input: T -> output: out_type")
+                                .With(TakesQuantized)
+                                .Type("out_type", kIndexTypes, kInt32)
+                                .ShapesRule(ShapesOfInputs);
 
 const RegisteredOp kShapeN = Op("ShapeN", "input: N * T -> output: N * out_type")
+                                 .With(TakesQuantized)
                                  .Type("out_type", kIndexTypes, kInt32)
                                  .ShapesRule(ShapesOfInputs);
 
 const RegisteredOp kSize =
-    Op("Size", "input: T -> output: out_type").Type("out_type", kIndexTypes, kInt32).ShapesRule([](ShapeContext& c) {
-      return PartialInts::WriteSizes(c, 0, {}, {c.input(0).num_elements()});
-    });
+    Op("Size", "input: T -> output: out_type")
+        .With(TakesQuantized)
+        .Type("out_type", kIndexTypes, kInt32)
+        .ShapesRule([](ShapeContext& c) { return PartialInts::WriteSizes(c, 0, {}, {c.input(0).num_elements()}); });
 
-const RegisteredOp kRank = Op("Rank", "input: T -> output: int32").ShapesRule([](ShapeContext& c) {
+const RegisteredOp kRank = Op("Rank", "input: T -> output: int32").With(TakesQuantized).ShapesRule([](ShapeContext& c) {
   return PartialInts::WriteSizes(c, 0, {}, {c.input(0).rank()});
 });
 
@@ -191,8 +196,8 @@ absl::StatusOr<Shape> BitcastShape(ShapeContext& c) {
 
 const RegisteredOp kBitcast =
     Op("Bitcast", "input: T -> output: type")
-        .Type("T", kNumbers)
-        .Type("type", kNumbers)
+        .Type("T", kNumbers | kQuantized)
+        .Type("type", kNumbers | kQuantized)
         .ShapeRule(BitcastShape)
         .NoGradient()
         .Cpu([](PrepareContext& c) -> Kernel {

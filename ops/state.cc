@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "core/elements.h"
+#include "graph/any_type.h"
 #include "graph/editions.h"
 #include "graph/held.h"
 #include "graph/variables.h"
@@ -42,6 +43,7 @@ absl::StatusOr<Kernel> PrepareAssign(PrepareContext& c) {
 
 Op Assignment(std::string_view name, std::string_view signature, bool validate) {
   return Op(name, signature)
+      .With(TakesQuantized)
       .Optional("validate_shape", validate)
       .Stateful()
       .NoGradient()
@@ -142,7 +144,7 @@ const RegisteredOp kSliceAssignments[] = {
 };
 
 Op Asking(std::string_view name, std::string_view signature) {
-  return Op(name, signature).Stateful().With(HasNoEffect);
+  return Op(name, signature).With(TakesQuantized).Stateful().With(HasNoEffect);
 }
 
 Op InitializedTest(std::string_view name, std::string_view signature) {

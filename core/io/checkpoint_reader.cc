@@ -152,7 +152,7 @@ absl::StatusOr<Tensor> CheckpointReader::Read(std::string_view name, const std::
 
 absl::StatusOr<Tensor> CheckpointReader::Assemble(std::string_view name, const CheckpointEntry& entry,
                                                   const TensorSlice& wanted, Allocator allocate) const {
-  if (!kAllTypes.contains(entry.dtype))
+  if (!(kAllTypes | kQuantized).contains(entry.dtype))
     return absl::UnimplementedError(absl::StrCat("its type, ", entry.dtype, ", is not supported"));
   if (entry.slices.empty() && wanted.shape() == entry.shape) return Load(entry, &allocate);
 

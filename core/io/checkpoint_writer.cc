@@ -139,7 +139,8 @@ absl::Status WriteElements(const Tensor& tensor, Draft& shard, CheckpointEntry& 
 absl::StatusOr<std::string> Declare(const SavedTensor& tensor, CheckpointIndex& index) {
   const auto& [name, value, slice] = tensor;
   HR_REQUIRE(!name.empty() && name[0] != '\0', "a tensor's name cannot be empty, or start with a NUL character");
-  HR_REQUIRE(kAllTypes.contains(value.dtype()), "'", name, "' is of type ", value.dtype(), ", which cannot be saved");
+  HR_REQUIRE((kAllTypes | kQuantized).contains(value.dtype()), "'", name, "' is of type ", value.dtype(),
+             ", which cannot be saved");
   if (!slice) return name;
   HR_REQUIRE(slice->fits() && slice->shape() == value.shape(), "'", name, "' has shape ", value.shape(),
              ", which is not that of its slice");

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "core/dispatch.h"
 #include "core/elements.h"
+#include "core/quantized.h"
 
 namespace hr {
 namespace {
@@ -114,7 +115,8 @@ bool ParseWord(std::string_view word, std::complex<T>& x) {
 }
 
 absl::StatusOr<Tensor> ToTensor(const Splitter& parts, DType dtype) {
-  HR_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(kHalves.contains(dtype) ? kFloat : dtype, Shape(parts.sizes)));
+  HR_ASSIGN_OR_RETURN(Tensor tensor,
+                      Tensor::Allocate(kHalves.contains(dtype) ? kFloat : PlainType(dtype), Shape(parts.sizes)));
   HR_REQUIRE(tensor.num_elements() == std::ssize(parts.words), "its lists are nested to different depths");
   for (size_t i = 0; const std::string& word : parts.words) {
     if (dtype == kString) {

@@ -11,6 +11,7 @@
 #include "core/elements.h"
 #include "core/io/utf8.h"
 #include "core/memory.h"
+#include "core/quantized.h"
 
 namespace hr {
 namespace {
@@ -159,7 +160,7 @@ absl::StatusOr<NpyFile> FormatNpy(const Tensor& tensor) {
     HR_ASSIGN_OR_RETURN(file.body, FixedWidth(tensor));
     descr = absl::StrCat("|S", file.body.shape()[1]);
   } else {
-    HR_ASSIGN_OR_RETURN(file.body, Convert(tensor, tensor.dtype() == kBfloat16 ? kFloat : tensor.dtype()));
+    HR_ASSIGN_OR_RETURN(file.body, Convert(tensor, tensor.dtype() == kBfloat16 ? kFloat : PlainType(tensor.dtype())));
     descr =
         absl::StrCat("<", std::ranges::find(kCodes, file.body.dtype(), [](auto& row) { return row.second; })->first);
   }

@@ -3,6 +3,7 @@
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include "core/quantized.h"
 #include "python/binding/errors.h"
 
 namespace hr::python {
@@ -22,19 +23,28 @@ nb::object Checked(PyObject* object) {
   return nb::steal(object);
 }
 
+// TensorFlow spells a quantised type as a record with one field, which has the type's name.
+DType QuantizedTypeOf(PyArrayObject* array) {
+  const nb::object names = nb::handle(reinterpret_cast<PyObject*>(PyArray_DESCR(array))).attr("names");
+  const DType dtype =
+      names.is_none() || nb::len(names) != 1 ? kUnknownType : DTypeNamed(nb::str(nb::object(names[0])).c_str());
+  return kQuantized.contains(dtype) && PyArray_ITEMSIZE(array) == SizeOf(dtype) ? dtype : kUnknownType;
+}
+
 DType TypeOf(PyArrayObject* array) {
   for (const auto& [dtype, number] : kTypeNumbers) {
     if (number == PyArray_TYPE(array)) return dtype;
   }
   const std::string_view name = PyArray_DESCR(array)->typeobj->tp_name;
   if (name.ends_with("bfloat16")) return kBfloat16;
+  if (const DType dtype = QuantizedTypeOf(array); dtype != kUnknownType) return dtype;
   throw nb::type_error(absl::StrCat("Cannot feed an array of ", name).c_str());
 }
 
-// A new reference.
+// A new reference. Codes come back as plain integers, as from TensorFlow.
 PyArray_Descr* Describe(DType dtype) {
   for (const auto& [known, number] : kTypeNumbers) {
-    if (known == dtype) return PyArray_DescrFromType(number);
+    if (known == PlainType(dtype)) return PyArray_DescrFromType(number);
   }
   PyArray_Descr* description = nullptr;
   if (!PyArray_DescrConverter(nb::module_::import_("ml_dtypes").attr("bfloat16").ptr(), &description))

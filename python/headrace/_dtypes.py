@@ -13,7 +13,8 @@ from headrace import _engine
 
 __all__ = [
     "DType", "as_dtype", "bfloat16", "bool", "complex64", "complex128", "double", "float16", "float32", "float64",
-    "half", "int8", "int16", "int32", "int64", "resource", "string", "uint8", "uint16", "uint32", "uint64", "variant",
+    "half", "int8", "int16", "int32", "int64", "qint8", "qint16", "qint32", "quint8", "quint16", "resource", "string",
+    "uint8", "uint16", "uint32", "uint64", "variant",
 ]  # fmt: skip
 
 _REF = 100  # TensorFlow adds this to the number of a variable's type
@@ -37,9 +38,11 @@ class DType:
 
     @property
     def as_numpy_dtype(self) -> Any:
-        """NumPy's scalar type; for strings, `object`."""
+        """NumPy's scalar type; for strings, `object`; for a quantised type, a record with one field of its name."""
         if self.name == "bfloat16":
             return importlib.import_module("ml_dtypes").bfloat16  # only programs that use this type need it
+        if self.is_quantized:
+            return np.dtype([(self.name, self.name[1:])])
         if self.name not in _by_name() or self in (resource, variant):
             raise TypeError(f"NumPy has no type for {self.name}")
         return object if self.name == "string" else np.dtype(self.name).type
@@ -74,6 +77,10 @@ class DType:
         return self.name.startswith("complex")
 
     @property
+    def is_quantized(self) -> builtins.bool:
+        return self.name.startswith("q")
+
+    @property
     def size(self) -> int:
         return int(np.dtype(self.as_numpy_dtype).itemsize)
 
@@ -89,8 +96,8 @@ class DType:
         return self == as_dtype(other)
 
     def _limits(self) -> Any:
-        if self.is_integer:
-            return np.iinfo(self.as_numpy_dtype)
+        if self.is_integer or self.is_quantized:
+            return np.iinfo(np.dtype(self.name.removeprefix("q")))
         if not self.is_floating:
             raise TypeError(f"{self.name} has no least or greatest value")
         return (importlib.import_module("ml_dtypes") if self == bfloat16 else np).finfo(self.as_numpy_dtype)
@@ -123,7 +130,12 @@ string = DType(7)
 complex64 = DType(8)
 int64 = DType(9)
 bool = DType(10)
+qint8 = DType(11)
+quint8 = DType(12)
+qint32 = DType(13)
 bfloat16 = DType(14)
+qint16 = DType(15)
+quint16 = DType(16)
 uint16 = DType(17)
 complex128 = DType(18)
 float16 = half = DType(19)
@@ -151,6 +163,8 @@ def as_dtype(type_value: Any) -> DType:
     if isinstance(type_value, type | np.dtype):
         dtype = np.dtype(type_value)
         name = "string" if dtype.kind in "OSU" else dtype.name
+        if dtype.names and len(dtype.names) == 1 and dtype.names[0].startswith("q"):
+            name = dtype.names[0]
     if isinstance(name, str):
         name = name.removesuffix("_ref")
     if not isinstance(name, str) or name not in _by_name():

@@ -20,6 +20,8 @@ def to_array(value: Any, dtype: DType | None = None) -> Array:
     """A plain array. NumPy's values keep their type or take `dtype`; Python's become float32 or int32, and never lose
     their fractions.
     """
+    if dtype is not None and dtype.is_quantized:
+        return to_array(value, as_dtype(dtype.name[1:])).view(dtype.as_numpy_dtype)
     from_numpy = isinstance(value, np.ndarray | np.generic) or hasattr(value, "__array__")
     array = np.asarray(value if from_numpy else _plain(value))
     if array.dtype.kind == "O" and array.size and not isinstance(array.flat[0], str | bytes):
