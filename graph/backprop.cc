@@ -4,6 +4,7 @@
 
 #include "graph/build_state.h"
 #include "graph/editor.h"
+#include "graph/imported.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
 #include "graph/walk.h"
@@ -24,7 +25,7 @@ Values Sources(Value value) {
     return loop == nullptr ? Values() : Values{loop->inputs()[index], FlowOf(*loop)->body().results[index]};
   }
   const Flow* flow = FlowOf(node);
-  if (flow == nullptr) return node.inputs();
+  if (flow == nullptr) return IsCall(node) ? Values{node.inputs()[value.index]} : node.inputs();
   const int i = value.index;
   return {flow->repeats ? node.inputs()[i] : flow->regions[0].results[i], flow->regions[1].results[i]};
 }

@@ -18,8 +18,12 @@ Op FlowOp(std::string_view name, std::string_view signature) {
   return Op(name, signature).Required<internal::Attachment>("flow").Stateful().With(ListsOutputShapes);
 }
 
-const RegisteredOp kWhile = FlowOp("While", "input: T... -> output: Tout...");
-const RegisteredOp kIf = FlowOp("If", "cond: bool, input: Tin... -> output: Tout...");
+const RegisteredOp kFlows[] = {
+    FlowOp("While", "input: T... -> output: Tout..."),
+    FlowOp("StatelessWhile", "input: T... -> output: Tout..."),
+    FlowOp("If", "cond: bool, input: Tin... -> output: Tout..."),
+    FlowOp("StatelessIf", "cond: bool, input: Tin... -> output: Tout..."),
+};
 
 const RegisteredOp kArg = Op("_Arg", "-> output: T")
                               .Required<int64_t>("index")

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/editor.h"
+#include "graph/imported.h"
 #include "graph/region.h"
 #include "graph/subgraph.h"
 
@@ -36,6 +37,15 @@ std::vector<int> Demand::Outputs(const Node& flow) const {
   return outputs;
 }
 
+Values Demand::Inputs(const Node& node) const {
+  const Flow* flow = FlowOf(node);
+  if (flow == nullptr && !IsCall(node)) return node.inputs();
+  if (flow != nullptr && !flow->repeats) return {node.inputs()[0]};
+  Values inputs;
+  for (const int i : Outputs(node)) inputs.push_back(node.inputs()[i]);
+  return inputs;
+}
+
 void Demand::Read(Value value, const Region* reader) {
   const Node& node = *value.node;
   for (; reader != RegionOf(node); reader = reader->parent) {
@@ -44,7 +54,7 @@ void Demand::Read(Value value, const Region* reader) {
   }
   if (IsFed(value)) return;
   Need(node);
-  if (FlowOf(node) != nullptr) NeedOutput(node, value.index);
+  if (FlowOf(node) != nullptr || IsCall(node)) NeedOutput(node, value.index);
   if (const std::optional<int> index = ArgIndex(node)) NeedOutput(*RegionOf(node)->owner, *index);
 }
 
@@ -52,7 +62,7 @@ void Demand::Await(const Node& node) {
   if (IsReplaced(node)) return;
   Need(node);
   const Flow* flow = FlowOf(node);
-  for (int i = 0; flow != nullptr && i < flow->declared; ++i) {
+  for (int i = 0; flow != nullptr && !flow->lists_effects && i < flow->declared; ++i) {
     const Region& body = flow->regions[1];
     if (!flow->repeats || body.results[i] != body.args[i]) NeedOutput(node, i);
   }
@@ -63,11 +73,14 @@ void Demand::Need(const Node& node) {
   nodes_.push_back(&node);
   awaited_.insert(awaited_.end(), node.control_inputs().begin(), node.control_inputs().end());
   Flow* flow = FlowOf(node);
-  if (flow == nullptr) {
+  if (flow == nullptr && !IsCall(node)) {
     for (const Value input : node.inputs()) reads_.emplace_back(input, RegionOf(node));
     return;
   }
   flows_.try_emplace(&node);
+  if (flow == nullptr) return;
+  for (const Region& region : flow->regions)
+    awaited_.insert(awaited_.end(), region.effects.begin(), region.effects.end());
   if (flow->repeats) {
     reads_.emplace_back(flow->condition().results[0], &flow->condition());
   } else {
@@ -77,6 +90,10 @@ void Demand::Need(const Node& node) {
 
 void Demand::NeedOutput(const Node& node, int index) {
   if (!flows_[&node].outputs.insert(index).second) return;
+  if (IsCall(node)) {
+    reads_.emplace_back(node.inputs()[index], RegionOf(node));
+    return;
+  }
   const Flow& flow = *FlowOf(node);
   reads_.emplace_back(flow.regions[1].results[index], &flow.regions[1]);
   if (flow.repeats) {

@@ -20,7 +20,11 @@ class Demand {
   // A node whose every output is fed has nothing left to do.
   bool IsReplaced(const Node& node) const;
 
-  // For a needed While or If: its outputs that must be computed, and the tensors from outside that this takes.
+  // What a needed node reads. For a While or a call, those are the inputs of its needed outputs; for an If, the
+  // condition.
+  Values Inputs(const Node& node) const;
+
+  // For a needed While, If or call: its outputs that must be computed, and the tensors from outside that regions take.
   std::vector<int> Outputs(const Node& flow) const;
   const Values& Captures(const Node& flow) const { return flows_.at(&flow).captures; }
 

@@ -6,7 +6,7 @@
 
 namespace hr {
 
-// One node as a serialised NodeDef, with every attr that its op declares. A loop or a branch lacks its functions.
+// One node as a serialised NodeDef, with every attr that its op declares.
 std::string ExportNodeDef(const Node& node);
 
 }  // namespace hr

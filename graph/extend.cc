@@ -20,7 +20,7 @@ Value AppendOutput(const Node& node) {
 }
 
 void ListInputTypes(NodeSpec& spec) {
-  const bool repeats = spec.op == "While";
+  const bool repeats = spec.op.ends_with("While");
   std::vector<DType> dtypes;
   for (const Value input : absl::MakeSpan(spec.inputs).subspan(repeats ? 0 : 1)) dtypes.push_back(input.dtype());
   spec.attrs[repeats ? "T" : "Tin"] = std::move(dtypes);

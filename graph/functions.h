@@ -5,9 +5,10 @@
 #include <array>
 #include <optional>
 #include <string>
-#include <string_view>
+
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "graph/graph.h"
 #include "headrace/proto/graph.pb.h"
 
@@ -17,22 +18,23 @@ namespace hr {
 inline constexpr std::array<const char*, 2> kLoopFunctions = {"cond", "body"};
 inline constexpr std::array<const char*, 2> kBranchFunctions = {"then_branch", "else_branch"};
 
-// The functions that an export makes start with this. Each belongs to one node.
-inline constexpr std::string_view kOwnFunctions = "headrace_";
-
 // A function's body, spelled as a graph: inputs are "node:index".
 struct FunctionGraph {
+  std::string name;
   headrace::GraphDef graph;
   std::vector<std::string> args;  // the graph does not hold these
   std::vector<std::string> results;
   std::vector<DType> result_types;
+  std::vector<std::string> effects;  // nodes that run although no result needs them
 
   // Whether result `i` is argument `i`, perhaps by way of Identity nodes.
   bool PassesThrough(size_t i) const;
 };
-absl::StatusOr<FunctionGraph> ReadFunction(const headrace::FunctionDef& function);
 
-// How a function spells an output of one of its nodes: "node:argument:index".
-std::string SpellInFunction(Value value);
+using Library = absl::flat_hash_map<std::string, const headrace::FunctionDef*>;
+absl::StatusOr<FunctionGraph> ReadFunction(const Library& library, const headrace::FunctionDef& function);
+
+// A function spells an output of one of its nodes as "node:argument:index". This gives all but the node.
+std::string SpellOutput(Value value);
 
 }  // namespace hr

@@ -32,8 +32,7 @@ struct Edge {
 
 class Importer {
  public:
-  Importer(ImportJob& job, headrace::GraphDef& proto, std::string prefix, Region* region)
-      : job_(job), proto_(proto), prefix_(std::move(prefix)), region_(region) {}
+  Importer(ImportJob& job, headrace::GraphDef& proto, Site site) : job_(job), proto_(proto), site_(std::move(site)) {}
 
   // Makes the nodes, and hands them to the job. Those that are `bound` only stand for what `input_map` gives.
   absl::StatusOr<ImportedNodes> Run(const std::map<std::string, Value>& input_map, int bound = 0) {
@@ -61,8 +60,9 @@ class Importer {
   const NodeDef& Def(int place) const { return proto_.node(place); }
   std::string LabelAt(int place) const { return absl::StrCat(Def(place).op(), " '", Def(place).name(), "'"); }
   bool IsBackEdge(Edge edge, int place) const {
-    return edge.index != kControl && Def(edge.source).op().ends_with("NextIteration") &&
-           Def(place).op().ends_with("Merge");
+    const std::string &from = Def(edge.source).op(), &to = Def(place).op();
+    return edge.index != kControl && (from == "NextIteration" || from == "RefNextIteration") &&
+           (to == "Merge" || to == "RefMerge");
   }
 
   absl::Status IndexNames() {
@@ -70,6 +70,7 @@ class Importer {
       const NodeDef& def = Def(place);
       HR_RETURN_IF_ERROR(CheckNodeName(def.name()));
       HR_REQUIRE(!def.op().empty(), "node '", def.name(), "' has no op");
+      job_.has_old_flow |= def.op().ends_with("Switch");
       HR_REQUIRE(places_.try_emplace(def.name(), place).second, "duplicate name: two nodes are called '", def.name(),
                  "'");
     }
@@ -165,21 +166,29 @@ class Importer {
 
   absl::Status Build(int place) {
     NodeDef& def = *proto_.mutable_node(place);
-    NodeSpec spec = {.op = def.op(), .name = prefix_ + def.name(), .device = def.device()};
-    HR_ASSIGN_OR_RETURN(spec.attrs, TakeAttrs(def, job_.producer, prefix_));
+    NodeSpec spec = {.op = def.op(), .name = site_.prefix + def.name()};
+    spec.device = def.device().empty() ? site_.device : def.device();
+    HR_ASSIGN_OR_RETURN(spec.attrs, TakeAttrs(def, job_.producer, site_.prefix));
+    if (!job_.callers.empty()) ShareAcrossCalls(def, spec.attrs);
     const OpRecord* op = FindOp(spec.op);
     const int count = std::ranges::count_if(edges_[place], [](Edge edge) { return edge.index != kControl; });
     for (const Edge edge : edges_[place]) {
       if (edge.index == kControl) {
         const auto found = mapped_.find(edge);
         spec.control_inputs.push_back(found != mapped_.end() ? found->second.node : nodes_[edge.source]);
-      } else if (!IsBackEdge(edge, place)) {
+      } else if (IsBackEdge(edge, place)) {
+        spec.inputs.emplace_back();
+      } else {
         const DType demanded =
             op != nullptr ? DemandedType(*op, spec.attrs, count, std::ssize(spec.inputs)) : kUnknownType;
         HR_ASSIGN_OR_RETURN(spec.inputs.emplace_back(), Connect(edge, place, demanded));
       }
     }
-    Node& node = IsFlow(spec.op) ? ImportFlow(job_, std::move(spec), region_) : job_.Make(std::move(spec), region_);
+    HR_RETURN_IF_ERROR(StandInForBackEdges(place, spec.inputs));
+    const auto is_outer = [&](Edge edge) { return nodes_[edge.source] == nullptr && !IsBackEdge(edge, place); };
+    if (site_.start != nullptr && std::ranges::all_of(edges_[place], is_outer))
+      spec.control_inputs.push_back(site_.start);
+    Node& node = ImportNode(job_, std::move(spec), site_.region);
     nodes_[place] = &node;
     if (OpOf(node) == nullptr) GuessOutputs(node);
     RefineRanks(node);
@@ -201,12 +210,20 @@ class Importer {
     return absl::OkStatus();
   }
 
+  // Until CloseLoops, the value that enters a loop also stands for those that come round again.
+  absl::Status StandInForBackEdges(int place, Values& inputs) const {
+    if (std::ranges::count(inputs, Value()) == 0) return absl::OkStatus();
+    const auto first = std::ranges::find_if(inputs, [](Value input) { return input != Value(); });
+    HR_REQUIRE(first != inputs.end(), LabelAt(place), " is in a malformed loop: no value enters it");
+    std::ranges::replace(inputs, Value(), Value(*first));
+    return absl::OkStatus();
+  }
+
   absl::Status CloseLoops(int place) {
     Values& inputs = GraphEditor::Spec(*nodes_[place]).inputs;
     for (int i = 0; const Edge edge : edges_[place]) {
       if (IsBackEdge(edge, place)) {
-        HR_ASSIGN_OR_RETURN(const Value input, Connect(edge, place, kUnknownType));
-        inputs.insert(inputs.begin() + i, input);
+        HR_ASSIGN_OR_RETURN(inputs[i], Connect(edge, place, kUnknownType));
       }
       i += edge.index != kControl ? 1 : 0;
     }
@@ -215,8 +232,7 @@ class Importer {
 
   ImportJob& job_;
   headrace::GraphDef& proto_;
-  std::string prefix_;
-  Region* region_;
+  Site site_;
   absl::flat_hash_map<std::string_view, int> places_;
   absl::flat_hash_map<Edge, Value> mapped_;
   std::vector<std::vector<Edge>> edges_;  // by place
@@ -240,22 +256,16 @@ absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto
   }
   ImportJob job = {.producer = proto.versions().producer()};
   for (const auto& function : proto.library().function()) job.functions[function.signature().name()] = &function;
-  HR_ASSIGN_OR_RETURN(ImportedNodes imported, Importer(job, proto, prefix, region).Run(input_map));
+  HR_ASSIGN_OR_RETURN(ImportedNodes imported, Importer(job, proto, {prefix, region}).Run(input_map));
 
   proto.clear_node();
   proto.mutable_versions();  // absent versions are version 0, which the export must not forget
-  for (int i = proto.library().function_size(); i-- > 0;) {
-    const std::string& name = proto.library().function(i).signature().name();
-    if (name.starts_with(kOwnFunctions) && !job.failed)
-      proto.mutable_library()->mutable_function()->DeleteSubrange(i, 1);
-  }
   for (std::shared_ptr<Flow>& flow : job.flows) GraphEditor::Keep(graph, std::move(flow));
   GraphEditor::Publish(graph, std::move(job.nodes), proto.SerializeAsString());
   return imported;
 }
 
-absl::StatusOr<Values> ImportBody(ImportJob& job, FunctionGraph body, const Values& args, const std::string& prefix,
-                                  Region& region) {
+absl::StatusOr<ImportedBody> ImportBody(ImportJob& job, FunctionGraph body, const Values& args, const Site& site) {
   std::map<std::string, Value> bound;
   for (size_t i = 0; i < args.size(); ++i) {
     NodeDef& stand_in = *body.graph.add_node();
@@ -263,13 +273,14 @@ absl::StatusOr<Values> ImportBody(ImportJob& job, FunctionGraph body, const Valu
     stand_in.set_op("Placeholder");
     bound[body.args[i]] = bound["^" + body.args[i]] = args[i];
   }
-  Importer importer(job, body.graph, prefix, &region);
-  HR_RETURN_IF_ERROR(importer.Run(bound, static_cast<int>(args.size())).status());
-  Values results(body.results.size());
-  for (size_t i = 0; i < results.size(); ++i) {
-    HR_ASSIGN_OR_RETURN(results[i], importer.Find(body.results[i], body.result_types[i]));
+  Importer importer(job, body.graph, site);
+  HR_ASSIGN_OR_RETURN(const ImportedNodes nodes, importer.Run(bound, static_cast<int>(args.size())));
+  ImportedBody imported = {Values(body.results.size())};
+  for (size_t i = 0; i < body.results.size(); ++i) {
+    HR_ASSIGN_OR_RETURN(imported.results[i], importer.Find(body.results[i], body.result_types[i]));
   }
-  return results;
+  for (const std::string& effect : body.effects) imported.effects.push_back(nodes.at(effect));
+  return imported;
 }
 
 }  // namespace hr

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "graph/editor.h"
 #include "graph/functions.h"
 #include "graph/region.h"
@@ -14,10 +13,10 @@ namespace hr {
 
 struct ImportJob {
   int producer = 0;
-  absl::flat_hash_map<std::string, const headrace::FunctionDef*> functions;
-  int depth = 0;        // of the function that is being read
-  int64_t inlined = 0;  // nodes of functions, so far
-  bool failed = false;  // some While or If could not be read
+  Library functions;
+  std::vector<std::string> callers;  // the functions that are being read
+  int64_t inlined = 0;               // a measure of the nodes that functions have given so far
+  bool has_old_flow = false;         // a Switch or its kin was seen
 
   // These join the graph together, at the end.
   std::vector<std::unique_ptr<Node>> nodes;
@@ -30,11 +29,22 @@ struct ImportJob {
   }
 };
 
-// Imports a function's nodes into a region, and returns its results. There is a value for each of its arguments.
-absl::StatusOr<Values> ImportBody(ImportJob& job, FunctionGraph body, const Values& args, const std::string& prefix,
-                                  Region& region);
+// Where a graph's or a function's nodes go.
+struct Site {
+  std::string prefix;
+  Region* region = nullptr;
+  std::string device;           // for the nodes that name none
+  const Node* start = nullptr;  // what they all wait for, if anything
+};
 
-// Makes a While or an If, with its functions as regions. If they cannot be read, the node's status says why.
-Node& ImportFlow(ImportJob& job, NodeSpec spec, Region* region);
+struct ImportedBody {
+  Values results;
+  std::vector<const Node*> effects;
+};
+// There is a value for each of the function's arguments.
+absl::StatusOr<ImportedBody> ImportBody(ImportJob& job, FunctionGraph body, const Values& args, const Site& site);
+
+// Makes a node, with the nodes of the functions that it names. If those cannot be read, its status says why.
+Node& ImportNode(ImportJob& job, NodeSpec spec, Region* region);
 
 }  // namespace hr

@@ -27,6 +27,17 @@ absl::StatusOr<Attrs> TakeAttrs(headrace::NodeDef& def, int producer, const std:
   return attrs;
 }
 
+void ShareAcrossCalls(const headrace::NodeDef& def, Attrs& attrs) {
+  const OpRecord* op = FindOp(def.op());
+  if (op == nullptr || op->FindAttr("shared_name") == nullptr) return;
+  const auto* given = std::get_if<std::string>(&attrs.try_emplace("shared_name", std::string()).first->second);
+  const auto by_name = attrs.find("use_node_name_sharing");
+  const bool* shares = by_name != attrs.end() ? std::get_if<bool>(&by_name->second) : nullptr;
+  if (given != nullptr && given->empty() && (op->declares_variable || (shares != nullptr && *shares))) {
+    attrs["shared_name"] = def.name();
+  }
+}
+
 void RefineRanks(Node& node) {
   const auto* shapes = std::get_if<std::vector<Shape>>(node.FindAttr("_output_shapes"));
   if (shapes == nullptr || shapes->size() != node.num_outputs() || !node.status().ok() || OpOf(node)->must_be_fed)

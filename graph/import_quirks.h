@@ -18,4 +18,7 @@ void GuessOutputs(Node& node);
 // Takes up what set_shape told the exporter, where inference finds nothing. Other sizes in a file are often stale.
 void RefineRanks(Node& node);
 
+// State that is known by its node's name keeps the name that it has in its function, so that all calls share it.
+void ShareAcrossCalls(const headrace::NodeDef& def, Attrs& attrs);
+
 }  // namespace hr

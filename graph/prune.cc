@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "graph/demand.h"
 #include "graph/editor.h"
+#include "graph/imported.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
 #include "graph/sources.h"
@@ -17,9 +18,14 @@ namespace {
 absl::Status CheckSupported(absl::Span<const Node* const> nodes) {
   std::map<std::string_view, std::vector<const Node*>> unknown;
   for (const Node* node : nodes) {
-    if (IsFlow(node->op_name()) && FlowOf(*node) == nullptr) return node->status();
+    // Its functions could not be read.
+    const OpRecord* op = OpOf(*node);
+    if (op == nullptr ? !absl::IsNotFound(node->status())
+                      : (op->is_call && !IsCall(*node)) || (IsFlow(op->name) && FlowOf(*node) == nullptr)) {
+      return node->status();
+    }
     // A plugin may have brought the op since the node was added.
-    if (OpOf(*node) == nullptr && (node->op_name().starts_with('_') || FindOp(node->op_name()) == nullptr)) {
+    if (op == nullptr && (node->op_name().starts_with('_') || FindOp(node->op_name()) == nullptr)) {
       unknown[node->op_name()].push_back(node);
     }
   }
@@ -79,10 +85,14 @@ class Copier {
     for (const Value fetch : fetches) ListRead(fetch, roots);
     const std::vector<const Node*> order = PostOrder(roots, [&](const Node& node, std::vector<const Node*>& before) {
       for (const Node* control : node.control_inputs()) ListAwaited(*control, before);
-      for (const Value input : FlowOf(node) != nullptr ? FlowInputs(node) : node.inputs()) ListRead(input, before);
+      for (const Value input : demand_.Inputs(node)) ListRead(input, before);
       for (const Value input : FlowOf(node) != nullptr ? demand_.Captures(node) : Values()) ListRead(input, before);
     });
-    for (const Node* node : order) HR_RETURN_IF_ERROR(FlowOf(*node) != nullptr ? CopyFlow(*node) : CopyNode(*node));
+    for (const Node* node : order) {
+      HR_RETURN_IF_ERROR(FlowOf(*node) != nullptr ? CopyFlow(*node)
+                         : IsCall(*node)          ? CopyCall(*node)
+                                                  : CopyNode(*node));
+    }
     HR_ASSIGN_OR_RETURN(to_.fetches, Copied(fetches));
     Await(targets);
     return std::move(to_);
@@ -149,12 +159,15 @@ class Copier {
     return absl::OkStatus();
   }
 
-  // The condition of an If, or the first values of a While's needed variables.
-  Values FlowInputs(const Node& node) const {
-    if (!FlowOf(node)->repeats) return {node.inputs()[0]};
-    Values inputs;
-    for (const int i : demand_.Outputs(node)) inputs.push_back(node.inputs()[i]);
-    return inputs;
+  // Each result follows the function's effects, and whoever waits for the call waits only for those.
+  absl::Status CopyCall(const Node& node) {
+    HR_ASSIGN_OR_RETURN(const Values results, Copied(demand_.Inputs(node)));
+    HR_ASSIGN_OR_RETURN(const Node* done, Add({.op = "NoOp"}, node));
+    for (size_t place = 0; const int i : demand_.Outputs(node)) {
+      Map(node.output(i),
+          to_.Add({.op = "Identity", .inputs = {results[place++]}, .control_inputs = {done}}, node).output());
+    }
+    return absl::OkStatus();
   }
 
   // A variable or a constant is declared again inside. Anything else that is captured is passed in.
@@ -182,13 +195,13 @@ class Copier {
       const NodeSpec spec = variable != nullptr ? CopySpec(*variable, {}) : ConstSpec(InfoOf(copy).value);
       inner.values_[capture] = inner.to_.Add(spec, variable != nullptr ? *variable : *copy.node).output();
     }
-    return std::move(inner).Copy(results, {});
+    return std::move(inner).Copy(results, region.effects);
   }
 
   absl::Status CopyFlow(const Node& node) {
     const Flow& flow = *FlowOf(node);
     NodeSpec spec = {.op = flow.repeats ? "_Loop" : "_Branch"};
-    HR_ASSIGN_OR_RETURN(spec.inputs, Copied(FlowInputs(node)));
+    HR_ASSIGN_OR_RETURN(spec.inputs, Copied(demand_.Inputs(node)));
     HR_ASSIGN_OR_RETURN(const Values outer, Copied(demand_.Captures(node)));
     for (const Value copy : outer) {
       if (IsPassed(copy)) {

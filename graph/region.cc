@@ -46,6 +46,7 @@ RegionContents ContentsOf(const Region& region) {
   };
   std::vector<const Node*> roots;
   for (const Value result : region.results) use(result, roots);
+  roots.insert(roots.end(), region.effects.begin(), region.effects.end());
   contents.nodes = PostOrder(roots, [&](const Node& node, std::vector<const Node*>& before) {
     for (const Node* control : node.control_inputs()) {
       if (RegionOf(*control) == &region) {

@@ -20,6 +20,7 @@ struct Region {
   const Node* owner = nullptr;  // null while it is being built
   Values args;                  // a loop's variables, each the output of an _Arg node
   Values results;
+  std::vector<const Node*> effects;  // these run although no result needs them
 
   // A region of a gradient may also read the region that it mirrors, through this function.
   const Region* mirrors = nullptr;
@@ -30,7 +31,8 @@ struct Region {
 struct Flow {
   bool repeats = false;
   std::array<Region, 2> regions;
-  int declared = 0;  // the outputs that the user asked for; later ones were added for gradients
+  bool lists_effects = false;  // if so, waiting for it needs the regions' effects, and not their results
+  int declared = 0;            // the outputs that the user asked for; later ones were added for gradients
 
   absl::flat_hash_map<Value, int> saved;  // the output through which an inner value reaches a gradient
   std::optional<int> trips;               // the output that counts iterations
@@ -58,7 +60,7 @@ Shape Either(const Shape& a, const Shape& b);
 // Whether `inner` is `outer` or lies within it.
 bool Encloses(const Region* outer, const Region* inner);
 
-// The nodes of a region that its results need, inputs first, and what those use from outside.
+// The nodes of a region that its results and effects need, inputs first, and what those use from outside.
 struct RegionContents {
   std::vector<const Node*> nodes;
   Values captures;

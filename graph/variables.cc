@@ -60,9 +60,13 @@ const RegisteredOp kRead = Op("ReadVariableOp", "resource: resource -> value: dt
 }  // namespace
 
 const Node* FindVariable(Value value) {
-  for (const Node* node = value.node; OpOf(*node) != nullptr && node->status().ok(); node = node->inputs()[0].node) {
-    if (OpOf(*node)->declares_variable) return node;
-    if (!OpOf(*node)->ForwardsRef()) break;
+  while (OpOf(*value.node) != nullptr && value.status().ok()) {
+    const Node& node = *value.node;
+    const OpRecord& op = *OpOf(node);
+    if (op.declares_variable) return &node;
+    const bool hands_on = (op.is_call || op.is_old_flow) && value.dtype() == kResource && node.op_name() != "Merge";
+    if (!op.ForwardsRef() && !hands_on) break;
+    value = node.inputs()[op.is_call ? value.index : 0];
   }
   return nullptr;
 }

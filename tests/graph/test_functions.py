@@ -66,7 +66,7 @@ def recursive(graph_def, body):
     ("damage", "message"),
     [
         (without_library, "is not in the graph's library"),
-        (recursive, "nested too deeply"),
+        (recursive, "is recursive"),
         (lambda _, body: body.ret.clear(), "result 'result_0' is not given"),
         (lambda _, body: body.signature.input_arg.add(name="more"), "takes 2 arguments, and is given 1"),
         (lambda _, body: body.ret.update(result_0="nowhere:z:0"), "is not in the function"),

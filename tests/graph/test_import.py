@@ -142,7 +142,7 @@ def test_what_is_not_understood_survives_a_round_trip():
     graph_def = text_format.Parse(
         """node { name: "f" op: "Mystery" device: "/job:ps" experimental_type { type_id: TFT_ANY }
                   attr { key: "f" value { func { name: "g" } } } attr { key: "none" value { list { } } }
-                  attr { key: "q" value { tensor { dtype: DT_QINT8 int_val: 1 } } }
+                  attr { key: "q" value { tensor { dtype: DT_VARIANT int_val: 1 } } }
                   attr { key: "r" value { type: DT_FLOAT_REF } } }
            library { function { signature { name: "g" } } } versions { producer: 27 min_consumer: 12 }
            debug_info { files: "a.py" frames_by_id { key: 1 value { line: 3 } } }""",
