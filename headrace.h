@@ -12,6 +12,7 @@
 #include "graph/op.h"
 #include "graph/plugin.h"
 #include "ops/builders.h"
+#include "session/model.h"
 #include "session/session.h"
 #include "train/initializers.h"
 #include "train/optimizer.h"

@@ -12,22 +12,6 @@ using headrace::TensorShapeProto;
 using internal::OpaqueAttr;
 using internal::ShortTensor;
 
-absl::StatusOr<Shape> ShapeFromProto(const TensorShapeProto& proto) {
-  if (proto.unknown_rank()) return Shape::Unknown();
-  HR_REQUIRE(proto.dim_size() <= Shape::kMaxRank, "a shape has ", proto.dim_size(), " dimensions");
-  Shape shape;
-  for (const auto& dim : proto.dim()) {
-    HR_REQUIRE(dim.size() >= -1, "a shape has the size ", dim.size());
-    shape.Append(dim.size());
-  }
-  return shape;
-}
-
-void ShapeToProto(const Shape& shape, TensorShapeProto& proto) {
-  proto.set_unknown_rank(!shape.has_rank());
-  for (const int64_t size : shape.sizes()) proto.add_dim()->set_size(size);
-}
-
 // Calls `fn(list, stored)` with the list that holds elements of `dtype`. Each element fills as many items as it
 // needs, and `stored` is the type that an item has in memory.
 template <class Fn>
@@ -67,7 +51,12 @@ absl::StatusOr<Tensor> ListedValues(TensorProto& proto, DType dtype, int64_t mos
   return WithList(
       proto, dtype, [&]<class T>(google::protobuf::RepeatedField<T>& list, DType stored) -> absl::StatusOr<Tensor> {
         const int items = SizeOf(dtype) / SizeOf(stored);
-        HR_ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(dtype, {std::min<int64_t>(most, list.size() / items)}));
+        const Shape shape = {std::min<int64_t>(most, list.size() / items)};
+        if (constexpr int kWorthKeeping = 1024; kDTypeOf<T> == stored && list.size() >= kWorthKeeping) {
+          const auto kept = std::make_shared<google::protobuf::RepeatedField<T>>(std::move(list));
+          return Tensor::Borrow(dtype, shape, kept->data(), kept);
+        }
+        HR_ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(dtype, shape));
         FindConverter(kDTypeOf<T>, stored)(list.data(), values.raw(), values.num_elements() * items);
         return values;
       });
@@ -187,6 +176,22 @@ struct AttrWriter {
 
 }  // namespace
 
+absl::StatusOr<Shape> ShapeFromProto(const TensorShapeProto& proto) {
+  if (proto.unknown_rank()) return Shape::Unknown();
+  HR_REQUIRE(proto.dim_size() <= Shape::kMaxRank, "a shape has ", proto.dim_size(), " dimensions");
+  Shape shape;
+  for (const auto& dim : proto.dim()) {
+    HR_REQUIRE(dim.size() >= -1, "a shape has the size ", dim.size());
+    shape.Append(dim.size());
+  }
+  return shape;
+}
+
+void ShapeToProto(const Shape& shape, TensorShapeProto& proto) {
+  proto.set_unknown_rank(!shape.has_rank());
+  for (const int64_t size : shape.sizes()) proto.add_dim()->set_size(size);
+}
+
 absl::StatusOr<Attr> TakeAttr(AttrValue& proto) {
   switch (proto.value_case()) {
     case AttrValue::kI:
@@ -214,5 +219,13 @@ absl::StatusOr<Attr> TakeAttr(AttrValue& proto) {
 }
 
 void AttrToProto(const Attr& attr, AttrValue& proto) { std::visit(AttrWriter{proto}, attr); }
+
+void MakeConstant(headrace::NodeDef& node, const Tensor& value) {
+  node.set_op("Const");
+  node.clear_input();
+  node.clear_attr();
+  AttrToProto(value.dtype(), (*node.mutable_attr())["dtype"]);
+  AttrToProto(value, (*node.mutable_attr())["value"]);
+}
 
 }  // namespace hr

@@ -11,4 +11,10 @@ absl::StatusOr<Attr> TakeAttr(headrace::AttrValue& proto);
 
 void AttrToProto(const Attr& attr, headrace::AttrValue& proto);
 
+absl::StatusOr<Shape> ShapeFromProto(const headrace::TensorShapeProto& proto);
+void ShapeToProto(const Shape& shape, headrace::TensorShapeProto& proto);
+
+// Turns a node into a Const of the same name.
+void MakeConstant(headrace::NodeDef& node, const Tensor& value);
+
 }  // namespace hr

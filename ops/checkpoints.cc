@@ -3,6 +3,7 @@
 
 #include "core/io/checkpoint.h"
 #include "graph/any_type.h"
+#include "graph/held.h"
 #include "ops/common.h"
 
 namespace hr::ops {
@@ -16,6 +17,8 @@ const std::string& Text(const RunContext& run, int input, int64_t place = 0) {
   return run.input<std::string>(input)[place];
 }
 
+const FileAccess& FilesOf(PrepareContext& c) { return Preparation::Of(c).resources->files; }
+
 absl::Status CheckNaming(const ShapeContext& c, int tensors) {
   HR_REQUIRE(Dim(c.input(0).num_elements()).CouldBe(1), "the prefix must be one string, but has shape ", c.input(0));
   for (const int input : {kNames, kSlices}) {
@@ -28,7 +31,8 @@ absl::Status CheckNaming(const ShapeContext& c, int tensors) {
 absl::StatusOr<Kernel> PrepareSave(PrepareContext& c) {
   std::vector<std::pair<DType, Shape>> types;
   for (int i = kFirstTensor; i < c.num_inputs(); ++i) types.emplace_back(c.input_type(i), c.input(i));
-  return [types = std::move(types)](RunContext& run) -> absl::Status {
+  return [types = std::move(types), files = FilesOf(c)](RunContext& run) -> absl::Status {
+    HR_RETURN_IF_ERROR(files.CheckWrite(Text(run, 0)));
     std::vector<SavedTensor> tensors;
     tensors.reserve(types.size());
     for (int i = 0; i < types.size(); ++i) {
@@ -60,17 +64,14 @@ absl::Status RestoredShapes(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareRestore(PrepareContext& c) {
-  return [dtypes = c.attr<std::vector<DType>>("dtypes")](RunContext& run) -> absl::Status {
-    HR_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(Text(run, 0)));
+  return [dtypes = c.attr<std::vector<DType>>("dtypes"), files = FilesOf(c)](RunContext& run) -> absl::Status {
+    HR_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(Text(run, 0), files));
     for (int i = 0; i < dtypes.size() && !run.Stopped(); ++i) {
       const std::string& name = Text(run, kNames, i);
       HR_ASSIGN_OR_RETURN(const auto slice, TensorSlice::Parse(Text(run, kSlices, i)));
-      const auto output = [&](DType dtype, Shape shape) -> absl::StatusOr<Tensor> {
-        if (!slice) HR_RETURN_IF_ERROR(run.AllocateOutput(i, dtype, shape));
-        return Tensor::Borrow(dtype, std::move(shape), run.output(i));
-      };
       HR_RETURN_IF_ERROR(reader.Find(name, dtypes[i], Shape::Unknown()).status());
-      HR_RETURN_IF_ERROR(reader.Read(name, slice, output).status());
+      HR_ASSIGN_OR_RETURN(Tensor tensor, reader.Read(name, slice));
+      SetOutput(run, i, std::move(tensor));
     }
     return absl::OkStatus();
   };
@@ -80,6 +81,7 @@ const RegisteredOp kRestore =
     Op("RestoreV2", "prefix: string, tensor_names: string, shape_and_slices: string -> tensors: dtypes...")
         .With(TakesQuantized)
         .Stateful()
+        .With(HoldsOutputs)  // so that a variable can adopt what was read
         .DecidedBy({"shape_and_slices"})
         .ShapesRule(RestoredShapes)
         .Cpu(PrepareRestore)
@@ -87,8 +89,9 @@ const RegisteredOp kRestore =
 
 absl::StatusOr<Kernel> PrepareMerge(PrepareContext& c) {
   return [count = c.input(0).num_elements(), delete_folders = c.attr<bool>("delete_old_dirs"),
-          allow_missing = c.attr<bool>("allow_missing_files")](RunContext& run) -> absl::Status {
+          allow_missing = c.attr<bool>("allow_missing_files"), files = FilesOf(c)](RunContext& run) -> absl::Status {
     const std::string& prefix = Text(run, 1);
+    HR_RETURN_IF_ERROR(files.CheckWrite(prefix));
     std::vector<std::string> parts(run.input<std::string>(0), run.input<std::string>(0) + count);
     if (allow_missing) std::erase_if(parts, [](const auto& part) { return access(IndexPath(part).c_str(), F_OK); });
     HR_REQUIRE(!parts.empty(), "there are no checkpoints to merge into '", prefix, "'");

@@ -1,8 +1,12 @@
 // Ops that show tensors while a graph runs.
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdio>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/io/disk.h"
 #include "graph/held.h"
 #include "ops/common.h"
 
@@ -101,19 +105,44 @@ const RegisteredOp kStringFormat =
           };
         });
 
-const RegisteredOp kPrintV2 =
-    Op("PrintV2", "input: string ->")
-        .Choice("output_stream", {"stderr", "stdout", "log(info)", "log(warning)", "log(error)"})
-        .Optional("end", std::string("\n"))
-        .Stateful()
-        .ShapesRule([](ShapeContext& c) { return c.RequireRank(0, 0); })
-        .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
-          return [out = c.attr<std::string>("output_stream") == "stdout",
-                  end = c.attr<std::string>("end")](RunContext& run) {
-            Write(out ? stdout : stderr, *run.input<std::string>(0) + end);
-            return absl::OkStatus();
-          };
-        });
+constexpr std::string_view kFileScheme = "file://";
+
+absl::Status CheckPrinting(ShapeContext& c) {
+  const auto& stream = c.attr<std::string>("output_stream");
+  constexpr std::array kStreams = {"stderr", "stdout", "log(info)", "log(warning)", "log(error)"};
+  HR_REQUIRE(stream.starts_with(kFileScheme) || std::ranges::count(kStreams, stream) > 0,
+             "attr 'output_stream' must be ", absl::StrJoin(kStreams, ", "), " or file://PATH, not '", stream, "'");
+  return c.RequireRank(0, 0);
+}
+
+absl::Status AppendToFile(const std::string& path, const std::string& text) {
+  HR_RETURN_IF_ERROR(CheckPath(path));
+  std::FILE* file = std::fopen(path.c_str(), "ae");
+  if (file == nullptr) return FileError("write", path);
+  const bool written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  return std::fclose(file) == 0 && written ? absl::OkStatus() : FileError("write", path);
+}
+
+absl::StatusOr<Kernel> PreparePrintV2(PrepareContext& c) {
+  return [stream = c.attr<std::string>("output_stream"), end = c.attr<std::string>("end"),
+          files = Preparation::Of(c).resources->files](RunContext& run) -> absl::Status {
+    const std::string text = *run.input<std::string>(0) + end;
+    if (!stream.starts_with(kFileScheme)) {
+      Write(stream == "stdout" ? stdout : stderr, text);
+      return absl::OkStatus();
+    }
+    const std::string path = stream.substr(kFileScheme.size());
+    HR_RETURN_IF_ERROR(files.CheckWrite(path));
+    return AppendToFile(path, text);
+  };
+}
+
+const RegisteredOp kPrintV2 = Op("PrintV2", "input: string ->")
+                                  .Optional("output_stream", std::string("stderr"))
+                                  .Optional("end", std::string("\n"))
+                                  .Stateful()
+                                  .ShapesRule(CheckPrinting)
+                                  .Cpu(PreparePrintV2);
 
 }  // namespace
 }  // namespace hr::ops

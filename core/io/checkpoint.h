@@ -2,13 +2,15 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/io/access.h"
 #include "core/io/checkpoint_index.h"
-#include "core/io/disk.h"
+#include "core/io/file_bytes.h"
 
 namespace hr {
 
@@ -34,7 +36,7 @@ absl::Status RemoveCheckpoint(const std::string& prefix, Disk& disk = Disk::Real
 class CheckpointReader {
  public:
   // The reader keeps its first few data files open, and so goes on seeing the same checkpoint after it is overwritten.
-  static absl::StatusOr<CheckpointReader> Open(const std::string& prefix);
+  static absl::StatusOr<CheckpointReader> Open(const std::string& prefix, const FileAccess& access = {});
   CheckpointReader(CheckpointReader&&) = default;
 
   // In order. A partitioned tensor is listed once.
@@ -48,18 +50,23 @@ class CheckpointReader {
   // the files are known to be large enough for it.
   absl::StatusOr<Tensor> Read(std::string_view name, const std::optional<TensorSlice>& slice = std::nullopt,
                               Allocator allocate = Tensor::Allocate) const;
+  // Fails as Read would if a tensor's bytes are missing or damaged, but takes no memory for numbers.
+  absl::Status Verify(std::string_view name) const;
 
  private:
-  CheckpointReader(std::string prefix, CheckpointIndex index);
+  CheckpointReader(std::string prefix, CheckpointIndex index, FileAccess access);
 
   absl::StatusOr<Tensor> Assemble(std::string_view name, const CheckpointEntry& entry, const TensorSlice& wanted,
                                   Allocator allocate) const;
-  // Checks that the entry's data file can hold it. With `allocate`, also reads it.
-  absl::StatusOr<Tensor> Load(const CheckpointEntry& entry, const Allocator* allocate) const;
+  absl::StatusOr<Tensor> Load(const CheckpointEntry& entry, Allocator allocate) const;
+  // The entry's data file, if that is large enough to hold it.
+  absl::StatusOr<std::shared_ptr<const FileBytes>> ShardOf(const CheckpointEntry& entry) const;
+  absl::StatusOr<std::shared_ptr<const FileBytes>> OpenShard(int shard) const;
 
   std::string prefix_;
   CheckpointIndex index_;
-  std::map<int, OpenFile> shards_;
+  FileAccess access_;
+  std::map<int, std::shared_ptr<const FileBytes>> shards_;
 };
 
 }  // namespace hr

@@ -1,16 +1,14 @@
 // checkpoint_writer.cc explains the format.
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
 #include "core/elements.h"
 #include "core/io/checkpoint.h"
 #include "core/io/coding.h"
 #include "core/io/file.h"
-#include "core/io/table.h"
+#include "core/io/foreign.h"
 #include "core/near_miss.h"
 
 namespace hr {
@@ -18,40 +16,38 @@ namespace {
 
 constexpr int kMostOpenShards = 16;
 
-// -1 if it is not a regular file.
-int64_t SizeOfFile(const OpenFile& file) {
-  struct stat about = {};
-  return fstat(file.get(), &about) == 0 && S_ISREG(about.st_mode) ? about.st_size : -1;
+bool IsTableAt(const std::string& path, const FileAccess& files) {
+  if (!files.CheckRead(path).ok()) return false;
+  const absl::StatusOr<FileBytes> file = FileBytes::Open(path);
+  return file.ok() && IsTable(*file);
 }
 
-absl::Status ReadAt(const OpenFile& file, const std::string& path, int64_t offset, char* to, int64_t size) {
-  for (int64_t done = 0; done < size;) {
-    const ssize_t count = pread(file.get(), to + done, size - done, offset + done);
-    if (count == 0) return absl::DataLossError("'" + path + "' is cut short");
-    if (count < 0 && errno != EINTR) return FileError("read", path);
-    done += std::max<ssize_t>(count, 0);
-  }
-  return absl::OkStatus();
-}
-
-bool IsTable(const std::string& path) {
-  const OpenFile file = OpenFile::ForReading(path);
-  std::string tail(sizeof(uint64_t), '\0');
-  return ReadAt(file, path, SizeOfFile(file) - std::ssize(tail), tail.data(), std::ssize(tail)).ok() &&
-         EndsLikeTable(tail);
+// A V1 checkpoint is one table, or one for each shard.
+bool IsV1(const std::string& prefix, const FileAccess& files) {
+  const std::string folder = FolderOf(prefix), first_shard = prefix.substr(prefix.rfind('/') + 1) + "-00000-of-";
+  return IsTableAt(prefix, files) || std::ranges::any_of(NamesIn(folder), [&](const std::string& name) {
+           return name.starts_with(first_shard) && IsTableAt(absl::StrCat(folder, "/", name), files);
+         });
 }
 
 // Why there is no index for this prefix.
-absl::Status Missing(const std::string& prefix) {
+absl::Status Missing(const std::string& prefix, const FileAccess& files) {
   const std::string stem = prefix.substr(0, prefix.rfind('.'));
-  const bool names_a_file = access(IndexPath(stem).c_str(), F_OK) == 0;
-  if (!names_a_file && (IsTable(prefix) || IsTable(prefix + "-00000-of-00001"))) {
-    return absl::UnimplementedError("'" + prefix +
-                                    "' is a checkpoint in the V1 format, and only V2 is supported. To convert it, "
-                                    "restore it with TensorFlow and save it again.");
-  }
+  const bool names_a_file = files.CheckRead(IndexPath(stem)).ok() && access(IndexPath(stem).c_str(), F_OK) == 0;
+  if (!names_a_file && IsV1(prefix, files))
+    return absl::UnimplementedError(absl::StrCat("'", prefix, "' is ", kV1Checkpoint));
   return absl::NotFoundError(absl::StrCat("There is no checkpoint '", prefix, "': '", IndexPath(prefix),
                                           "' does not exist.", DidYouMean(names_a_file ? stem : "")));
+}
+
+// `damage`, unless the file only stands for one that was never fetched.
+absl::Status Explained(const FileBytes& file, absl::Status damage) {
+  const std::string_view unfetched = UnfetchedFile(file);
+  return unfetched.empty() ? std::move(damage) : absl::DataLossError(absl::StrCat("'", file.path(), "' is ", unfetched));
+}
+
+absl::Status WrongChecksum(const FileBytes& file) {
+  return Explained(file, absl::DataLossError("'" + file.path() + "' is damaged: the checksum does not match"));
 }
 
 // Whether the size in bytes suits the shape. If so, the tensor is no larger than a small multiple of it.
@@ -78,37 +74,53 @@ bool DecodeStrings(std::string_view bytes, uint32_t checksum, absl::Span<std::st
   return bytes.empty();
 }
 
-absl::Status ReadElements(const OpenFile& file, const std::string& path, const CheckpointEntry& entry,
-                          const Tensor& tensor) {
-  const bool strings = entry.dtype == kString;
-  HR_ASSIGN_OR_RETURN(const Tensor stored, strings ? Tensor::Allocate(kUint8, {entry.size}) : tensor);
-  HR_RETURN_IF_ERROR(ReadAt(file, path, entry.offset, static_cast<char*>(stored.raw()), entry.size));
-  const std::string_view bytes(static_cast<const char*>(stored.raw()), entry.size);
-  if (strings ? !DecodeStrings(bytes, entry.checksum, tensor.values<std::string>())
-              : Masked(absl::ComputeCrc32c(bytes)) != entry.checksum) {
-    return absl::DataLossError("'" + path + "' is damaged: the checksum does not match");
+// Reads the entry's bytes into `to`, a part at a time, so that each is still in the cache for the checksum. Without
+// `to`, it only checks them.
+absl::Status ReadNumbers(const FileBytes& file, const CheckpointEntry& entry, char* to) {
+  constexpr int64_t kPart = 1 << 18;
+  std::string scratch(to == nullptr ? std::min(kPart, entry.size) : 0, '\0');
+  absl::crc32c_t crc{0};
+  for (int64_t done = 0; done < entry.size; done += kPart) {
+    const int64_t count = std::min(kPart, entry.size - done);
+    char* part = to == nullptr ? scratch.data() : to + done;
+    HR_RETURN_IF_ERROR(file.Read(entry.offset + done, count, part));
+    crc = absl::ExtendCrc32c(crc, std::string_view(part, count));
   }
-  if (entry.dtype == kBool) NormalizeBools(tensor);
-  return absl::OkStatus();
+  return Masked(crc) == entry.checksum ? absl::OkStatus() : WrongChecksum(file);
+}
+
+absl::Status ReadStrings(const FileBytes& file, const CheckpointEntry& entry, absl::Span<std::string> strings) {
+  HR_ASSIGN_OR_RETURN(const Tensor stored, Tensor::Allocate(kUint8, {entry.size}));
+  HR_RETURN_IF_ERROR(file.Read(entry.offset, entry.size, stored.raw()));
+  const std::string_view bytes(static_cast<const char*>(stored.raw()), entry.size);
+  return DecodeStrings(bytes, entry.checksum, strings) ? absl::OkStatus() : WrongChecksum(file);
+}
+
+absl::Status BlameTensor(std::string_view name, const absl::Status& status) {
+  return Annotate(status, absl::StrCat("Cannot read tensor '", name, "'"));
 }
 
 }  // namespace
 
-CheckpointReader::CheckpointReader(std::string prefix, CheckpointIndex index)
-    : prefix_(std::move(prefix)), index_(std::move(index)) {
+CheckpointReader::CheckpointReader(std::string prefix, CheckpointIndex index, FileAccess access)
+    : prefix_(std::move(prefix)), index_(std::move(index)), access_(std::move(access)) {
   for (int shard = 0; shard < std::min(index_.shards, kMostOpenShards); ++shard) {
-    if (OpenFile file = OpenFile::ForReading(DataPath(prefix_, shard, index_.shards)); file)
-      shards_.emplace(shard, std::move(file));
+    if (auto file = OpenShard(shard); file.ok()) shards_.emplace(shard, *std::move(file));
   }
 }
 
-absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefix) {
+absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefix, const FileAccess& access) {
   HR_RETURN_IF_ERROR(CheckPath(prefix));
   const std::string path = IndexPath(prefix);
+  HR_RETURN_IF_ERROR(access.CheckRead(path));
   for (absl::StatusOr<std::string> file = ReadFile(path);;) {
-    if (!file.ok()) return absl::IsNotFound(file.status()) ? Missing(prefix) : file.status();
-    HR_ASSIGN_OR_RETURN(CheckpointIndex index, DecodeIndex(*file, path));
-    CheckpointReader reader(prefix, std::move(index));
+    if (!file.ok()) return absl::IsNotFound(file.status()) ? Missing(prefix, access) : file.status();
+    absl::StatusOr<CheckpointIndex> index = DecodeIndex(*file, path);
+    if (!index.ok()) {
+      HR_ASSIGN_OR_RETURN(const FileBytes bytes, FileBytes::Open(path));
+      return Explained(bytes, index.status());
+    }
+    CheckpointReader reader(prefix, *std::move(index), access);
     // If a writer has been at work meanwhile, the data files that are now open may belong to another index.
     absl::StatusOr<std::string> again = ReadFile(path);
     if (again == file) return reader;
@@ -147,14 +159,30 @@ absl::StatusOr<Tensor> CheckpointReader::Read(std::string_view name, const std::
   HR_RETURN_IF_ERROR(Find(name, entry->dtype, wanted.whole).status());
   absl::StatusOr<Tensor> tensor = Assemble(name, *entry, wanted, allocate);
   if (tensor.ok()) return tensor;
-  return Annotate(tensor.status(), absl::StrCat("Cannot read tensor '", name, "'"));
+  return BlameTensor(name, tensor.status());
+}
+
+absl::Status CheckpointReader::Verify(std::string_view name) const {
+  HR_ASSIGN_OR_RETURN(const CheckpointEntry* entry, Find(name));
+  if (entry->dtype == kString) return Read(name).status();
+  if (!(kAllTypes | kQuantized).contains(entry->dtype)) return absl::OkStatus();  // its checksum follows other rules
+  const auto check = [&](const CheckpointEntry& part) -> absl::Status {
+    HR_ASSIGN_OR_RETURN(const auto file, ShardOf(part));
+    return ReadNumbers(*file, part, nullptr);
+  };
+  for (const TensorSlice& slice : entry->slices) {
+    const auto part = index_.entries.find(slice.Key(name));
+    if (part != index_.entries.end() && part->second.dtype == entry->dtype)
+      HR_RETURN_IF_ERROR(BlameTensor(name, check(part->second)));
+  }
+  return entry->slices.empty() ? BlameTensor(name, check(*entry)) : absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> CheckpointReader::Assemble(std::string_view name, const CheckpointEntry& entry,
                                                   const TensorSlice& wanted, Allocator allocate) const {
   if (!(kAllTypes | kQuantized).contains(entry.dtype))
     return absl::UnimplementedError(absl::StrCat("its type, ", entry.dtype, ", is not supported"));
-  if (entry.slices.empty() && wanted.shape() == entry.shape) return Load(entry, &allocate);
+  if (entry.slices.empty() && wanted.shape() == entry.shape) return Load(entry, allocate);
 
   const auto damaged = [&](std::string_view what) {
     return absl::DataLossError(absl::StrCat("in '", IndexPath(prefix_), "', ", what));
@@ -171,37 +199,50 @@ absl::StatusOr<Tensor> CheckpointReader::Assemble(std::string_view name, const C
     for (const auto& [other, unused] : parts) {
       if (slice.Intersection(*other).shape().num_elements() > 0) return damaged("two slices overlap");
     }
-    HR_RETURN_IF_ERROR(Load(found->second, nullptr).status());
+    HR_RETURN_IF_ERROR(ShardOf(found->second).status());
     parts.emplace_back(&slice, &found->second);
     covered = covered + common;
   }
   if (covered.size() != wanted.shape().num_elements())
     return absl::NotFoundError(absl::StrCat("'", IndexPath(prefix_), "' lacks some of its slices"));
 
+  if (parts.size() == 1 && parts[0].second->shape == wanted.shape()) return Load(*parts[0].second, allocate);
   HR_ASSIGN_OR_RETURN(Tensor result, allocate(entry.dtype, wanted.shape()));
-  const Allocator temporary = Tensor::Allocate;
   for (const auto& [slice, part] : parts) {
-    HR_ASSIGN_OR_RETURN(const Tensor elements, Load(*part, &temporary));
+    HR_ASSIGN_OR_RETURN(const Tensor elements, Load(*part, Tensor::Allocate));
     CopyOverlap(*slice, elements, wanted, result);
   }
   return result;
 }
 
-absl::StatusOr<Tensor> CheckpointReader::Load(const CheckpointEntry& entry, const Allocator* allocate) const {
+absl::StatusOr<Tensor> CheckpointReader::Load(const CheckpointEntry& entry, Allocator allocate) const {
+  HR_ASSIGN_OR_RETURN(const auto file, ShardOf(entry));
+  HR_ASSIGN_OR_RETURN(Tensor tensor, allocate(entry.dtype, entry.shape));
+  HR_RETURN_IF_ERROR(entry.dtype == kString ? ReadStrings(*file, entry, tensor.values<std::string>())
+                                            : ReadNumbers(*file, entry, static_cast<char*>(tensor.raw())));
+  if (entry.dtype == kBool) NormalizeBools(tensor);
+  return tensor;
+}
+
+absl::StatusOr<std::shared_ptr<const FileBytes>> CheckpointReader::ShardOf(const CheckpointEntry& entry) const {
   if (!SizeFits(entry)) {
     return absl::DataLossError(
         absl::StrCat("'", IndexPath(prefix_), "' gives ", entry.size, " bytes for a ", entry.dtype, entry.shape));
   }
-  const std::string path = DataPath(prefix_, entry.shard, index_.shards);
   const auto kept = shards_.find(entry.shard);
-  const OpenFile opened = kept == shards_.end() ? OpenFile::ForReading(path) : OpenFile();
-  const OpenFile& file = kept == shards_.end() ? opened : kept->second;
-  if (!file) return FileError("read", path);
-  if (entry.size > SizeOfFile(file) - entry.offset) return absl::DataLossError("'" + path + "' is cut short");
-  if (allocate == nullptr) return Tensor();
-  HR_ASSIGN_OR_RETURN(Tensor tensor, (*allocate)(entry.dtype, entry.shape));
-  HR_RETURN_IF_ERROR(ReadElements(file, path, entry, tensor));
-  return tensor;
+  HR_ASSIGN_OR_RETURN(auto file, kept != shards_.end() ? kept->second : OpenShard(entry.shard));
+  if (entry.size > file->size() - entry.offset)
+    return Explained(*file, absl::DataLossError("'" + file->path() + "' is cut short"));
+  return file;
+}
+
+absl::StatusOr<std::shared_ptr<const FileBytes>> CheckpointReader::OpenShard(int shard) const {
+  const std::string path = DataPath(prefix_, shard, index_.shards);
+  HR_RETURN_IF_ERROR(access_.CheckRead(path));
+  absl::StatusOr<FileBytes> file = FileBytes::Open(path);
+  if (absl::IsNotFound(file.status())) return Annotate(file.status(), "a shard is missing");
+  HR_RETURN_IF_ERROR(file.status());
+  return std::make_shared<const FileBytes>(*std::move(file));
 }
 
 }  // namespace hr

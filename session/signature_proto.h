@@ -1,0 +1,22 @@
+// Signatures to and from their wire format, and the names that have a meaning in a SavedModel.
+#pragma once
+
+#include <string_view>
+
+#include "headrace/proto/meta_graph.pb.h"
+#include "session/model.h"
+
+namespace hr {
+
+inline constexpr std::string_view kServeTag = "serve";
+inline constexpr std::string_view kAssetsFolder = "assets";
+inline constexpr std::string_view kVariablesPrefix = "variables/variables";
+inline constexpr std::string_view kAssetsCollection = "saved_model_assets";
+inline constexpr std::string_view kMainOpCollection = "saved_model_main_op";
+inline constexpr std::string_view kInitOpSignature = "__saved_model_init_op";
+
+absl::StatusOr<Signature> SignatureFromProto(const headrace::SignatureDef& proto);
+// The parts of a sparse tensor become one again. Those of a ragged one stay apart.
+void SignatureToProto(const Signature& signature, headrace::SignatureDef& proto);
+
+}  // namespace hr

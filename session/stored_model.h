@@ -1,0 +1,51 @@
+// What a model's files hold, before anything is imported or run. It needs no protobuf header.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/graph_def.h"
+#include "graph/model_format.h"
+#include "session/model.h"
+
+namespace headrace {
+class MetaGraphDef;
+}  // namespace headrace
+
+namespace hr {
+
+struct StoredModel {
+  ModelFormat format = ModelFormat::kGraph;
+  std::string file;    // the one that holds the graph
+  std::string folder;  // absolute. It is what SessionOptions::confine_to takes if the model is not trusted.
+  bool trusted = true;
+
+  // The checkpoint's absolute prefix; empty for a frozen graph. A SavedModel without variables has no such files.
+  std::string checkpoint;
+  std::string restore_op;     // empty if there is no saver
+  std::string prefix_tensor;  // takes the prefix
+
+  // The files of the assets, by tensor name. All exist. In `meta` these tensors are constants that hold these paths, so
+  // they need not be fed.
+  std::map<std::string, std::string> assets;
+  std::string init_op;                          // a node to run after restoring; empty if there is none
+  std::vector<std::string> table_initializers;  // nodes; listed only if there is no init op
+
+  Signatures signatures;  // as saved, without those that stand for the init op and the train op
+
+  // For a frozen graph it has only the graph.
+  std::shared_ptr<headrace::MetaGraphDef> meta;
+};
+
+// Takes what Model::Load takes, and heeds `tags` and `trusted`. Devices are cleared unless they are to be kept.
+absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions& options, bool keep_devices = false);
+
+// Imports the graph, and takes it out of `meta`: its constants are moved, and never copied.
+absl::StatusOr<ImportedNodes> ImportModel(Graph& graph, StoredModel& model, const ImportOptions& options = {});
+
+// `meta` in the binary format.
+absl::StatusOr<std::string> SerializeMetaGraph(const StoredModel& model);
+
+}  // namespace hr
