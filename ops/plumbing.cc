@@ -53,6 +53,7 @@ const RegisteredOp kPlaceholderWithDefault =
         })
         .Lower(
             [](Rewrite& r) { return Values{r.Add("EnsureShape", {r.input(0)}, {{"shape", r.attr<Shape>("shape")}})}; })
+        .With(RunsAs("EnsureShape"))  // so that a default can decide a branch
         .Gradient(PassBack);
 
 const RegisteredOp kEnsureShape = Op("EnsureShape", "input: T -> output: T")
