@@ -21,10 +21,32 @@ RandomStream::Shared::Shared() {
   entropy = std::uniform_int_distribution<uint64_t>()(device);
 }
 
-RandomStream::RandomStream(PrepareContext& c)
-    : shared_(Preparation::Of(c).resources->Find<Shared>("random:" + c.node().name())),
-      start_{static_cast<uint64_t>(c.attr<int64_t>("seed")), static_cast<uint64_t>(c.attr<int64_t>("seed2"))} {
-  if (start_.key == 0 && start_.stream == 0) start_.key = shared_->entropy;
+RandomStream::RandomStream(PrepareContext& c) {
+  if (OpOf(c.node())->stateful) {
+    shared_ = Preparation::Of(c).resources->Find<Shared>("random:" + c.node().name());
+    start_ = {static_cast<uint64_t>(c.attr<int64_t>("seed")), static_cast<uint64_t>(c.attr<int64_t>("seed2"))};
+    if (start_.key == 0 && start_.stream == 0) start_.key = shared_->entropy;
+    return;
+  }
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    const std::string& name = InputArg(c.node(), i).name;
+    if (name == "seed" || name == "key") input_ = i;
+    if (name == "seed") read_seed_ = FindConverter(c.input_type(i), kUint64);
+  }
+}
+
+// A seed is scrambled, so that neighbouring ones name unrelated streams: it is a place in a fixed stream, and the block
+// there holds the key and the stream to use.
+cpu::Philox RandomStream::Take(const RunContext& run, uint64_t blocks) const {
+  if (input_ < 0) return Take(blocks);
+  if (read_seed_ == nullptr) {
+    const uint64_t* counter = run.input<uint64_t>(input_ + 1);
+    return {*run.input<uint64_t>(input_), counter[1], counter[0]};
+  }
+  std::array<uint64_t, 2> seed = {};
+  read_seed_(run.input(input_), seed.data(), seed.size());
+  cpu::RandomWords words({0x02461e29'3ec8f720, seed[1], seed[0]});
+  return {words.TwoWords(), words.TwoWords()};
 }
 
 cpu::Philox RandomStream::Take(uint64_t blocks) const {
@@ -45,7 +67,7 @@ Kernel ByTiles(PrepareContext& c, int64_t cost, Make make) {
   return [=, stream = RandomStream(c), count = c.output().num_elements(), size = SizeOf(c.output_type()),
           convert =
               c.output_type() == kDTypeOf<T> ? nullptr : FindConverter(kDTypeOf<T>, c.output_type())](RunContext& run) {
-    const cpu::Philox start = stream.Take(count * RandomStream::kBlocksPerSample);
+    const cpu::Philox start = stream.Take(run, count * RandomStream::kBlocksPerSample);
     run.ParallelFor(CeilDiv(count, kLength), cost * kLength, [&](int64_t begin, int64_t end, int) {
       Tile<T> spare;
       for (int64_t tile = begin; tile < end; ++tile) {
@@ -71,26 +93,6 @@ Words TileAt(cpu::Philox start, int64_t tile) {
 
 DType WorkingType(const NodeContext& c) { return c.output_type() == kDouble ? kDouble : kFloat; }
 
-absl::StatusOr<Kernel> PrepareUniform(PrepareContext& c) {
-  // A half type gets only the bits that it can hold, or rounding could reach 1.
-  const int lacking = c.output_type() == kHalf ? 13 : c.output_type() == kBfloat16 ? 16 : 0;
-  return Dispatch<FloatTypes>(WorkingType(c), [&]<class T>() {
-    return ByTiles<T>(c, 4, [lacking](RunContext&, cpu::Philox start, int64_t tile, T* numbers) {
-      Words words = TileAt(start, tile);
-      for (size_t i = 0; lacking > 0 && i < words.size(); ++i) words[i] <<= lacking;
-      cpu::ToUniform(words.data(), numbers);
-    });
-  });
-}
-
-absl::StatusOr<Kernel> PrepareNormal(PrepareContext& c) {
-  return Dispatch<FloatTypes>(WorkingType(c), [&]<class T>() {
-    return ByTiles<T>(c, 8, [](RunContext&, cpu::Philox start, int64_t tile, T* numbers) {
-      cpu::ToNormal(TileAt(start, tile).data(), numbers);
-    });
-  });
-}
-
 // The elements come in groups of one block's worth. Each group has a stretch of the stream, and keeps the first numbers
 // in it that are small enough.
 template <class T>
@@ -111,9 +113,60 @@ void TruncatedTile(RunContext&, cpu::Philox start, int64_t tile, T* numbers) {
   }
 }
 
+using WordTypes = Joined<IndexTypes, internal::TypeList<uint32_t, uint64_t>>;
+
+}  // namespace
+
+absl::StatusOr<Kernel> PrepareUniform(PrepareContext& c) {
+  // A half type gets only the bits that it can hold, or rounding could reach 1.
+  const int lacking = c.output_type() == kHalf ? 13 : c.output_type() == kBfloat16 ? 16 : 0;
+  return Dispatch<FloatTypes>(WorkingType(c), [&]<class T>() {
+    return ByTiles<T>(c, 4, [lacking](RunContext&, cpu::Philox start, int64_t tile, T* numbers) {
+      Words words = TileAt(start, tile);
+      for (size_t i = 0; lacking > 0 && i < words.size(); ++i) words[i] <<= lacking;
+      cpu::ToUniform(words.data(), numbers);
+    });
+  });
+}
+
+absl::StatusOr<Kernel> PrepareNormal(PrepareContext& c) {
+  return Dispatch<FloatTypes>(WorkingType(c), [&]<class T>() {
+    return ByTiles<T>(c, 8, [](RunContext&, cpu::Philox start, int64_t tile, T* numbers) {
+      cpu::ToNormal(TileAt(start, tile).data(), numbers);
+    });
+  });
+}
+
 absl::StatusOr<Kernel> PrepareTruncatedNormal(PrepareContext& c) {
   return Dispatch<FloatTypes>(WorkingType(c), [&]<class T>() { return ByTiles<T>(c, 24, TruncatedTile<T>); });
 }
+
+absl::StatusOr<Kernel> PrepareRandomBits(PrepareContext& c) {
+  return Dispatch<WordTypes>(c.output_type(), [&]<class T>() {
+    return ByTiles<T>(c, 4, [](RunContext&, cpu::Philox start, int64_t tile, T* numbers) {
+      std::ranges::copy(std::bit_cast<Tile<T>>(TileAt(start, tile)), numbers);
+    });
+  });
+}
+
+absl::StatusOr<Kernel> PrepareUniformInt(PrepareContext& c) {
+  return Dispatch<WordTypes>(c.output_type(), [&]<class T>() -> Kernel {
+    const int limits = c.num_inputs() - 2;
+    const auto make = [limits](RunContext& run, cpu::Philox start, int64_t tile, T* numbers) {
+      using Bits = std::make_unsigned_t<T>;
+      const Bits low = *run.input<T>(limits), range = static_cast<Bits>(*run.input<T>(limits + 1)) - low;
+      std::ranges::transform(std::bit_cast<Tile<Bits>>(TileAt(start, tile)), numbers,
+                             [&](Bits bits) { return static_cast<T>(low + bits % range); });
+    };
+    return [limits, draw = ByTiles<T>(c, 16, make)](RunContext& run) {
+      const T low = *run.input<T>(limits), high = *run.input<T>(limits + 1);
+      HR_REQUIRE(low < high, "'minval' must be less than 'maxval', but they are ", low, " and ", high);
+      return draw(run);
+    };
+  });
+}
+
+namespace {
 
 Op OfShape(std::string_view name) {
   return Op(name, "shape: T -> output: dtype")
@@ -128,24 +181,6 @@ Op OfShape(std::string_view name) {
 const RegisteredOp kRandomUniform = OfShape("RandomUniform").Cpu(PrepareUniform);
 const RegisteredOp kRandomStandardNormal = OfShape("RandomStandardNormal").Cpu(PrepareNormal);
 const RegisteredOp kTruncatedNormal = OfShape("TruncatedNormal").Cpu(PrepareTruncatedNormal);
-
-template <class T>
-void IntegerTile(RunContext& run, cpu::Philox start, int64_t tile, T* numbers) {
-  using Bits = std::make_unsigned_t<T>;
-  const Bits low = *run.input<T>(1), range = static_cast<Bits>(*run.input<T>(2)) - low;
-  std::ranges::transform(std::bit_cast<Tile<Bits>>(TileAt(start, tile)), numbers,
-                         [&](Bits bits) { return static_cast<T>(low + bits % range); });
-}
-
-absl::StatusOr<Kernel> PrepareUniformInt(PrepareContext& c) {
-  return Dispatch<IndexTypes>(c.output_type(), [&]<class T>() -> Kernel {
-    return [draw = ByTiles<T>(c, 16, IntegerTile<T>)](RunContext& run) {
-      const T low = *run.input<T>(1), high = *run.input<T>(2);
-      HR_REQUIRE(low < high, "'minval' must be less than 'maxval', but they are ", low, " and ", high);
-      return draw(run);
-    };
-  });
-}
 
 const RegisteredOp kRandomUniformInt = Op("RandomUniformInt", "shape: T, minval: Tout, maxval: Tout -> output: Tout")
                                            .Type("Tout", kIndexTypes)

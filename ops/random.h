@@ -14,6 +14,9 @@ namespace hr::ops {
 void IsRandom(Op& op);
 
 // A node's stream, which all the plans of a session share. Thread-safe.
+//
+// That of an op that is not Stateful is named by its input `seed`, or by `key` and `counter`, and starts afresh each
+// run.
 class RandomStream {
  public:
   // How many blocks a run takes for each number that it draws, so that rejected ones never reach into the next run's.
@@ -21,7 +24,9 @@ class RandomStream {
 
   explicit RandomStream(PrepareContext& c);
 
+  // The first is for Stateful ops alone.
   cpu::Philox Take(uint64_t blocks) const;
+  cpu::Philox Take(const RunContext& run, uint64_t blocks) const;
 
  private:
   struct Shared {
@@ -33,6 +38,16 @@ class RandomStream {
 
   std::shared_ptr<Shared> shared_;
   cpu::Philox start_;
+  int input_ = -1;                 // the seed or the key
+  Converter read_seed_ = nullptr;  // null for a key
 };
+
+// The kernels that the stateless ops share with the others. The limits of integers are the last two inputs.
+absl::StatusOr<Kernel> PrepareUniform(PrepareContext& c);
+absl::StatusOr<Kernel> PrepareNormal(PrepareContext& c);
+absl::StatusOr<Kernel> PrepareTruncatedNormal(PrepareContext& c);
+absl::StatusOr<Kernel> PrepareUniformInt(PrepareContext& c);
+absl::StatusOr<Kernel> PrepareRandomBits(PrepareContext& c);
+absl::StatusOr<Kernel> PrepareMultinomial(PrepareContext& c);
 
 }  // namespace hr::ops

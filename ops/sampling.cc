@@ -29,6 +29,8 @@ void Accumulate(absl::Span<double> row) {
   for (double& item : row) item = total += std::isfinite(item) ? std::exp(item - largest) : 0;
 }
 
+}  // namespace
+
 // A row without any weight gives the number of classes, as in TensorFlow.
 absl::StatusOr<Kernel> PrepareMultinomial(PrepareContext& c) {
   const int64_t rows = c.output()[0], samples = c.output()[1], classes = c.input(0)[1];
@@ -37,7 +39,7 @@ absl::StatusOr<Kernel> PrepareMultinomial(PrepareContext& c) {
   return Dispatch<IndexTypes>(c.output_type(), [&]<class Class>() -> Kernel {
     return [=, stream = RandomStream(c), read = FindConverter(c.input_type(0), kDouble),
             size = SizeOf(c.input_type(0))](RunContext& run) {
-      const cpu::Philox start = stream.Take(reserved * RandomStream::kBlocksPerSample);
+      const cpu::Philox start = stream.Take(run, reserved * RandomStream::kBlocksPerSample);
       run.ParallelFor(rows, 50 * (classes + samples), [&](int64_t begin, int64_t end, int worker) {
         const absl::Span<double> sums(run.scratch<double>(scratch) + worker * classes, classes);
         cpu::RandomWords words(start + begin * samples / 2);
@@ -54,6 +56,8 @@ absl::StatusOr<Kernel> PrepareMultinomial(PrepareContext& c) {
     };
   });
 }
+
+namespace {
 
 const RegisteredOp kMultinomial = Op("Multinomial", "logits: T, num_samples: int32 -> output: output_dtype")
                                       .Type("T", kReals)

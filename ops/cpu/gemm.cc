@@ -33,7 +33,7 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
   gemm.packed_name_ =
       absl::StrCat("panels", gemm.packed_shape_, " ", l.columns, " ", l.right_matrix_stride, " ", l.right_row_stride,
                    " ", l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
-  const Tensor* right = c.value(1);
+  const Tensor* right = c.value(l.right_input);
   ConstantCache* constants = Preparation::Of(c).constants;
   if (right == nullptr || constants == nullptr) {
     gemm.packed_scratch_ = c.Reserve(Dim(gemm.packed_shape_.num_elements()) * gemm.size_);
@@ -143,15 +143,16 @@ void Gemm::RunOneTile(const RunContext& run, const void* left, void* output) con
 }
 
 void Gemm::RunBlocks(RunContext& run, const void* left, void* output) const {
+  const void* elements = run.input(layout_.right_input);
   Tensor kept;  // with a variable, for as long as that does not change
-  if (const Tensor& right = Owner(run, 1); !packed_ && right.raw() == run.input(1)) {
+  if (const Tensor& right = Owner(run, layout_.right_input); !packed_ && right.raw() == elements) {
     kept = FindLayout(right, packed_name_, [&] { return Packed(right.raw()).value_or(Tensor()); });
   }
   const Tensor& ready = packed_ ? packed_ : kept;
   char* packed = ready ? static_cast<char*>(ready.raw()) : run.scratch<char>(packed_scratch_);
   if (!ready) {
     run.ParallelFor(num_panels(), depth_ * 8,
-                    [&](int64_t begin, int64_t end, int) { Pack(run.input(1), packed, begin, end); });
+                    [&](int64_t begin, int64_t end, int) { Pack(elements, packed, begin, end); });
   }
   Epilogue::Finishers finishers;
   const Destination to = {

@@ -26,7 +26,7 @@ struct GemmLayout {
   Axes<1> row_starts;             // of the left operand
   std::vector<Segment> segments;  // of each of its rows
 
-  // The right operand is the step's input 1.
+  int right_input = 1;  // the step's input that is the right operand
   int64_t right_matrices = 1;
   int64_t right_matrix_stride = 0;
   int64_t right_row_stride = 0;

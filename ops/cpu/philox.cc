@@ -99,7 +99,11 @@ HWY_EXPORT(SimdUniform);
 HWY_EXPORT(SimdNormalFloats);
 HWY_EXPORT(SimdNormalDoubles);
 
-void RandomTile(Philox from, uint64_t stride, uint32_t* words) { HWY_DYNAMIC_DISPATCH(SimdTile)(from, stride, words); }
+void RandomTile(Philox from, uint64_t stride, uint32_t* words) {
+  // The lanes of a vector share one stream, so they cannot carry into it.
+  if ((from + kTileBlocks * stride).stream == from.stream) return HWY_DYNAMIC_DISPATCH(SimdTile)(from, stride, words);
+  for (size_t i = 0; i < kTileBlocks; ++i) HWY_DYNAMIC_DISPATCH(SimdBlock)(from + i * stride, words + 4 * i);
+}
 
 void ToUniform(const uint32_t* words, float* numbers) { HWY_DYNAMIC_DISPATCH(SimdUniform)(words, numbers); }
 
@@ -120,7 +124,7 @@ void ToNormal(const uint32_t* words, double* numbers) {
 uint32_t RandomWords::operator()() {
   if (used_ == 4) {
     HWY_DYNAMIC_DISPATCH(SimdBlock)(next_, words_.data());
-    ++next_.block;
+    next_ = next_ + 1;
     used_ = 0;
   }
   return words_[used_++];

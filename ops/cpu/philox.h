@@ -13,7 +13,7 @@ struct Philox {
   uint64_t stream = 0;
   uint64_t block = 0;
 
-  Philox operator+(uint64_t blocks) const { return {key, stream, block + blocks}; }
+  Philox operator+(uint64_t blocks) const { return {key, stream + (block + blocks < block ? 1 : 0), block + blocks}; }
 };
 
 // The functions below work a tile at a time, which is a whole number of vectors on any processor.
