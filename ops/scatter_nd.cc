@@ -29,9 +29,9 @@ absl::StatusOr<Shape> ScatteredShape(const ShapeContext& c, const Shape& whole, 
 // Applies `count` elements to as many.
 using Apply = void (*)(DType dtype, const void* from, void* to, int64_t count);
 
-template <class Operation>
+template <class Operation, class Types = NumberTypes>
 Apply Combining(DType dtype) {
-  return Dispatch<NumberTypes>(dtype, []<class T>() -> Apply {
+  return Dispatch<Types>(dtype, []<class T>() -> Apply {
     return [](DType, const void* from, void* to, int64_t count) {
       T* sums = static_cast<T*>(to);
       std::transform(sums, sums + count, static_cast<const T*>(from), sums, Operation());
@@ -62,13 +62,14 @@ Kernel PrepareScatter(PrepareContext& c, int indices_input, Apply apply) {
   });
 }
 
-// The slices of dy that the updates went to.
-Value Picked(const GradContext& g, int indices_input) {
-  const Value indices = g.input(indices_input), shape = ShapeOf(indices);
-  if (indices.shape().rank() > 1) return Build("GatherNd", {g.dy(), indices});
-  const Value column = Concat({shape, Build("Fill", {Stack({Cast(Equal(RankOf(indices), 1), kInt32)}), 1})}, 0);
-  return Build("GatherNd", {g.dy(), Reshape(indices, column)});
+// The slices of `whole` that the updates went to.
+Value Picked(Value whole, Value indices) {
+  if (indices.shape().rank() > 1) return Build("GatherNd", {whole, indices});
+  const Value ones = Build("Fill", {Stack({Cast(Equal(RankOf(indices), 1), kInt32)}), 1});
+  return Build("GatherNd", {whole, Reshape(indices, Concat({ShapeOf(indices), ones}, 0))});
 }
+
+Value Picked(const GradContext& g, int indices_input) { return Picked(g.dy(), g.input(indices_input)); }
 
 const RegisteredOp kScatterNd =
     Op("ScatterNd", "indices: Tindices, updates: T, shape: Tindices -> output: T")
@@ -109,6 +110,31 @@ const RegisteredOp kTensorScatterSub =
         .HalvesInFloat()
         .Cpu([](PrepareContext& c) { return PrepareScatter(c, 1, Combining<std::minus<>>(c.output_type())); })
         .Gradient([](const GradContext& g) { return Grads{g.grad(), {}, -Picked(g, 1)}; });
+
+// NaN if either is.
+template <class Beats>
+struct Extreme {
+  template <class T>
+  T operator()(T old, T given) const { return Beats()(given, old) || given != given ? given : old; }
+};
+
+// All that equal the result share its gradient.
+Grads ExtremeGradient(const GradContext& g) {
+  const Value indices = g.input(1), kept = Cast(Equal(g.input(0), g.output()), g.output().dtype());
+  const Value taken = Cast(Equal(g.input(2), Picked(g.output(), indices)), g.output().dtype());
+  const Value share = g.dy() / Build("TensorScatterAdd", {kept, indices, taken});
+  return {share * kept, {}, Picked(share, indices) * taken};
+}
+
+template <class Beats>
+Op ScatterExtreme(std::string_view name) {
+  return TensorScatter(name).Type("T", kReals).HalvesInFloat().Gradient(ExtremeGradient).Cpu([](PrepareContext& c) {
+    return PrepareScatter(c, 1, Combining<Extreme<Beats>, RealTypes>(c.output_type()));
+  });
+}
+
+const RegisteredOp kTensorScatterMax = ScatterExtreme<std::greater<>>("TensorScatterMax");
+const RegisteredOp kTensorScatterMin = ScatterExtreme<std::less<>>("TensorScatterMin");
 
 absl::StatusOr<Shape> SparseToDenseShape(ShapeContext& c) {
   const Shape& indices = c.input(0);
