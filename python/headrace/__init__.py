@@ -49,6 +49,7 @@ from headrace._graph import Graph, get_default_graph, reset_default_graph
 from headrace._importer import import_graph_def
 from headrace._logging import get_logger
 from headrace._math import *
+from headrace._model import *
 from headrace._nn import *
 from headrace._process import *
 from headrace._py_func import *

@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from headrace import _engine, errors
+from headrace._dtypes import as_dtype
 from headrace._graph import Graph
 from headrace._sparse_tensor import SparseTensor, SparseTensorValue
 from headrace._tensor import IndexedSlices, IndexedSlicesValue, Operation, Symbolic, Tensor
@@ -27,6 +28,7 @@ class Call:
         self._nested_keys = list(keys) if any(isinstance(key, _COMPOUND) for key in keys) else None
         # The type stays open behind an unknown op, if nothing reads the tensor with a known one.
         self._dtypes = [np.dtype(t.dtype.as_numpy_dtype) if t.dtype.as_datatype_enum else None for t in self._feeds]
+        self._names = [tensor.name for tensor in self._feeds]
         self._target_places = [place for place, element in enumerate(elements) if isinstance(element, Operation)]
         self._native = session.make_callable(
             [tensor._handle for tensor in self._feeds],
@@ -38,7 +40,7 @@ class Call:
         """Takes a value for each key. Returns a result for each fetch, which is None for an operation."""
         if self._nested_keys is not None:
             values = _spread(self._nested_keys, values)
-        arrays = list(map(_to_array, values, self._dtypes, self._feeds))
+        arrays = list(map(to_feed, values, self._dtypes, self._names))
         try:
             results = self._native.run(arrays, timeout_ms)
         except errors.InvalidArgumentError:
@@ -106,17 +108,21 @@ def _spread(keys: Sequence[Any], values: Iterable[Any]) -> Iterator[Any]:
             yield from _spread(key, value) if isinstance(key, tuple | list) else [value]
 
 
-def _to_array(value: Any, dtype: np.dtype[Any] | None, tensor: Tensor) -> npt.NDArray[Any]:
+def to_feed(value: Any, dtype: np.dtype[Any] | None, name: str) -> npt.NDArray[Any]:
     """Copies only if the type or the layout is not already right."""
     if value is None or isinstance(value, Symbolic):
-        raise TypeError(f"Cannot feed {value!r} to '{tensor.name}': a feed is an array, a list, a number or a string")
+        raise TypeError(f"Cannot feed {value!r} to '{name}': a feed is an array, a list, a number or a string")
     try:
         if dtype is None:
             found = np.asarray(value).dtype
             dtype = np.dtype(object) if found.kind in "SU" else found.newbyteorder("=")
         array = np.asarray(value, dtype, order="C")
     except ValueError as error:
-        raise ValueError(f"Cannot feed '{tensor.name}', which has type {tensor.dtype.name}: {error}") from None
+        raise ValueError(f"Cannot feed '{name}', which has type {_spelled(dtype)}: {error}") from None
     except (TypeError, OverflowError) as error:
-        raise TypeError(f"Cannot feed '{tensor.name}', which has type {tensor.dtype.name}: {error}") from None
+        raise TypeError(f"Cannot feed '{name}', which has type {_spelled(dtype)}: {error}") from None
     return array if array.flags.aligned else array.copy()
+
+
+def _spelled(dtype: np.dtype[Any] | None) -> str:
+    return "unknown" if dtype is None else as_dtype(dtype).name

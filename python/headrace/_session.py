@@ -1,6 +1,8 @@
 """Sessions."""
 
+import abc
 import contextlib
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +18,23 @@ _MOST_CALLS = 256
 class DeviceAttributes(NamedTuple):
     name: str
     device_type: str
+
+
+class Resident(abc.ABC):
+    """A part of a graph that brings its own state into each session, as a loaded model does."""
+
+    @abc.abstractmethod
+    def start(self, session: "Session") -> None:
+        """Called before the session runs anything else that could use that part."""
+
+    @abc.abstractmethod
+    def finish(self, session: "Session") -> None:
+        """Called before a session that was started is closed."""
+
+
+def residents_of(graph: Graph) -> list[Resident]:
+    residents: list[Resident] = graph._attachments.setdefault("residents", [])
+    return residents
 
 
 class Session:
@@ -42,6 +61,9 @@ class Session:
         )
         self._calls: dict[tuple[tuple[Any, ...], tuple[Any, ...]], Call] = {}
         self._closed = False
+        self._started: list[Resident] = []  # the first so many of the graph's
+        self._starting = threading.RLock()
+        self._is_starting = False
         self._scopes = contextlib.ExitStack()
 
     @property
@@ -103,9 +125,13 @@ class Session:
 
     def close(self) -> None:
         """Cancels the runs under way, and frees the session's memory."""
-        self._closed = True
-        self._native.close()
-        self._calls.clear()
+        try:
+            for resident in () if self._closed else self._started:
+                resident.finish(self)
+        finally:
+            self._closed = True
+            self._native.close()
+            self._calls.clear()
 
     def as_default(self) -> contextlib.AbstractContextManager["Session"]:
         """Makes this the session that `eval` and `run` use, within a `with` block."""
@@ -123,7 +149,22 @@ class Session:
 
     def _prepare(self, fetches: Sequence[Any], keys: Sequence[Any]) -> Call:
         self._check_open()
+        if len(self._started) < len(residents_of(self._graph)):
+            self._start_residents()
         return Call(self._graph, self._native, fetches, keys)
+
+    def _start_residents(self) -> None:
+        """Other threads wait here, and the runs that a resident makes in starting pass."""
+        with self._starting:
+            if self._is_starting:
+                return
+            self._is_starting = True
+            try:
+                for resident in residents_of(self._graph)[len(self._started) :]:
+                    resident.start(self)
+                    self._started.append(resident)
+            finally:
+                self._is_starting = False
 
     def _check_open(self) -> None:
         if self._closed:

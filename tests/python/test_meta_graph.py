@@ -118,7 +118,7 @@ def test_simple_save(session, tmp_path):
     assert sorted(os.listdir(folder / "variables")) == ["variables.data-00000-of-00001", "variables.index"]
 
     other = fresh()
-    with pytest.raises(RuntimeError, match=r"tags \['train'\] could not be found.*\[\['serve'\]\]"):
+    with pytest.raises(RuntimeError, match=r"tags \['train'\] could not be found.*tagged \{serve\}"):
         tf.saved_model.load(other, ["train"], folder)
     with pytest.raises(OSError, match="SavedModel file does not exist"):
         tf.saved_model.load(other, ["serve"], tmp_path)

@@ -15,23 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace._build import op, op_def
-from headrace._files.graph_defs import drop_unused_functions, extract_sub_graph
+from headrace._files.graph_defs import CALLS, drop_unused_functions, extract_sub_graph
 from headrace._files.saver_ops import REF_OPS
 from headrace._session import Session
 from headrace._values import make_tensor_proto
-from headrace.proto.graph_pb2 import FunctionDef, FunctionDefLibrary, GraphDef, NodeDef
+from headrace.proto.graph_pb2 import FunctionDef, FunctionDefLibrary, GraphDef, NameAttrList, NodeDef
 from headrace.proto.tensor_pb2 import DT_INT32, DT_RESOURCE, TensorProto
 
 # The ops that pass their first input on: their forms for a plain tensor, and how many outputs they have.
 _PASSING = {
     "Identity": ("Identity", 1), "StopGradient": ("StopGradient", 1), "RefIdentity": ("Identity", 1),
     "Enter": ("Enter", 1), "RefEnter": ("Enter", 1), "Switch": ("Switch", 2), "RefSwitch": ("Switch", 2),
-}  # fmt: skip
-# The ops that call functions: the attrs that name those, and how many of the first inputs are not arguments.
-_CALLS = {
-    "While": (("cond", "body"), 0), "StatelessWhile": (("cond", "body"), 0),
-    "If": (("then_branch", "else_branch"), 1), "StatelessIf": (("then_branch", "else_branch"), 1),
-    "PartitionedCall": (("f",), 0), "StatefulPartitionedCall": (("f",), 0),
 }  # fmt: skip
 
 
@@ -110,7 +104,7 @@ class _Body:
     def __init__(self, nodes: Any, library: FunctionDefLibrary, function: FunctionDef | None = None) -> None:
         self._nodes, self._library, self._function = nodes, library, function
         self._names = {node.name for node in nodes}
-        self._callees: dict[tuple[str, str], _Body] = {}
+        self._callees: dict[tuple[str, int], _Body] = {}
         self._consumers: dict[_Output, list[tuple[NodeDef, int]]] = collections.defaultdict(list)
         for node in nodes:
             for place, source in enumerate(node.input):
@@ -127,7 +121,7 @@ class _Body:
     def _adapt(self, node: NodeDef, place: int, variable: _Frozen) -> Iterable[int]:
         """Returns the outputs through which the variable goes on."""
         dtype = variable.value.dtype
-        if node.op in _CALLS:
+        if node.op in CALLS:
             return self._adapt_call(node, place, variable)
         if node.op in _PASSING and place == 0:
             plain, outputs = _PASSING[node.op]
@@ -184,10 +178,13 @@ class _Body:
             self._function.ret[key] = source
 
     def _adapt_call(self, node: NodeDef, place: int, variable: _Frozen) -> list[int]:
-        attrs, skipped = _CALLS[node.op]
+        attrs, skipped = CALLS[node.op]
         if place < skipped:
             return []
-        results = [self._callee(node, attr)._freeze_argument(place - skipped, variable) for attr in attrs][-1]
+        listed = [node.attr[attr] for attr in attrs]
+        references = [reference for attr in listed for reference in attr.list.func or [attr.func]]
+        callees = [self._callee(node, number, reference) for number, reference in enumerate(references)]
+        results = [callee._freeze_argument(place - skipped, variable) for callee in callees][-1]
         if not variable.was_handle:  # the types are those of plain tensors already
             return []
         loops = "T" in node.attr
@@ -199,16 +196,15 @@ class _Body:
         _become(node, node.op, set(node.attr) - {"_output_shapes", "_read_only_resource_inputs"})
         return results
 
-    def _callee(self, node: NodeDef, attr: str) -> _Body:
+    def _callee(self, node: NodeDef, number: int, reference: NameAttrList) -> _Body:
         """A copy of the function for this node alone, since others may call it with other variables."""
-        if (node.name, attr) not in self._callees:
+        if (node.name, number) not in self._callees:
             functions = {function.signature.name: function for function in self._library.function}
-            reference = node.attr[attr].func
             copy = self._library.function.add()
             copy.CopyFrom(functions[reference.name])
             reference.name = copy.signature.name = _unused(f"{reference.name}_frozen", set(functions))
-            self._callees[node.name, attr] = _Body(copy.node_def, self._library, copy)
-        return self._callees[node.name, attr]
+            self._callees[node.name, number] = _Body(copy.node_def, self._library, copy)
+        return self._callees[node.name, number]
 
     def _freeze_argument(self, place: int, variable: _Frozen) -> list[int]:
         """Returns the results that hand the argument back."""

@@ -6,6 +6,14 @@ from headrace._graph import Graph
 from headrace._shapes import TensorShape
 from headrace.proto.graph_pb2 import FunctionDefLibrary, GraphDef, NodeDef
 
+# The ops that call functions: the attrs that name those, and how many of the first inputs are not arguments.
+CALLS = {
+    "While": (("cond", "body"), 0), "StatelessWhile": (("cond", "body"), 0),
+    "If": (("then_branch", "else_branch"), 1), "StatelessIf": (("then_branch", "else_branch"), 1),
+    "PartitionedCall": (("f",), 0), "StatefulPartitionedCall": (("f",), 0),
+    "Case": (("branches",), 1), "StatelessCase": (("branches",), 1),
+}  # fmt: skip
+
 
 def node_name(source: str) -> str:
     """The node in an input such as "x:1" or "^x"."""
@@ -50,24 +58,28 @@ def _with_nodes(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> GraphDef:
     return result
 
 
-def drop_unused_functions(graph_def: GraphDef) -> None:
-    library = graph_def.library
-    functions = {function.signature.name: function for function in library.function}
-    gradients = {entry.function_name: entry for entry in library.gradient}
+def used_functions(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> FunctionDefLibrary:
+    """The part of the graph's library that these nodes need."""
+    functions = {function.signature.name: function for function in graph_def.library.function}
+    gradients = {entry.function_name: entry for entry in graph_def.library.gradient}
     used: set[str] = set()
-    pending = list(_mentioned(graph_def.node))
+    pending = list(_mentioned(nodes))
     while pending:
         name = pending.pop()
         if name not in used and name in functions:
             used.add(name)
             pending += _mentioned(functions[name].node_def)
             pending += [gradients[name].gradient_func] if name in gradients else []
-    if len(used) < len(functions):
-        kept = FunctionDefLibrary(
-            function=[function for name, function in functions.items() if name in used],
-            gradient=[entry for name, entry in gradients.items() if name in used],
-        )
-        library.CopyFrom(kept)
+    return FunctionDefLibrary(
+        function=[function for name, function in functions.items() if name in used],
+        gradient=[entry for name, entry in gradients.items() if name in used],
+    )
+
+
+def drop_unused_functions(graph_def: GraphDef) -> None:
+    kept = used_functions(graph_def, graph_def.node)
+    if len(kept.function) < len(graph_def.library.function):
+        graph_def.library.CopyFrom(kept)
 
 
 def _mentioned(nodes: Iterable[NodeDef]) -> Iterator[str]:

@@ -1,15 +1,17 @@
 """Reading MetaGraphs."""
 
-import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace._build import convert_to_tensor
+from headrace._files.excerpts import keep_state_apart
 from headrace._files.graph_defs import clear_devices_of
 from headrace._files.meta_export import UNBOUND_INPUTS, UNBOUND_PREFIX, VARIABLE_COLLECTIONS
-from headrace._files.paths import PathLike, read_message
+from headrace._files.paths import PathLike
+from headrace._files.saved_gradients import bind_gradients, register_gradients
 from headrace._files.saver import Saver
 from headrace._files.saver_ops import partitions
+from headrace._files.stored import read_as
 from headrace._graph import Graph, get_default_graph
 from headrace._importer import import_graph_def
 from headrace._scopes import GraphKeys
@@ -30,13 +32,13 @@ def import_meta_graph(
 ) -> Saver | None:
     """Adds a MetaGraph's nodes and collections to the graph. Returns its saver, or None if it has no variables.
 
-    The file may be binary or text. A file that is missing or cannot be parsed raises OSError.
+    The file may be binary or text, and a checkpoint or its folder stands for its MetaGraph. A file that is missing
+    or cannot be parsed raises OSError.
     """
     if isinstance(meta_graph_or_file, MetaGraphDef):
         meta = meta_graph_or_file
     else:
-        meta = MetaGraphDef()
-        read_message(os.fsdecode(meta_graph_or_file), meta, "graph_def")
+        meta = read_as("MetaGraphDef", meta_graph_or_file).meta
     with (graph or get_default_graph()).as_default():
         return import_scoped(meta, import_scope, clear_devices, input_map, restore_collections_predicate)[0]
 
@@ -51,13 +53,13 @@ def import_scoped(
     """Imports into the default graph. Also returns the prefix that the names have got."""
     graph = get_default_graph()
     with graph.name_scope(import_scope or graph._scopes.prefix) as prefix:
-        graph_def = GraphDef()
-        graph_def.CopyFrom(meta.graph_def)
+        copy = MetaGraphDef(graph_def=meta.graph_def, object_graph_def=meta.object_graph_def)
+        bind_gradients(copy)
+        graph_def = copy.graph_def
         if clear_devices:
             clear_devices_of(graph_def)
-        for node in graph_def.node:  # or two imports of one model would share their resource variables
-            if node.op == "VarHandleOp" and "shared_name" in node.attr and node.attr["shared_name"].s:
-                node.attr["shared_name"].s = prefix.encode() + node.attr["shared_name"].s
+        keep_state_apart(graph_def, prefix)
+        register_gradients(graph, graph_def)
         import_graph_def(graph_def, _bind(graph_def, meta, input_map or {}), name=prefix)
 
     variables: dict[str, Variable] = {}

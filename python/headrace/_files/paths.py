@@ -1,10 +1,9 @@
 """Paths, and protocol buffers in files. A path is always taken literally."""
 
 import os
-from pathlib import Path
 
 from google.protobuf import text_format
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from headrace import _engine
 from headrace._graph import Graph
@@ -27,33 +26,6 @@ def write_message(message: Message, path: PathLike, as_text: bool) -> None:
 def parse_text(content: bytes, message: Message) -> None:
     """Skips unknown fields. Raises UnicodeDecodeError or ParseError."""
     text_format.Merge(content.decode("utf-8-sig"), message, allow_unknown_field=True)
-
-
-def read_message(path: str, message: Message, required: str) -> None:
-    """Fills `message` from a binary or a text file, which must set the field `required`. Raises OSError otherwise."""
-    content = Path(path).read_bytes()
-
-    def is_complete() -> bool:
-        return any(field.name == required for field, _ in message.ListFields())
-
-    problem = f"it has no {required}"
-    try:
-        message.ParseFromString(content)
-        if is_complete():
-            return
-    except DecodeError:
-        pass
-    message.Clear()
-    try:
-        parse_text(content, message)
-    except UnicodeDecodeError:
-        problem = "it is neither a valid binary one nor UTF-8 text"
-    except text_format.ParseError as error:
-        problem = str(error)[:200]
-    else:
-        if is_complete():
-            return
-    raise OSError(f"Cannot parse file {path} as a {message.DESCRIPTOR.name}: {problem}")
 
 
 def write_graph(graph_or_graph_def: Graph | Message, logdir: PathLike, name: str, as_text: bool = True) -> str:

@@ -1,11 +1,13 @@
 """Looking into checkpoints without a graph."""
 
 import os
+import re
 from typing import Any
 
 from headrace import _engine
 from headrace._dtypes import DType
 from headrace._files.paths import PathLike
+from headrace._files.saved_model_names import VARIABLES_DIRECTORY, VARIABLES_FILENAME
 from headrace._files.state import latest_checkpoint
 from headrace.proto.tensor_pb2 import DataType
 
@@ -41,19 +43,26 @@ def _as_key(name: str | bytes) -> bytes:
     return name if isinstance(name, bytes) else name.encode(errors="surrogateescape")
 
 
+def without_suffix(path: str) -> str:
+    """Any of a checkpoint's files stands for its prefix."""
+    prefix = re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", path)
+    return prefix if os.path.isfile(prefix + ".index") and not os.path.isfile(path + ".index") else path
+
+
 def prefix_of(ckpt_dir_or_file: PathLike) -> str:
-    """A folder stands for its latest checkpoint, unless a checkpoint has the same name."""
+    """A folder stands for its latest checkpoint, or for a SavedModel's, unless a checkpoint has the same name."""
     path = os.fsdecode(ckpt_dir_or_file)
     if not os.path.isdir(path) or os.path.isfile(path + ".index"):
-        return path
-    prefix = latest_checkpoint(path)
+        return without_suffix(path)
+    of_model = (os.path.join(path, folder, VARIABLES_FILENAME) for folder in (VARIABLES_DIRECTORY, ""))
+    prefix = latest_checkpoint(path) or next((each for each in of_model if os.path.isfile(each + ".index")), None)
     if prefix is None:
         raise ValueError(f"Couldn't find 'checkpoint' file or checkpoints in given directory {path}")
     return prefix
 
 
 def load_checkpoint(ckpt_dir_or_file: PathLike) -> CheckpointReader:
-    """Takes a prefix, or a folder for its latest checkpoint."""
+    """Takes a prefix, one of its files, a folder for its latest checkpoint, or a SavedModel."""
     return CheckpointReader(prefix_of(ckpt_dir_or_file))
 
 

@@ -5,12 +5,12 @@ What the op restores is read from the graph, so an imported saver is served like
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace import errors
+from headrace import _engine, errors
 from headrace._build import get_static_value
 from headrace._files.reader import CheckpointReader
 from headrace._files.saver_ops import REF_OPS
@@ -21,19 +21,19 @@ from headrace._tensor import Operation, Symbolic, Tensor
 Growth = str | Mapping[Any, str] | None
 
 
-class _Assignment(NamedTuple):
+class Assignment(NamedTuple):
     variable: Operation
     shape: TensorShape  # the variable's
     stored: Tensor  # an output of RestoreV2
     key: bytes
-    sliced: bool
+    slice_spec: bytes
     reshaped: bool
 
 
 class Restorer:
     def __init__(self, restore_op: Operation) -> None:
         self.op = restore_op
-        self._assignments = list(_find_assignments(restore_op))
+        self._assignments = list(find_assignments(restore_op))
 
     def run(self, session: Session, filename: str, prefix: str, grow: Growth) -> None:
         reader = CheckpointReader(prefix)
@@ -44,7 +44,7 @@ class Restorer:
             dtype = each.stored.dtype.as_datatype_enum
             reader._native.check(each.key, dtype, None)
             stored = shapes[each.key.decode(errors="surrogateescape")]
-            if each.sliced or each.shape.is_compatible_with(stored):
+            if each.slice_spec or each.shape.is_compatible_with(stored):
                 continue
             if each.variable in modes and _fits_within(stored, each.shape):
                 feeds[each.stored] = _grown(session, each, reader.get_tensor(each.key), modes[each.variable])
@@ -76,13 +76,16 @@ def _name_of(variable: Symbolic | str) -> str:
     return variable.removesuffix(":0") if isinstance(variable, str) else variable._as_ref().op.name
 
 
-def _find_assignments(restore_op: Operation) -> Iterator[_Assignment]:
+def needed_operations(fetches: Sequence[Tensor | Operation]) -> list[Operation]:
+    """All that a run would need, those within calls, loops and branches too."""
+    tensors = [fetch._handle for fetch in fetches if isinstance(fetch, Tensor)]
+    targets = [fetch._node for fetch in fetches if isinstance(fetch, Operation)]
+    return [fetches[0].graph._operation(node) for node in _engine.needed_nodes([], tensors, targets)]
+
+
+def find_assignments(restore_op: Operation) -> Iterator[Assignment]:
     texts: dict[Operation, list[Any]] = {}
-    pending, seen = [restore_op], {restore_op}
-    for op in pending:
-        if op.type == "NoOp":
-            pending += [other for other in op.control_inputs if other not in seen]
-            seen.update(op.control_inputs)
+    for op in needed_operations([restore_op]):
         if op.type not in ("Assign", "AssignVariableOp"):
             continue
         (ref, value), reshaped = op.inputs, False
@@ -95,7 +98,7 @@ def _find_assignments(restore_op: Operation) -> Iterator[_Assignment]:
         keys, specs = texts[value.op]
         if keys is not None and specs is not None:
             shape = ref.shape if ref.op.type in REF_OPS else TensorShape(ref.op.get_attr("shape"))
-            yield _Assignment(ref.op, shape, value, keys[value.value_index], bool(specs[value.value_index]), reshaped)
+            yield Assignment(ref.op, shape, value, keys[value.value_index], specs[value.value_index], reshaped)
 
 
 def _fits_within(stored: list[int], shape: TensorShape) -> bool:
@@ -103,7 +106,7 @@ def _fits_within(stored: list[int], shape: TensorShape) -> bool:
     return sizes is not None and len(sizes) == len(stored) and bool(np.less_equal(stored, sizes).all())
 
 
-def _grown(session: Session, target: _Assignment, stored: Any, mode: str) -> Any:
+def _grown(session: Session, target: Assignment, stored: Any, mode: str) -> Any:
     sizes: list[Any] = target.shape.as_list()
     if mode == "tile":
         if stored.size == 0:

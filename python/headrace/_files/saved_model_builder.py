@@ -11,6 +11,8 @@ from headrace._files import saved_model_names as names
 from headrace._files.paths import PathLike, replace_file, write_message
 from headrace._files.saver import Saver
 from headrace._files.signatures import predict_signature_def
+from headrace._files.stored import needs_of
+from headrace._graph import get_default_graph
 from headrace._scopes import GraphKeys, control_dependencies
 from headrace._session import Session
 from headrace._tensor import Operation, Tensor
@@ -18,11 +20,14 @@ from headrace._variables.standard import global_variables_initializer, local_var
 from headrace.proto.meta_graph_pb2 import AssetFileDef, MetaGraphDef, SignatureDef, TensorInfo
 from headrace.proto.saved_model_pb2 import SavedModel
 
+_MAIN_OP_KEYS = (names.MAIN_OP_KEY, names.LEGACY_INIT_OP_KEY)
+
 
 class SavedModelBuilder:
     """Call `add_meta_graph_and_variables` once, `add_meta_graph` for any further graphs, and then `save`.
 
     The folder must be new or empty. It is not a SavedModel until `save` has returned, and then it is a whole one.
+    The assets and init ops of the models that `headrace.load` has added to the graph are taken along.
     """
 
     def __init__(self, export_dir: PathLike) -> None:
@@ -53,7 +58,7 @@ class SavedModelBuilder:
         folder = os.path.join(self._folder, names.VARIABLES_DIRECTORY)
         os.makedirs(folder, exist_ok=True)
         saver.save(sess, os.path.join(folder, names.VARIABLES_FILENAME), write_meta_graph=False, write_state=False)
-        self._add(meta, assets_collection)
+        self._add(meta, [*(assets_collection or ()), *needs_of(sess.graph).assets])
 
     def add_meta_graph(
         self,
@@ -71,7 +76,7 @@ class SavedModelBuilder:
             raise AssertionError("The variables have not been saved yet. Call `add_meta_graph_and_variables()` first.")
         saver = saver or Saver(sharded=True, allow_empty=True)
         meta = self._export(saver, tags, signature_def_map, main_op or legacy_init_op, clear_devices)
-        self._add(meta, assets_collection)
+        self._add(meta, [*(assets_collection or ()), *needs_of(get_default_graph()).assets])
 
     def save(self, as_text: bool = False) -> bytes:
         """Returns the path of the file that it wrote."""
@@ -93,6 +98,12 @@ class SavedModelBuilder:
             raise TypeError(f"tags must be a list, such as [{tags!r}]")
         if not isinstance(main_op, Operation | None):
             raise TypeError(f"main_op must be an Operation, not {main_op!r}")
+        graph = get_default_graph()
+        listed = [op for key in _MAIN_OP_KEYS for op in graph.get_collection(key)]
+        if main_op is not None and listed:
+            raise ValueError(f"The graph already has a main op, '{listed[0].name}', in one of {_MAIN_OP_KEYS}")
+        if init_ops := needs_of(graph).init_ops:
+            main_op = group([*init_ops, *listed, *([main_op] if main_op else [])], name="main_op")
         meta = saver.export_meta_graph(clear_devices=clear_devices)
         meta.meta_info_def.tags.extend(tags)
         for key, signature in (signatures or {}).items():
@@ -103,15 +114,15 @@ class SavedModelBuilder:
                     raise AssertionError(f"'{name}' in signature '{key}' must have a name and a dtype")
             meta.signature_def[key].CopyFrom(signature)
         if main_op is not None:
-            if taken := {names.MAIN_OP_KEY, names.LEGACY_INIT_OP_KEY} & set(meta.collection_def):
-                raise ValueError(f"The graph already has a main op, in the collection {taken.pop()}")
+            for key in _MAIN_OP_KEYS:
+                meta.collection_def.pop(key, None)
             meta.collection_def[names.MAIN_OP_KEY].node_list.value.append(main_op.name)
         return meta
 
-    def _add(self, meta: MetaGraphDef, assets: Iterable[Tensor] | None) -> None:
+    def _add(self, meta: MetaGraphDef, assets: list[Tensor]) -> None:
         if assets:
             meta.collection_def.pop(names.ASSETS_KEY, None)  # those of a model that was loaded
-        for tensor in assets or ():
+        for tensor in dict.fromkeys(assets):
             asset = AssetFileDef(filename=self._copy_asset(tensor), tensor_info=TensorInfo(name=tensor.name))
             meta.collection_def[names.ASSETS_KEY].any_list.value.add(
                 type_url="type.googleapis.com/tensorflow.AssetFileDef", value=asset.SerializeToString()

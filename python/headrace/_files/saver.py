@@ -13,6 +13,7 @@ from headrace import errors
 from headrace._files import state
 from headrace._files.meta_export import as_prefix, export_meta_graph, renamed_saver
 from headrace._files.paths import PathLike
+from headrace._files.reader import without_suffix
 from headrace._files.restoring import Growth, Restorer
 from headrace._files.saver_ops import build_saver, saveables_of
 from headrace._session import Session
@@ -157,7 +158,7 @@ class Saver:
             return
         if save_path is None:
             raise ValueError("Can't load save_path when it is None.")
-        prefix = os.fsdecode(save_path)
+        prefix = without_suffix(os.fsdecode(save_path))
         if not state.checkpoint_exists(prefix):
             hint = ". For a folder, use tf.train.latest_checkpoint." if os.path.isdir(prefix) else ""
             raise ValueError(f"The passed save_path is not a valid checkpoint: {prefix}{hint}")

@@ -7,6 +7,7 @@ from headrace._dtypes import DType, float32, string
 from headrace._files import saved_model_names as names
 from headrace._files.meta_export import as_prefix
 from headrace._graph import Graph, get_default_graph
+from headrace._sparse_tensor import SparseTensor, SparseTensorValue
 from headrace._tensor import Symbolic, Tensor
 from headrace.proto.meta_graph_pb2 import SignatureDef, TensorInfo
 
@@ -21,6 +22,10 @@ _FIXED: dict[str, tuple[dict[str, DType], dict[str, DType]]] = {
 
 
 def build_tensor_info(tensor: Any) -> TensorInfo:
+    if isinstance(tensor, SparseTensor):
+        parts = {f"{part}_tensor_name": getattr(tensor, part).name for part in SparseTensorValue._fields}
+        dtype: Any = tensor.dtype.as_datatype_enum
+        return TensorInfo(coo_sparse=parts, dtype=dtype, tensor_shape=tensor.shape.as_proto())
     if not isinstance(tensor, Symbolic):
         raise TypeError(f"A signature is made of tensors and variables, not of {tensor!r}")
     value: Any = tensor._as_graph_element()
@@ -29,10 +34,18 @@ def build_tensor_info(tensor: Any) -> TensorInfo:
 
 def get_tensor_from_tensor_info(
     tensor_info: TensorInfo, graph: Graph | None = None, import_scope: str | None = None
-) -> Tensor:
+) -> Tensor | SparseTensor:
+    def find(name: str) -> Tensor:
+        return (graph or get_default_graph()).get_tensor_by_name(as_prefix(import_scope) + name)
+
+    if tensor_info.HasField("coo_sparse"):
+        parts = tensor_info.coo_sparse
+        return SparseTensor(
+            *map(find, (parts.indices_tensor_name, parts.values_tensor_name, parts.dense_shape_tensor_name))
+        )
     if not tensor_info.name:
-        raise ValueError(f"Only a dense tensor, which has a name, can be looked up: {tensor_info}")
-    return (graph or get_default_graph()).get_tensor_by_name(as_prefix(import_scope) + tensor_info.name)
+        raise ValueError(f"Only a dense or a sparse tensor can be looked up: {tensor_info}")
+    return find(tensor_info.name)
 
 
 def build_signature_def(

@@ -1,0 +1,81 @@
+"""headrace.load."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from headrace import _engine
+from headrace._files.paths import PathLike
+from headrace._files.saved_model_names import DEFAULT_SERVING_SIGNATURE_DEF_KEY
+from headrace._files.stored import as_tags
+from headrace._graph import get_default_graph
+from headrace._model.loaded import Loaded
+from headrace._model.signature import Signature
+from headrace._variables.variable import Variable
+from headrace.proto.config_pb2 import ConfigProto
+
+
+class Signatures(Mapping[str, Signature]):
+    def __init__(self, loaded: Loaded) -> None:
+        self._all = {name: Signature(loaded, name, *specs) for name, specs in loaded.native.signatures().items()}
+
+    def __getitem__(self, name: str) -> Signature:
+        if name not in self._all:
+            raise KeyError(f"The model has no signature {name!r}. It has {', '.join(map(repr, self._all))}")
+        return self._all[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self._all.values()))
+
+
+class Model:
+    """What `load` returns. Calling it calls its signature "serving_default", or else its only one.
+
+    Each session on a graph that has the model's variables starts with the saved weights and tables. Calls with arrays
+    and `export` then use the weights of that session, also once it is closed.
+    """
+
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded, self._signatures = loaded, Signatures(loaded)
+
+    @property
+    def signatures(self) -> Mapping[str, Signature]:
+        return self._signatures
+
+    def __call__(self, /, *args: Any, **inputs: Any) -> dict[str, Any]:
+        name = next(iter(self._signatures)) if len(self._signatures) == 1 else DEFAULT_SERVING_SIGNATURE_DEF_KEY
+        return self._signatures[name](*args, **inputs)
+
+    @property
+    def variables(self) -> list[Variable]:
+        """The saved variables that the signatures use, in the default graph. They are added to it on first use."""
+        return list(self._loaded.instance_in(get_default_graph()).variables)
+
+    @property
+    def trainable_variables(self) -> list[Variable]:
+        return [variable for variable in self.variables if variable.trainable]
+
+    def __repr__(self) -> str:
+        return "\n  ".join(["<Model with the signatures", *map(repr, self._signatures.values())]) + ">"
+
+
+def load(
+    path: PathLike, tags: str | Iterable[str] | None = None, *, trusted: bool = True, config: ConfigProto | None = None
+) -> Model:
+    """Opens a SavedModel, a checkpoint that has a MetaGraph, or a frozen graph. It adds nothing to the default graph.
+
+    `path` may be any of the model's files or folders, or a folder of numbered versions. `tags` choose among a
+    SavedModel's graphs. A model that is not `trusted` writes no file, and reads none outside its own folder. `config`
+    gives the threads and the timeout of calls with arrays.
+    """
+    where, wanted, config = os.fsencode(path), as_tags(tags), config or ConfigProto()
+    native = _engine.Model.load(
+        where, wanted, trusted, config.intra_op_parallelism_threads, config.operation_timeout_in_ms
+    )
+    return Model(Loaded(native, os.path.abspath(_engine.find_model(where)) if trusted else None, wanted))
