@@ -66,6 +66,7 @@ absl::StatusOr<Shape> SegmentJoinShape(ShapeContext& c) {
   HR_RETURN_IF_ERROR(c.RequireRank(2, 0));
   HR_ASSIGN_OR_RETURN(const std::optional<int64_t> segments, ScalarInput(c, 2));
   HR_REQUIRE(segments.value_or(0) >= 0, "'num_segments' must not be negative");
+  HR_REQUIRE(segments != 0 || ids.num_elements() <= 0, "there are segment ids, but no segments");
   if (!data.has_rank() || !ids.has_rank()) return Shape::Unknown();
   HR_REQUIRE(ids.rank() <= data.rank() && ids.CouldBe(data.Sub(0, ids.rank())), "the shape of 'inputs', ", data,
              ", must start with that of 'segment_ids', ", ids);

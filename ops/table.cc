@@ -150,6 +150,7 @@ class StaticTable final : public MutableTable<Key> {
 
   // A second initialisation does nothing. As in TensorFlow, it is judged only by the number of its keys.
   absl::Status Import(const Tensor& keys, const Tensor& values) override {
+    HR_REQUIRE(keys.num_elements() > 0, "a static table needs at least one key");
     if (initialized_) {
       if (keys.num_elements() == this->size()) return absl::OkStatus();
       return absl::FailedPreconditionError("the table was already initialized with different data");

@@ -26,6 +26,7 @@ class Repair {
   }
 
   bool strict() const { return strict_; }
+  bool drops() const { return drops_; }
   // Nothing if it is dropped.
   std::optional<int32_t> Apply(int32_t code, bool bad) const {
     return !bad ? code : drops_ ? std::optional<int32_t>() : replacement_;
@@ -149,7 +150,9 @@ absl::StatusOr<Kernel> PrepareEncode(PrepareContext& c) {
       for (int64_t i = splits[row]; i < splits[row + 1]; ++i) {
         const int32_t code = run.input<int32_t>(0)[i];
         HR_REQUIRE(IsCharacter(code) || !repair.strict(), code, " is not the code point of a character");
-        if (const std::optional<int32_t> kept = repair.Apply(code, !IsCharacter(code))) AppendCode(*kept, form, text);
+        // As in TensorFlow, only what is beyond Unicode is dropped.
+        const bool bad = repair.drops() ? code < 0 || code > kLastCode : !IsCharacter(code);
+        if (const std::optional<int32_t> kept = repair.Apply(code, bad)) AppendCode(*kept, form, text);
       }
       return absl::OkStatus();
     });

@@ -20,6 +20,7 @@ from headrace import (
     layers,
     linalg,
     logging,
+    lookup,
     losses,
     manip,
     math,
@@ -59,6 +60,7 @@ from headrace._shapes import Dimension, TensorShape, dimension_at_index, dimensi
 from headrace._sparse_tensor import *
 from headrace._tensor import IndexedSlices, Operation, Tensor
 from headrace._tensor_array import TensorArray
+from headrace._text import *
 from headrace._train import *
 from headrace._values import make_ndarray, make_tensor_proto
 from headrace._variables import *

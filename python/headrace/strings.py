@@ -3,9 +3,29 @@
 from headrace import _missing
 from headrace._math.strings import as_string
 from headrace._math.strings import string_join as join
+from headrace._text.encoding import unicode_encode, unicode_transcode
+from headrace._text.strings import (
+    format,
+    length,
+    lower,
+    reduce_join,
+    regex_full_match,
+    regex_replace,
+    split,
+    strip,
+    substr,
+    to_hash_bucket,
+    to_hash_bucket_fast,
+    to_hash_bucket_strong,
+    to_number,
+    unsorted_segment_join,
+    upper,
+)
 
 __all__ = [
-    "as_string", "join",
+    "as_string", "format", "join", "length", "lower", "reduce_join", "regex_full_match", "regex_replace", "split",
+    "strip", "substr", "to_hash_bucket", "to_hash_bucket_fast", "to_hash_bucket_strong", "to_number", "unicode_encode",
+    "unicode_transcode", "unsorted_segment_join", "upper",
 ]  # fmt: skip
 
 __getattr__ = _missing.explain(__name__)
