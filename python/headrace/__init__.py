@@ -6,6 +6,7 @@ import sys as _sys
 from headrace import (
     _missing,
     _operators,
+    audio,
     bitwise,
     compat,
     debugging,
@@ -30,6 +31,8 @@ from headrace import (
     random,
     raw_ops,
     saved_model,
+    signal,
+    spectral,
     strings,
     summary,
     test,
@@ -57,6 +60,7 @@ from headrace._py_func import *
 from headrace._scopes import *
 from headrace._session import InteractiveSession, Session
 from headrace._shapes import Dimension, TensorShape, dimension_at_index, dimension_value
+from headrace._signal import *
 from headrace._sparse_tensor import *
 from headrace._tensor import IndexedSlices, Operation, Tensor
 from headrace._tensor_array import TensorArray

@@ -59,3 +59,18 @@ def test_measures(session):
     grey = np.full((12, 12, 1), 0.5, np.float32)
     # Flat images differ only in luminance. Their variances are rounding errors beside a constant of 0.0009.
     assert session.run(tf.image.ssim(grey, grey / 2, 1)) == pytest.approx(0.2501 / 0.3126, rel=1e-3)
+
+
+def test_non_max_suppression(session):
+    boxes, scores = np.float32([[0, 0, 1, 1], [0, 0.1, 1, 1.1], [0, 2, 1, 3]]), np.float32([0.5, 0.9, 0.1])
+    assert session.run(tf.image.non_max_suppression(boxes, scores, 3)).tolist() == [1, 2]
+    batch = tf.image.non_max_suppression_padded([boxes] * 2, [scores, -scores], 3, 0.5, -0.2, True)
+    assert [part.tolist() for part in session.run(batch)] == [[[1, 2, 0], [2, 0, 0]], [2, 1]]
+    found = session.run(tf.image.combined_non_max_suppression(boxes[None, :, None], scores[None, :, None], 3, 3))
+    np.testing.assert_array_equal(found.nmsed_scores, [[scores[1], scores[2], 0]])
+
+
+def test_morphology(session):
+    line, window = np.float32([3, 1, 4, 1, 5]).reshape(1, 1, 5, 1), (np.zeros((1, 2, 1)), [1] * 4, [1] * 4, "VALID")
+    assert session.run(tf.nn.dilation2d(line, *window)).ravel().tolist() == [3, 4, 4, 5]
+    assert session.run(tf.nn.erosion2d(line, np.float32(window[0]), *window[1:])).ravel().tolist() == [1, 1, 1, 1]

@@ -5,18 +5,17 @@ from typing import Any
 
 from headrace import _dtypes
 from headrace._arrays.arguments import as_type
-from headrace._arrays.indexing import where_v2
 from headrace._arrays.joining import concat, stack, unstack
 from headrace._arrays.random import random_uniform
 from headrace._arrays.shapes import expand_dims, shape
 from headrace._basics import identity
-from headrace._build import convert_to_tensor
+from headrace._build import convert_to_tensor, op
 from headrace._dtypes import as_dtype
 from headrace._image.images import requiring
 from headrace._math.casts import cast, saturate_cast, to_float
 from headrace._math.clipping import clip_by_value
-from headrace._math.pointwise import div_no_nan, equal, maximum, rsqrt
-from headrace._math.reductions import reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_std, reduce_sum
+from headrace._math.pointwise import maximum, rsqrt
+from headrace._math.reductions import reduce_mean, reduce_min, reduce_prod, reduce_std, reduce_sum
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
@@ -62,21 +61,11 @@ def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
 
 
 def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
-    with name_scope(name, "RGBToHSV", [images]) as scope:
-        x = _with_channels(images, 3)
-        red, green, blue = unstack(x, 3, -1)
-        value = reduce_max(x, -1)
-        spread = value - reduce_min(x, -1)
-        sixths = where_v2(equal(green, value), blue - red + 2 * spread, red - green + 4 * spread)
-        hue = div_no_nan(where_v2(equal(red, value), green - blue, sixths), 6 * spread)
-        return stack([where_v2(hue < 0, hue + 1, hue), div_no_nan(spread, maximum(value, 0)), value], -1, scope)
+    return op("RGBToHSV", images, name=name)
 
 
 def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
-    with name_scope(name, "HSVToRGB", [images]) as scope:
-        hue, saturation, value = unstack(_with_channels(images, 3), 3, -1)
-        shares = [abs(6 * hue - 3) - 1, 2 - abs(6 * hue - 2), 2 - abs(6 * hue - 4)]
-        return stack([(1 - saturation + saturation * clip_by_value(s, 0, 1)) * value for s in shares], -1, scope)
+    return op("HSVToRGB", images, name=name)
 
 
 def _mixed(images: TensorLike, name: str, rows: list[list[float]]) -> Tensor:

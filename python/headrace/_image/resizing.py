@@ -4,16 +4,13 @@ from typing import Any
 
 from headrace import _dtypes
 from headrace._arrays.arguments import as_type, either
-from headrace._arrays.generators import linspace
-from headrace._arrays.indexing import gather_nd, where_v2
-from headrace._arrays.joining import stack, unstack
-from headrace._arrays.shapes import broadcast_to, expand_dims, reshape, shape
+from headrace._arrays.joining import unstack
+from headrace._arrays.shapes import reshape
 from headrace._build import convert_to_tensor, op, static_shape
 from headrace._image.geometry import pad_to_bounding_box
 from headrace._image.images import as_images, at_least, height_and_width, on_batch
 from headrace._math.casts import to_float, to_int32
-from headrace._math.clipping import clip_by_value
-from headrace._math.pointwise import ceil, floor, rint
+from headrace._math.pointwise import floor, rint
 from headrace._math.reductions import reduce_max, reduce_min
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
@@ -126,15 +123,6 @@ def resize_image_with_pad(
         return pad_to_bounding_box(resized, top, left, target_height, target_width)
 
 
-def _neighbours(place: Tensor, last: Tensor, method: str) -> list[tuple[Tensor, Any]]:
-    """The pixels along an axis that make up each place, with their weights."""
-    place = clip_by_value(place, 0.0, last)
-    if method == "nearest":
-        return [(to_int32(floor(place + 0.5)), 1.0)]
-    fraction = expand_dims(place - floor(place), -1)
-    return [(to_int32(floor(place)), 1 - fraction), (to_int32(ceil(place)), fraction)]
-
-
 def crop_and_resize(
     image: TensorLike,
     boxes: TensorLike,
@@ -149,26 +137,6 @@ def crop_and_resize(
     if method not in ("bilinear", "nearest"):
         raise ValueError(f"method must be 'bilinear' or 'nearest', not {method!r}")
     with name_scope(name, "CropAndResize", [image, boxes]) as scope:
-        x = op("EnsureShape", image, shape=[None] * 4)
-        boxes = op("EnsureShape", as_type(boxes, _dtypes.float32), shape=[None, 4])
-        which = reshape(as_type(either(box_ind=box_ind, box_indices=box_indices), _dtypes.int32), [-1, 1, 1])
-        size = as_type(crop_size, _dtypes.int32)
-        neighbours, inside = [], []
-        for axis, length in enumerate(height_and_width(x)):
-            last, count = to_float(length - 1), size[axis]
-            steps = where_v2(count > 1, linspace(0.0, 1.0, count), 0.5)  # a single sample lies in the middle
-            start, end = boxes[:, axis, None] * last, boxes[:, axis + 2, None] * last
-            place = expand_dims(start * (1 - steps) + end * steps, 2 - axis)
-            neighbours.append(_neighbours(place, last, method))
-            inside.append((place >= 0) & (place <= last))
-        grid = [shape(boxes)[0], size[0], size[1]]
-        terms = [
-            to_float(gather_nd(x, stack([broadcast_to(part, grid) for part in (which, row, column)], -1)))
-            * down
-            * across
-            for row, down in neighbours[0]
-            for column, across in neighbours[1]
-        ]
-        crops = where_v2(expand_dims(inside[0] & inside[1], -1), op("AddN", terms), float(extrapolation_value), scope)
-        crops.set_shape([boxes.shape[0], None, None, None])
-        return crops
+        which = reshape(as_type(either(box_ind=box_ind, box_indices=box_indices), _dtypes.int32), [-1])
+        inputs = (to_float(image), as_type(boxes, _dtypes.float32), which, as_type(crop_size, _dtypes.int32))
+        return op("CropAndResize", *inputs, method=method, extrapolation_value=float(extrapolation_value), name=scope)

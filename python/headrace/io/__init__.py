@@ -2,9 +2,24 @@
 
 from headrace import _missing
 from headrace._files.paths import write_graph
+from headrace._image.files import (
+    decode_and_crop_jpeg,
+    decode_bmp,
+    decode_gif,
+    decode_image,
+    decode_jpeg,
+    decode_png,
+    encode_jpeg,
+    encode_png,
+    extract_jpeg_shape,
+    is_jpeg,
+)
 from headrace._text.encoding import decode_base64, decode_compressed, decode_raw, encode_base64, read_file, write_file
 from headrace.io import gfile
 
-__all__ = ["gfile", "write_graph"]
+__all__ = [
+    "decode_and_crop_jpeg", "decode_bmp", "decode_gif", "decode_image", "decode_jpeg", "decode_png", "encode_jpeg",
+    "encode_png", "extract_jpeg_shape", "gfile", "is_jpeg", "write_graph",
+]  # fmt: skip
 __all__ += ["decode_base64", "decode_compressed", "decode_raw", "encode_base64", "read_file", "write_file"]
 __getattr__ = _missing.explain(__name__)
