@@ -154,6 +154,8 @@ def test_arrays_see_the_retrained_weights(folder):
     session.run(step)
     session.close()
     assert model(x=X)["y"].tolist() == [[10, 22]]
+    with tf.Graph().as_default(), tf.Session() as session:
+        assert session.run(model(x=tf.constant(X))["y"]).tolist() == [[10, 22]]
     assert tf.load(folder)(x=X)["y"].tolist() == [[14, 26]]
 
 
@@ -204,7 +206,7 @@ def test_sparse_inputs(tmp_path, session):
 
 def test_a_graph_does_not_keep_the_model(folder, session):
     model = tf.load(folder)
-    y, loaded = model(x=tf.constant(X))["y"], weakref.ref(model._loaded)
+    y, loaded = model(x=tf.constant(X))["y"], weakref.ref(model._loaded.graph)
     del model
     gc.collect()
     assert loaded() is None

@@ -58,7 +58,7 @@ def test_a_checkpoint_can_be_inspected(tmp_path):
     with pytest.raises(tf.errors.NotFoundError, match=r"Key weight not found in checkpoint.*Did you mean 'weights'"):
         reader.get_tensor("weight")
     with pytest.raises(tf.errors.NotFoundError, match=r"Did you mean '.*/model'"):
-        tf.train.load_checkpoint(prefix + ".index")
+        tf.train.NewCheckpointReader(prefix + ".index")
     with pytest.raises(ValueError, match="Couldn't find 'checkpoint' file"):
         tf.train.load_checkpoint(tmp_path.parent)
 

@@ -1,6 +1,6 @@
 """A loaded model within one of the user's graphs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from headrace._basics import group
@@ -22,30 +22,27 @@ class Instance:
         self._blueprint, self._graph = blueprint, graph
         with graph.as_default(), init_scope(), graph.name_scope(None):
             self.variables = [self._declare(weight) for weight in blueprint.weights]
-            self._shared = {
-                f"{w.node.name}:0": v._as_ref() for w, v in zip(blueprint.weights, self.variables, strict=True)
-            }
+            self._shared = {f"{w.name}:0": v._as_ref() for w, v in zip(blueprint.weights, self.variables, strict=True)}
             with graph.name_scope("model_state") as self._prefix:
                 self._init_op = self._import_state()
         register_gradients(graph, blueprint.graph_def)
 
     def _declare(self, weight: Weight) -> Variable:
-        dtype, shape = weight.node.get_attr("dtype"), weight.shape
-
         def saved_value() -> Tensor:
-            if not weight.key:
-                return constant(weight.value, dtype)
-            value = op("RestoreV2", self._blueprint.checkpoint, [weight.key], [weight.slice_spec], dtypes=[dtype])
-            value.set_shape(shape)
+            key, slice_spec, given = weight.source
+            if not key:
+                return constant(given, weight.dtype)
+            value = op("RestoreV2", self._blueprint.checkpoint, [key], [slice_spec], dtypes=[weight.dtype])
+            value.set_shape(weight.shape)
             return value
 
         return Variable(
             saved_value,
             weight.trainable,
-            name=weight.node.name,
-            validate_shape=shape.is_fully_defined(),
-            use_resource=weight.node.type == "VarHandleOp",
-            shape=shape,
+            name=weight.name,
+            validate_shape=weight.shape.is_fully_defined(),
+            use_resource=weight.is_resource,
+            shape=weight.shape,
         )
 
     def _import_state(self) -> Operation | None:
@@ -63,9 +60,10 @@ class Instance:
         needs_of(graph).assets.extend(self._shared[name] for name in blueprint.assets)
         return init_op
 
-    def start(self, session: Session) -> None:
-        """Gives a session the saved weights and tables."""
-        session.run([variable.initializer for variable in self.variables])
+    def start(self, session: Session, weights: Sequence[Any]) -> None:
+        """Gives a session the tables, and these weights, or without them the saved ones."""
+        initializers = [variable.initializer for variable in self.variables]
+        session.run(initializers, {each.inputs[1]: value for each, value in zip(initializers, weights, strict=False)})
         if self._init_op is not None:
             session.run(self._init_op)
 

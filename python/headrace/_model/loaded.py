@@ -16,7 +16,7 @@ from headrace._defaults import get_default_session
 from headrace._files.saver_ops import REF_OPS
 from headrace._files.stored import read_stored
 from headrace._graph import Graph
-from headrace._model.blueprint import Blueprint
+from headrace._model.blueprint import Blueprint, make_blueprint, read_of
 from headrace._model.instance import Instance
 from headrace._session import Resident, Session, residents_of
 from headrace._tensor import Operation, Tensor
@@ -31,7 +31,7 @@ class Loaded:
         self.graph = Graph()
         self.graph._native = native.graph()
         self._lock = threading.RLock()
-        self._latest: Session | None = None  # until it is closed
+        self.latest: Session | None = None  # the last session to start with the weights, until it is closed
 
     def element(self, name: str) -> Tensor | Operation:
         """What a signature means by a name. Some name a training step."""
@@ -47,15 +47,21 @@ class Loaded:
                 residents_of(graph).append(resident)
             return resident.instance
 
-    def catch_up(self, session: Session | None = None) -> None:
-        """Takes the weights of that session, or else of the default one, or else of the last one to start."""
-        if session is not None and self._resident_in(session.graph) is None:
-            raise ValueError("The session's graph does not have this model's variables")
-        for candidate in (session, get_default_session(), self._latest):
-            resident = None if candidate is None or candidate._closed else self._resident_in(candidate.graph)
-            if candidate is not None and resident is not None:
-                self._assign.run(candidate.run(resident.instance.variables), 0)
-                return
+    def catch_up(self) -> None:
+        """Takes the weights of the default session, or else of the last one to start."""
+        if not self.take_from(get_default_session()):
+            self.take_from(self.latest)
+
+    def take_from(self, session: Session | None) -> bool:
+        """False unless the session is open, and its graph has the model's variables."""
+        resident = None if session is None or session._closed else self._resident_in(session.graph)
+        if session is None or resident is None:
+            return False
+        self._assign.run(session.run(resident.instance.variables), 0)
+        return True
+
+    def weights(self) -> list[Any]:
+        return self._read.run((), 0)
 
     def _resident_in(self, graph: Graph) -> _Resident | None:
         return next((r for r in residents_of(graph) if isinstance(r, _Resident) and r.owner() is self), None)
@@ -71,13 +77,22 @@ class Loaded:
                 "could reach any file. To fine-tune it, load it with trusted=True."
             )
         outputs = [spec[0] for _, specs in self.native.signatures().values() for spec in specs.values()]
-        return Blueprint(read_stored(self._file, self._tags), self.graph, list(map(self.element, outputs)), self._run)
+        return make_blueprint(
+            read_stored(self._file, self._tags), self.graph, list(map(self.element, outputs)), self._run
+        )
+
+    def _variables(self) -> list[Operation]:
+        return [self.graph.get_operation_by_name(weight.name) for weight in self._blueprint.weights]
+
+    @functools.cached_property
+    def _read(self) -> Call:
+        return Call(self.graph, self.native.session(), list(map(read_of, self._variables())), [])
 
     @functools.cached_property
     def _assign(self) -> Call:
         """Takes a value for each weight."""
         with self.graph.as_default():
-            variables = [weight.node for weight in self._blueprint.weights]
+            variables = self._variables()
             values = [placeholder(variable.get_attr("dtype")) for variable in variables]
             assignments = [
                 node("Assign" if v.type in REF_OPS else "AssignVariableOp", v.outputs[0], value, validate_shape=False)
@@ -93,11 +108,15 @@ class _Resident(Resident):
         self.owner, self.instance = weakref.ref(owner), instance
 
     def start(self, session: Session) -> None:
-        self.instance.start(session)
-        if owner := self.owner():
-            owner._latest = session
+        owner = self.owner()
+        if owner is None:
+            self.instance.start(session, ())
+            return
+        owner.take_from(owner.latest)
+        self.instance.start(session, owner.weights())
+        owner.latest = session
 
     def finish(self, session: Session) -> None:
-        if (owner := self.owner()) and owner._latest in (session, None):
-            owner._latest = None
-            owner.catch_up(session)
+        if (owner := self.owner()) and owner.latest in (session, None):
+            owner.latest = None
+            owner.take_from(session)

@@ -37,8 +37,8 @@ class Signatures(Mapping[str, Signature]):
 class Model:
     """What `load` returns. Calling it calls its signature "serving_default", or else its only one.
 
-    Each session on a graph that has the model's variables starts with the saved weights and tables. Calls with arrays
-    and `export` then use the weights of that session, also once it is closed.
+    Training its variables trains the model. A session on a graph that has them starts with the model's weights. The
+    model then follows that session, and keeps its weights when it closes.
     """
 
     def __init__(self, loaded: Loaded) -> None:
