@@ -14,6 +14,7 @@
 #include "ops/builders.h"
 #include "session/model.h"
 #include "session/session.h"
+#include "train/export.h"
 #include "train/initializers.h"
 #include "train/optimizer.h"
 #include "train/saver.h"

@@ -8,8 +8,15 @@
 
 namespace hr::cli {
 
+struct ModelArguments {
+  std::string path;
+  std::vector<std::string> tags;
+  std::string signature;
+  bool trust = false;
+};
+
 struct RunArguments {
-  std::string model;
+  ModelArguments model;
   std::vector<std::string> feeds;  // NAME=VALUE
   std::vector<std::string> fetches;
   std::string out;
@@ -19,6 +26,16 @@ struct RunArguments {
 };
 
 absl::Status Run(const RunArguments& arguments);
+
+struct ExportArguments {
+  ModelArguments model;
+  std::string out;
+  std::vector<std::string> inputs;  // NAME=TENSOR
+  std::vector<std::string> outputs;
+  bool frozen = false;
+};
+
+absl::Status Export(const ExportArguments& arguments);
 
 absl::Status ListOps();
 

@@ -1,12 +1,15 @@
 #include "cli/feeds.h"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "cli/pixels.h"
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "core/io/file.h"
+#include "core/io/image.h"
 #include "core/io/literal.h"
 #include "core/io/npy.h"
 
@@ -28,34 +31,44 @@ absl::StatusOr<Tensor> ConvertWithoutLoss(const Tensor& tensor, DType dtype) {
   return converted;
 }
 
-absl::StatusOr<Tensor> ReadNpy(const std::string& path, DType dtype) {
+// One string, in as many axes as the input has.
+Tensor ShapeString(const std::string& text, const TensorSpec& input, ShapeTest accepts) {
+  const bool batched = !input.shape.has_rank() && !accepts(kString, {}) && accepts(kString, {1});
+  return Tensor::Scalar(text).View(Shape(Ints(batched ? 1 : std::max(input.shape.rank(), 0), 1)));
+}
+
+// The content says whether it is an array or an image.
+absl::StatusOr<Tensor> ReadNumbers(const std::string& path, const TensorSpec& input, ShapeTest accepts) {
   HR_ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
-  absl::StatusOr<Tensor> tensor = ParseNpy(file);
-  if (tensor.ok()) tensor = ConvertWithoutLoss(*tensor, dtype);
+  const bool is_image = ImageFormatOf(file) != ImageFormat::kUnknown;
+  absl::StatusOr<Tensor> tensor = is_image ? ReadPixels(file, input, accepts) : ParseNpy(file);
+  if (tensor.ok()) tensor = ConvertWithoutLoss(*tensor, input.dtype);
   if (!tensor.ok()) return Annotate(tensor.status(), path);
   return tensor;
 }
 
-absl::StatusOr<Tensor> ParseValue(const std::string& text, DType dtype) {
-  if (absl::EndsWithIgnoreCase(text, ".npy")) return ReadNpy(text, dtype);
-  if (dtype == kString && text.find_first_of("[\"'") != 0) return Tensor::Scalar(text);
-  absl::StatusOr<Tensor> literal = ParseLiteral(text, dtype);
-  // A .npy file may go by any name, such as /dev/stdin.
-  std::error_code ignored;
-  const bool is_word = !literal.ok() || (dtype == kUnknownType && literal->dtype() == kString);
-  return is_word && std::filesystem::exists(text, ignored) ? ReadNpy(text, dtype) : literal;
+bool NamesImage(std::string_view text) {
+  return std::ranges::any_of(std::array{".jpg", ".jpeg", ".png"},
+                             [&](std::string_view suffix) { return absl::EndsWithIgnoreCase(text, suffix); });
 }
 
 }  // namespace
 
-absl::StatusOr<Feed> ParseFeed(const Graph& graph, std::string_view argument) {
-  const size_t equals = argument.find('=');
-  HR_REQUIRE(equals != argument.npos, "--feed takes NAME=VALUE, but got '", argument, "'");
-  const std::string_view name = absl::StripAsciiWhitespace(argument.substr(0, equals));
-  HR_ASSIGN_OR_RETURN(const Value value, graph.FindValue(name));
-  absl::StatusOr<Tensor> tensor = ParseValue(std::string(argument.substr(equals + 1)), value.dtype());
-  if (!tensor.ok()) return Annotate(tensor.status(), absl::StrCat("Cannot feed '", name, "'"));
-  return Feed{value, *std::move(tensor)};
+absl::StatusOr<Tensor> ParseValue(const std::string& text, const TensorSpec& input, ShapeTest accepts) {
+  const DType dtype = input.dtype;
+  if (text.starts_with('@')) {
+    if (dtype != kString && dtype != kUnknownType) return ReadNumbers(text.substr(1), input, accepts);
+    HR_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(text.substr(1)));
+    return ShapeString(bytes, input, accepts);
+  }
+  if (absl::EndsWithIgnoreCase(text, ".npy") || (dtype != kString && dtype != kUnknownType && NamesImage(text)))
+    return ReadNumbers(text, input, accepts);
+  if (dtype == kString && text.find_first_of("[\"'") != 0) return ShapeString(text, input, accepts);
+  absl::StatusOr<Tensor> literal = ParseLiteral(text, dtype);
+  // A file may go by any name, such as /dev/stdin.
+  std::error_code ignored;
+  const bool is_word = !literal.ok() || (dtype == kUnknownType && literal->dtype() == kString);
+  return is_word && std::filesystem::exists(text, ignored) ? ReadNumbers(text, input, accepts) : literal;
 }
 
 }  // namespace hr::cli

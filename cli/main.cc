@@ -3,43 +3,71 @@
 #include <iostream>
 
 #include "absl/log/globals.h"
+#include "absl/strings/match.h"
 #include "cli/commands.h"
 #include "graph/plugin.h"
 
 namespace hr::cli {
 namespace {
 
-int Main(int argc, char** argv) {
-  CLI::App app("Runs TensorFlow graphs.", "headrace");
-  app.require_subcommand(1);
-  std::vector<std::string> plugins;
+// CLI11 would split a value in brackets into a list, so each occurrence is taken whole.
+void AddRepeated(CLI::App* command, const std::string& flag, const std::string& value, std::vector<std::string>& values,
+                 const std::string& help) {
+  command->add_option_function<std::string>(flag, [&](const std::string& item) { values.push_back(item); }, help)
+      ->trigger_on_parse()
+      ->type_name(value);
+}
 
-  RunArguments run;
-  CLI::App* run_command = app.add_subcommand("run", "Compute tensors of a frozen graph, and print them");
-  run_command->add_option("MODEL", run.model, "A GraphDef, binary or text")->required();
-  // CLI11 would split a value in brackets into a list, so each occurrence is taken whole.
-  const auto repeated = [](CLI::App* command, const std::string& flag, const std::string& value,
-                           std::vector<std::string>& values, const std::string& help) {
-    command->add_option_function<std::string>(
-               flag, [&](const std::string& item) { values.push_back(item); }, help)
-        ->trigger_on_parse()
-        ->type_name(value);
-  };
-  repeated(run_command, "--feed", "NAME=VALUE", run.feeds,
-           "A tensor's value: a .npy file, or a literal such as [[1,2]]. Repeatable");
-  repeated(run_command, "--fetch", "NAME", run.fetches,
-           "A tensor to compute. Repeatable; the default is the graph's outputs");
-  run_command->add_option("--out", run.out, "Also save the results, under the names given")->type_name("FILE.npz");
-  run_command->add_flag("--random-feeds", run.random_feeds, "Make up the inputs that are needed and not fed");
-  run_command->add_option("--threads", run.threads, "Threads to use; the default is every core")
+void AddModel(CLI::App* command, ModelArguments& model, const std::string& signature_help) {
+  command->add_option("MODEL", model.path, "A SavedModel, a checkpoint with its MetaGraph, or a frozen graph")
+      ->required();
+  command->add_option("--signature", model.signature, signature_help)->type_name("NAME");
+  command->add_option("--tags", model.tags, "Which MetaGraph of a SavedModel; the default is serve, or the only one")
+      ->type_name("TAG,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command->add_flag("--trust", model.trust, "Let the model write files, and read those outside its folder");
+}
+
+CLI::App* AddRun(CLI::App& app, RunArguments& run) {
+  CLI::App* command = app.add_subcommand("run", "Compute a model's outputs, and print them");
+  AddModel(command, run.model, "The signature to call; the default is serving_default, or the only one");
+  AddRepeated(command, "--feed", "NAME=VALUE", run.feeds,
+              "An input's value: a literal such as [[1,2]], a .npy, JPEG or PNG file, or @FILE for its bytes. Repeatable");
+  AddRepeated(command, "--fetch", "NAME", run.fetches,
+              "An output or a tensor to compute. Repeatable; the default is all the outputs");
+  command->add_option("--out", run.out, "Also save the results, under the names given")->type_name("FILE.npz");
+  command->add_flag("--random-feeds", run.random_feeds, "Make up the inputs that are needed and not fed");
+  command->add_option("--threads", run.threads, "Threads to use; the default is every core")
       ->check(CLI::NonNegativeNumber);
-  run_command->add_option("--timeout", run.timeout, "Fail if the run takes longer")
+  command->add_option("--timeout", run.timeout, "Fail if the run takes longer")
       ->type_name("SECONDS")
       ->check(CLI::PositiveNumber);
+  return command;
+}
 
+CLI::App* AddExport(CLI::App& app, ExportArguments& arguments) {
+  CLI::App* command = app.add_subcommand("export", "Write a model for inference alone");
+  AddModel(command, arguments.model, "The one signature to keep");
+  command->add_option("OUT", arguments.out, "A SavedModel's folder, or a frozen graph if it ends in .pb or .pbtxt")
+      ->required();
+  AddRepeated(command, "--input", "NAME=TENSOR", arguments.inputs, "An input, and the name that it gets. Repeatable");
+  AddRepeated(command, "--output", "NAME=TENSOR", arguments.outputs, "An output, and the name that it gets. Repeatable");
+  command->add_flag("--frozen", arguments.frozen, "Write a frozen graph, whatever OUT is called");
+  return command;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Runs TensorFlow's models.", "headrace");
+  app.require_subcommand(1);
+  RunArguments run;
+  CLI::App* run_command = AddRun(app, run);
+  ExportArguments exported;
+  CLI::App* export_command = AddExport(app, exported);
   CLI::App* ops_command = app.add_subcommand("ops", "List the ops that are supported");
-  for (CLI::App* command : {run_command, ops_command}) {
-    repeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
+  std::vector<std::string> plugins;
+  for (CLI::App* command : {run_command, export_command, ops_command}) {
+    AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
   }
 
   try {
@@ -52,9 +80,11 @@ int Main(int argc, char** argv) {
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   absl::Status status;
   for (const std::string& plugin : plugins) status.Update(LoadPlugin(plugin));
-  if (status.ok()) status = run_command->parsed() ? Run(run) : ListOps();
+  if (status.ok()) status = run_command->parsed() ? Run(run) : export_command->parsed() ? Export(exported) : ListOps();
   if (!std::cout.flush()) status.Update(absl::DataLossError("Cannot write to standard output"));
   if (!status.ok()) std::cerr << "headrace: " << status.message() << "\n";
+  if (absl::IsPermissionDenied(status) && absl::StrContains(status.message(), "is not trusted"))
+    std::cerr << "headrace: if you trust the model, add --trust\n";
   return status.ok() ? 0 : 1;
 }
 

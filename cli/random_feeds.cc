@@ -6,7 +6,7 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "graph/op_record.h"
-#include "graph/subgraph.h"
+#include "session/open_model.h"
 
 namespace hr::cli {
 namespace {
@@ -64,25 +64,28 @@ absl::StatusOr<Tensor> RandomTensor(DType dtype, const Shape& shape, std::mt1993
 
 }  // namespace
 
+std::vector<FeedSpec> WithMissingFeeds(absl::Span<const Feed> feeds, absl::Span<const Value> fetches,
+                                       absl::Span<const Node* const> targets) {
+  std::vector<FeedSpec> specs;
+  const auto add = [&](Value value, const Tensor& tensor) {
+    specs.push_back({value, tensor ? tensor.dtype() : value.dtype(), tensor ? tensor.shape() : value.shape()});
+  };
+  for (const auto& [where, tensor] : feeds) add(where.handle, tensor);
+  for (const Node* node : NeededNodes(FedValues(feeds), fetches, targets)) {
+    if (node->status().ok() && OpOf(*node)->must_be_fed) add(node->output(), Tensor());
+  }
+  return specs;
+}
+
 absl::Status AddRandomFeeds(absl::Span<const Value> fetches, absl::Span<const Node* const> targets,
                             std::vector<Feed>& feeds) {
-  Values fed;
-  std::vector<FeedSpec> specs;
-  for (const auto& [where, tensor] : feeds) {
-    fed.push_back(where.handle);
-    specs.push_back({where.handle, tensor.dtype(), tensor.shape()});
-  }
-  const std::vector<const Node*> needed = NeededNodes(fed, fetches, targets);
-  for (const Node* node : needed) {
-    if (node->status().ok() && OpOf(*node)->must_be_fed) {
-      specs.push_back({node->output(), node->output().dtype(), node->output().shape()});
-    }
-  }
+  const Values fed = FedValues(feeds);
+  std::vector<FeedSpec> specs = WithMissingFeeds(feeds, fetches, targets);
 
   // Each open shape in turn takes the first completion that the shape rules accept. If none is, the run will say why.
   const auto accepted = [&] { return Prune(specs, fetches, targets).ok(); };
   bool hopeful = accepted();
-  const Ints depths = LikelyDepths(needed);
+  const Ints depths = LikelyDepths(NeededNodes(fed, fetches, targets));
   std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same command gives the same answer
   for (FeedSpec& spec : absl::MakeSpan(specs).subspan(fed.size())) {
     const std::vector<Shape> shapes = Completions(spec.shape, depths);

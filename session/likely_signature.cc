@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "graph/op_record.h"
 #include "graph/subgraph.h"
-#include "graph/variables.h"
+#include "session/node_roles.h"
 
 namespace hr {
 namespace {
@@ -36,11 +36,8 @@ Values Unread(const std::vector<const Node*>& nodes, const NodeSet& imported) {
 }
 
 bool IsForTraining(const Node& node) {
-  const OpRecord* op = OpOf(node);
-  if (op == nullptr || node.op_name().ends_with("Summary") || node.op_name() == "RestoreV2") return true;
-  const bool writes = op->stateful && !op->has_no_effect && !op->is_call &&
-                      (node.num_outputs() == 0 || op->ForwardsRef());
-  return writes || node.name().starts_with("gradients") || absl::StrContains(node.name(), "/gradients");
+  if (OpOf(node) == nullptr || node.op_name().ends_with("Summary") || node.op_name() == "RestoreV2") return true;
+  return HasEffect(node) || node.name().starts_with("gradients") || absl::StrContains(node.name(), "/gradients");
 }
 
 // What is computed from placeholders, by nodes that do not train.

@@ -1,8 +1,8 @@
 #include "session/model.h"
 
 #include "absl/container/inlined_vector.h"
-#include "graph/op_record.h"
 #include "graph/subgraph.h"
+#include "session/node_roles.h"
 #include "session/open_model.h"
 
 namespace hr {
@@ -71,7 +71,7 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
   std::vector<const Node*> needed = NeededNodes({}, fetches, targets);
   // A guessed signature says little about what the caller will run.
   for (const Node* node : open.stored.signatures.empty() ? open.graph.nodes() : std::vector<const Node*>()) {
-    if (OpOf(*node) != nullptr && OpOf(*node)->declares_variable) needed.push_back(node);
+    if (IsVariable(*node)) needed.push_back(node);
   }
   HR_RETURN_IF_ERROR(open.Restore(options.all_variables ? std::nullopt : std::optional(std::move(needed))));
   return Model(std::move(state));

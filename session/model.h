@@ -54,8 +54,8 @@ class Model {
   //   a frozen graph, binary or text
   static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options = {});
 
-  // A model that was saved without any has one, kDefaultSignature: its placeholders, and the tensors that nothing
-  // reads.
+  // A TensorFlow 1 model that was saved without any has one, kDefaultSignature: the tensors that nothing reads, and
+  // the placeholders that they need.
   const Signatures& signatures() const;
 
   // An empty `signature` means kDefaultSignature, or else the only one. Only the named `outputs` are computed, or all

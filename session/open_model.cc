@@ -7,6 +7,7 @@
 #include "graph/op_record.h"
 #include "graph/subgraph.h"
 #include "session/likely_signature.h"
+#include "session/meta_proto.h"
 
 namespace hr {
 namespace {
@@ -48,7 +49,8 @@ absl::StatusOr<std::unique_ptr<OpenModel>> OpenModel::Open(const std::string& pa
     Refine(model->graph, signature.inputs);
     Refine(model->graph, signature.outputs);
   }
-  if (model->signatures.empty()) {
+  // The graph of a TensorFlow 2 model calls only its signatures and its saver, so there is nothing to guess from.
+  if (model->signatures.empty() && !model->stored.meta->has_object_graph_def()) {
     model->signatures.emplace(kDefaultSignature,
                               SignatureOf(LikelyOutputs(model->graph, model->nodes, model->stored.format)));
   }
@@ -63,6 +65,11 @@ absl::Status OpenModel::Restore(std::optional<std::vector<const Node*>> needed) 
 }
 
 absl::StatusOr<Signatures::const_pointer> OpenModel::FindSignature(std::string_view name) const {
+  if (signatures.empty()) {
+    return absl::NotFoundError(
+        "The model was saved without a signature. Load it in TensorFlow, and save it again with "
+        "tf.saved_model.save(model, path, signatures=...)");
+  }
   if (name.empty() && signatures.size() == 1) return &*signatures.begin();
   if (name.empty()) name = kDefaultSignature;
   if (const auto found = signatures.find(name); found != signatures.end()) return &*found;
@@ -72,8 +79,7 @@ absl::StatusOr<Signatures::const_pointer> OpenModel::FindSignature(std::string_v
 absl::Status OpenModel::Explain(const absl::Status& failure, const Signatures::value_type& signature,
                                 absl::Span<const Feed> feeds, absl::Span<const Value> fetches) const {
   if (!absl::IsInvalidArgument(failure) && !absl::IsNotFound(failure)) return failure;
-  Values fed;
-  for (const Feed& feed : feeds) fed.push_back(feed.where.handle);
+  const Values fed = FedValues(feeds);
   const std::vector<const Node*> needed = NeededNodes(fed, fetches, {});
   std::vector<std::string> missing;
   for (const auto& [name, spec] : signature.second.inputs) {
@@ -91,6 +97,12 @@ absl::Status OpenModel::Explain(const absl::Status& failure, const Signatures::v
   }
   HR_REQUIRE(missing.empty(), "Missing input: signature '", signature.first, "' needs ", absl::StrJoin(missing, ", "));
   return failure;
+}
+
+Values FedValues(absl::Span<const Feed> feeds) {
+  Values fed(feeds.size());
+  std::ranges::transform(feeds, fed.begin(), [](const Feed& feed) { return feed.where.handle; });
+  return fed;
 }
 
 absl::Status NotInSignature(const Signatures::value_type& signature, std::string_view role, std::string_view name) {

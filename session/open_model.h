@@ -33,6 +33,9 @@ struct OpenModel {
   std::unique_ptr<Session> session;
 };
 
+// These feeds must name their tensors by handle.
+Values FedValues(absl::Span<const Feed> feeds);
+
 // The error for a name that is not among a signature's inputs or outputs. `role` is "input" or "output".
 absl::Status NotInSignature(const Signatures::value_type& signature, std::string_view role, std::string_view name);
 

@@ -16,7 +16,8 @@
 #include "graph/subgraph.h"
 #include "graph/tensor_name.h"
 #include "graph/variables.h"
-#include "headrace/proto/meta_graph.pb.h"
+#include "session/node_roles.h"
+#include "session/meta_proto.h"
 
 namespace hr {
 namespace {
@@ -40,13 +41,6 @@ absl::StatusOr<const Node*> Named(const StoredModel& model, const ImportedNodes&
   return found->second;
 }
 
-// What a tensor is a mere copy of. The search ends at `fed`.
-Value Source(Value value, Value fed) {
-  while (value != fed && value.node->status().ok() && (value.node->op_name() == "Identity" || OpOf(*value.node)->is_call))
-    value = value.node->inputs()[value.index];
-  return value;
-}
-
 // The strings that a RestoreV2 of this prefix takes as an input; null if it is no such node, or they are not known.
 const std::string* Naming(const Node& node, Value prefix, int input) {
   if (node.op_name() != "RestoreV2" || !node.status().ok() || Source(node.inputs()[0], prefix) != prefix) return nullptr;
@@ -61,13 +55,13 @@ std::optional<Entries> EntriesOfSaver(const Node& restore, Value prefix) {
     if (!node->status().ok() || RegionOf(*node) != nullptr) return std::nullopt;
     if (const std::string* keys = Naming(*node, prefix, 1)) {
       entries.keys.insert(keys, keys + node->num_outputs());
-    } else if (node->op_name() == "Assign" || node->op_name() == "AssignVariableOp") {
+    } else if (IsAssignment(*node)) {
       const Value read = Source(node->inputs()[1], prefix);
       const std::string *names = Naming(*read.node, prefix, 1), *slices = Naming(*read.node, prefix, 2);
       const Node* variable = FindVariable(node->inputs()[0]);
       if (names == nullptr || slices == nullptr || variable == nullptr) return std::nullopt;
       entries.variables.push_back({variable, names[read.index], slices[read.index], node->attr<bool>("validate_shape")});
-    } else if (const OpRecord& op = *OpOf(*node); op.stateful && !op.has_no_effect && !op.is_call && !node->inputs().empty()) {
+    } else if (HasEffect(*node)) {
       return std::nullopt;
     }
   }
@@ -77,14 +71,12 @@ std::optional<Entries> EntriesOfSaver(const Node& restore, Value prefix) {
 // Without a saver, as in a TensorFlow Hub module, the global variables are stored under their names.
 absl::StatusOr<Entries> EntriesOfCollection(const StoredModel& model, const ImportedNodes& nodes) {
   Entries entries;
-  const auto found = model.meta->collection_def().find("variables");
-  if (found == model.meta->collection_def().end()) return entries;
-  for (const std::string& bytes : found->second.bytes_list().value()) {
+  for (const std::string& bytes : Collection(*model.meta, "variables").bytes_list().value()) {
     headrace::VariableDef def;
     HR_REQUIRE(def.ParseFromString(bytes), model.file, ": its list of variables is damaged");
     const auto node = nodes.find(ParseTensorName(def.variable_name()).node);
     // Freezing a graph often leaves its collections as they were.
-    if (node == nodes.end() || node->second->num_outputs() == 0 || FindVariable(node->second->output()) != node->second)
+    if (node == nodes.end() || !IsVariable(*node->second))
       continue;
     Entry& entry = entries.variables.emplace_back(node->second, node->first);
     if (const headrace::SaveSliceInfoDef& part = def.save_slice_info_def(); def.has_save_slice_info_def()) {
@@ -101,7 +93,7 @@ absl::StatusOr<Entries> EntriesOfCollection(const StoredModel& model, const Impo
 void KeepNeeded(const std::vector<const Node*>& needed, std::vector<Entry>& entries) {
   absl::flat_hash_set<std::string> used;
   for (const Node* node : needed) {
-    if (node->status().ok() && OpOf(*node)->declares_variable) used.insert(VariableKey(*node));
+    if (IsVariable(*node)) used.insert(VariableKey(*node));
   }
   std::erase_if(entries, [&](const Entry& entry) { return !used.contains(VariableKey(*entry.variable)); });
 }
@@ -121,25 +113,20 @@ const Node* BuildRestore(Graph& graph, const std::string& prefix, const std::vec
   if (!read->status().ok()) return read;
   std::vector<const Node*> assignments(count);
   for (int i = 0; i < count; ++i) {
-    const Value variable = entries[i].variable->output();
-    assignments[i] = BuildNode(variable.dtype() == kResource ? "AssignVariableOp" : "Assign", {variable, read->output(i)},
-                               {{"validate_shape", entries[i].keeps_shape}});
+    assignments[i] = BuildAssignment(*entries[i].variable, read->output(i), entries[i].keeps_shape);
   }
   return Group(graph, std::move(assignments), "all");
 }
 
 absl::Status RestoreVariables(const StoredModel& model, const ImportedNodes& nodes, Graph& graph, Session& session,
                               const std::optional<std::vector<const Node*>>& needed) {
-  const auto open = [&] {
-    return CheckpointReader::Open(model.checkpoint, model.trusted ? FileAccess() : FileAccess(model.folder));
-  };
   std::optional<Entries> entries;
   if (const auto saver = nodes.find(model.restore_op); saver != nodes.end()) {
     HR_ASSIGN_OR_RETURN(const Node* prefix, Named(model, nodes, model.prefix_tensor));
     HR_REQUIRE(prefix->num_outputs() > 0, model.file, ": its saver's '", model.prefix_tensor, "' is not a tensor");
     entries = EntriesOfSaver(*saver->second, prefix->output());
     if (!entries) {
-      HR_RETURN_IF_ERROR(open().status());  // a V1 checkpoint has other ops, which would be a puzzling error
+      HR_RETURN_IF_ERROR(CheckpointReader::Open(model.checkpoint, model.access).status());  // a V1 checkpoint has other ops, which would be a puzzling error
       return session.Run({{prefix->output(), Tensor::Scalar(model.checkpoint)}}, {}, {saver->second}).status();
     }
   } else {
@@ -148,7 +135,7 @@ absl::Status RestoreVariables(const StoredModel& model, const ImportedNodes& nod
   if (needed) KeepNeeded(*needed, entries->variables);
   if (entries->variables.empty() && access(IndexPath(model.checkpoint).c_str(), F_OK) != 0) return absl::OkStatus();
 
-  HR_ASSIGN_OR_RETURN(const CheckpointReader reader, open());
+  HR_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(model.checkpoint, model.access));
   for (const Entry& entry : entries->variables) entries->keys.erase(entry.key);
   for (const std::string_view key : reader.names()) {
     if (entries->keys.contains(std::string(key))) HR_RETURN_IF_ERROR(reader.Verify(key));

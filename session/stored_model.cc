@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <limits>
 #include <set>
 
 #include "absl/strings/str_join.h"
@@ -12,8 +11,9 @@
 #include "graph/import.h"
 #include "graph/read.h"
 #include "graph/tensor_name.h"
+#include "graph/write.h"
 #include "session/find_model.h"
-#include "session/signature_proto.h"
+#include "session/meta_proto.h"
 
 namespace hr {
 namespace {
@@ -44,11 +44,6 @@ void ClearDevices(headrace::GraphDef& graph) {
   }
 }
 
-const headrace::CollectionDef& Collection(const MetaGraphDef& meta, std::string_view key) {
-  const auto found = meta.collection_def().find(key);
-  return found == meta.collection_def().end() ? headrace::CollectionDef::default_instance() : found->second;
-}
-
 std::string NodeOf(std::string_view tensor) { return std::string(ParseTensorName(tensor).node); }
 
 absl::StatusOr<std::string> InitOp(const MetaGraphDef& meta) {
@@ -71,7 +66,7 @@ std::vector<std::string> TableInitializers(const MetaGraphDef& meta) {
   for (const std::string& name : Collection(meta, "table_initializer").node_list().value())
     names.push_back(NodeOf(name));
   const auto& nodes = meta.graph_def().node();
-  const auto group = std::ranges::find(nodes, "init_all_tables", [](const auto& node) -> auto& { return node.name(); });
+  const auto group = std::ranges::find(nodes, kTablesInitializer, [](const auto& node) -> auto& { return node.name(); });
   if (!names.empty() || group == nodes.end()) return names;
   for (const std::string& input : group->input()) {
     if (input.starts_with('^')) names.push_back(input.substr(1));
@@ -106,11 +101,11 @@ absl::StatusOr<std::string> FindAsset(const std::string& name, const std::string
 }
 
 // The graph holds the author's paths, or placeholders.
-absl::Status BindAssets(StoredModel& model, const FileAccess& access) {
+absl::Status BindAssets(StoredModel& model) {
   HR_ASSIGN_OR_RETURN(const std::vector<headrace::AssetFileDef> assets, ListedAssets(*model.meta));
   absl::flat_hash_map<std::string, std::string> by_node;
   for (const headrace::AssetFileDef& asset : assets) {
-    HR_ASSIGN_OR_RETURN(by_node[NodeOf(asset.tensor_info().name())], FindAsset(asset.filename(), model.folder, access));
+    HR_ASSIGN_OR_RETURN(by_node[NodeOf(asset.tensor_info().name())], FindAsset(asset.filename(), model.folder, model.access));
   }
   for (headrace::NodeDef& node : *model.meta->mutable_graph_def()->mutable_node()) {
     const auto found = by_node.find(node.name());
@@ -121,7 +116,7 @@ absl::Status BindAssets(StoredModel& model, const FileAccess& access) {
   return absl::OkStatus();
 }
 
-absl::Status Describe(StoredModel& model, const FileAccess& access) {
+absl::Status Describe(StoredModel& model) {
   const MetaGraphDef& meta = *model.meta;
   model.restore_op = NodeOf(meta.saver_def().restore_op_name());
   model.prefix_tensor = meta.saver_def().filename_tensor_name();
@@ -133,7 +128,7 @@ absl::Status Describe(StoredModel& model, const FileAccess& access) {
     HR_RETURN_IF_ERROR(Annotate(read.status(), absl::StrCat("signature '", name, "'")));
     model.signatures[name] = *std::move(read);
   }
-  return model.format == ModelFormat::kSavedModel ? BindAssets(model, access) : absl::OkStatus();
+  return model.format == ModelFormat::kSavedModel ? BindAssets(model) : absl::OkStatus();
 }
 
 }  // namespace
@@ -141,7 +136,8 @@ absl::Status Describe(StoredModel& model, const FileAccess& access) {
 absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions& options, bool keep_devices) {
   HR_ASSIGN_OR_RETURN(const ModelPaths paths, FindModel(path, options.trusted));
   HR_ASSIGN_OR_RETURN(ModelProto proto, ReadModelProto(paths.file));
-  StoredModel model = {.format = proto.format, .file = paths.file, .folder = paths.folder, .trusted = options.trusted};
+  StoredModel model = {.format = proto.format, .file = paths.file, .folder = paths.folder};
+  if (!options.trusted) model.access = FileAccess(model.folder);
   Tags tags;
   if (model.format == ModelFormat::kSavedModel) {
     model.checkpoint = absl::StrCat(model.folder, "/", kVariablesPrefix);
@@ -153,7 +149,7 @@ absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions
   HR_RETURN_IF_ERROR(Annotate(chosen.status(), model.file));
   model.meta = std::make_shared<MetaGraphDef>(std::move(**chosen));
   if (!keep_devices) ClearDevices(*model.meta->mutable_graph_def());
-  HR_RETURN_IF_ERROR(Annotate(Describe(model, options.trusted ? FileAccess() : FileAccess(model.folder)), model.file));
+  HR_RETURN_IF_ERROR(Annotate(Describe(model), model.file));
   return model;
 }
 
@@ -166,8 +162,7 @@ absl::StatusOr<ImportedNodes> ImportModel(Graph& graph, StoredModel& model, cons
 }
 
 absl::StatusOr<std::string> SerializeMetaGraph(const StoredModel& model) {
-  HR_REQUIRE(model.meta->ByteSizeLong() <= std::numeric_limits<int>::max(), "a MetaGraph cannot be larger than 2 GiB");
-  return model.meta->SerializeAsString();
+  return Serialize(*model.meta, GraphFormat::kBinary);
 }
 
 }  // namespace hr

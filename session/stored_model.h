@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/io/access.h"
 #include "graph/graph_def.h"
 #include "graph/model_format.h"
 #include "session/model.h"
@@ -16,11 +17,14 @@ class MetaGraphDef;
 
 namespace hr {
 
+// The node that fills a frozen graph's tables.
+inline constexpr std::string_view kTablesInitializer = "init_all_tables";
+
 struct StoredModel {
   ModelFormat format = ModelFormat::kGraph;
   std::string file;    // the one that holds the graph
   std::string folder;  // absolute. It is what SessionOptions::confine_to takes if the model is not trusted.
-  bool trusted = true;
+  FileAccess access;   // confined to that folder, unless it is trusted
 
   // The checkpoint's absolute prefix; empty for a frozen graph. A SavedModel without variables has no such files.
   std::string checkpoint;

@@ -38,19 +38,6 @@ OpenFile OpenToLock(const std::string& path) {
   return OpenFile(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
 }
 
-absl::Status Copy(Disk& disk, const std::string& from, const std::string& to) {
-  const OpenFile source = OpenFile::ForReading(from);
-  if (!source) return FileError("read", from);
-  HR_ASSIGN_OR_RETURN(const auto copy, Draft::Start(disk, to));
-  std::string chunk(kBufferSize, '\0');
-  for (;;) {
-    const ssize_t count = read(source.get(), chunk.data(), chunk.size());
-    if (count == 0) return copy->Commit();
-    if (count < 0 && errno != EINTR) return FileError("read", from);
-    HR_RETURN_IF_ERROR(copy->Append(std::string_view(chunk).substr(0, std::max<ssize_t>(count, 0))));
-  }
-}
-
 }  // namespace
 
 Disk& Disk::Real() {
@@ -149,10 +136,23 @@ absl::Status MoveFile(Disk& disk, const std::string& from, const std::string& to
   return disk.Rename(from, to) == 0 ? SyncFolder(disk, FolderOf(to)) : FileError("write", to);
 }
 
+absl::Status CopyFile(Disk& disk, const std::string& from, const std::string& to) {
+  const OpenFile source = OpenFile::ForReading(from);
+  if (!source) return FileError("read", from);
+  HR_ASSIGN_OR_RETURN(const auto copy, Draft::Start(disk, to));
+  std::string chunk(kBufferSize, '\0');
+  for (;;) {
+    const ssize_t count = read(source.get(), chunk.data(), chunk.size());
+    if (count == 0) return copy->Commit();
+    if (count < 0 && errno != EINTR) return FileError("read", from);
+    HR_RETURN_IF_ERROR(copy->Append(std::string_view(chunk).substr(0, std::max<ssize_t>(count, 0))));
+  }
+}
+
 absl::Status LinkOrCopy(Disk& disk, const std::string& from, const std::string& to) {
   disk.Remove(to);
   // File systems differ in how they refuse a link. If the trouble is another, the copy meets it too.
-  return disk.Link(from, to) == 0 ? SyncFolder(disk, FolderOf(to)) : Copy(disk, from, to);
+  return disk.Link(from, to) == 0 ? SyncFolder(disk, FolderOf(to)) : CopyFile(disk, from, to);
 }
 
 absl::Status MakeFolders(Disk& disk, const std::string& folder) {

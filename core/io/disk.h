@@ -80,6 +80,7 @@ void RemoveAbandonedDrafts(Disk& disk, const std::string& folder, absl::Function
 // Once these have returned OK, their effect survives a power cut.
 absl::Status ReplaceFile(Disk& disk, const std::string& path, std::string_view content);
 absl::Status MoveFile(Disk& disk, const std::string& from, const std::string& to);
+absl::Status CopyFile(Disk& disk, const std::string& from, const std::string& to);
 // A hard link, or a copy where the file system has no links. Whatever was at `to` is lost even if this fails.
 absl::Status LinkOrCopy(Disk& disk, const std::string& from, const std::string& to);
 // Makes the missing parents too.

@@ -1,4 +1,4 @@
-#include "session/signature_proto.h"
+#include "session/meta_proto.h"
 
 #include "graph/attr_proto.h"
 #include "graph/sources.h"
@@ -28,7 +28,10 @@ absl::Status AddSpecs(const std::string& name, const TensorInfo& info, const std
     HR_RETURN_IF_ERROR(add(kValues, {parts.values_tensor_name(), dtype, {-1}, name}));
     return add(kDenseShape, {parts.dense_shape_tensor_name(), kInt64, {shape.rank()}, name});
   }
-  return add("", {info.name(), dtype, std::move(shape), whole});
+  for (int i = 0; const TensorInfo& part : info.composite_tensor().components()) {
+    HR_RETURN_IF_ERROR(AddSpecs(absl::StrCat(name, "_component_", i++), part, name, specs));
+  }
+  return info.has_composite_tensor() ? absl::OkStatus() : add("", {info.name(), dtype, std::move(shape), whole});
 }
 
 absl::StatusOr<Tensor> TensorFromProto(const headrace::TensorProto& proto) {
@@ -68,6 +71,11 @@ void WriteSpecs(const TensorSpecs& specs, Infos& infos) {
 }
 
 }  // namespace
+
+const headrace::CollectionDef& Collection(const headrace::MetaGraphDef& meta, std::string_view key) {
+  const auto found = meta.collection_def().find(key);
+  return found == meta.collection_def().end() ? headrace::CollectionDef::default_instance() : found->second;
+}
 
 absl::StatusOr<Signature> SignatureFromProto(const headrace::SignatureDef& proto) {
   Signature signature = {.method = proto.method_name()};

@@ -1,4 +1,4 @@
-// Signatures to and from their wire format, and the names that have a meaning in a SavedModel.
+// A MetaGraph's signatures and collections, and the names that have a meaning in a SavedModel.
 #pragma once
 
 #include <string_view>
@@ -14,6 +14,9 @@ inline constexpr std::string_view kVariablesPrefix = "variables/variables";
 inline constexpr std::string_view kAssetsCollection = "saved_model_assets";
 inline constexpr std::string_view kMainOpCollection = "saved_model_main_op";
 inline constexpr std::string_view kInitOpSignature = "__saved_model_init_op";
+
+// An empty one if there is none.
+const headrace::CollectionDef& Collection(const headrace::MetaGraphDef& meta, std::string_view key);
 
 absl::StatusOr<Signature> SignatureFromProto(const headrace::SignatureDef& proto);
 // The parts of a sparse tensor become one again. Those of a ragged one stay apart.
