@@ -18,9 +18,6 @@ Op Call(std::string_view name) {
   OpRecord::Of(op).is_call = true;
   return op.Required<internal::Attachment>("imported")
       .With(TakesHandles)
-      .With([](Op& call) {
-        for (AttrRecord& attr : OpRecord::Of(call).attrs) attr.allowed = attr.allowed | kQuantized;
-      })
       .Stateful()
       .ShapesRule(ForwardResults)
       .Gradient([](const GradContext& g) {

@@ -16,7 +16,6 @@ namespace {
 Op OldFlow(std::string_view name, std::string_view signature) {
   Op op(name, signature);
   OpRecord::Of(op).is_old_flow = true;
-  for (AttrRecord& attr : OpRecord::Of(op).attrs) attr.allowed = attr.allowed | kQuantized;
   return op.With(TakesHandles).Stateful();
 }
 
