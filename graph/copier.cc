@@ -58,7 +58,7 @@ class Copier {
 
   // A control input from outside is one of the enclosing While or If too.
   void ListAwaited(const Node& node, const Region* region, std::vector<const Node*>& nodes) const {
-    if (RegionOf(node) == region && !ArgIndex(node) && !demand_.IsReplaced(node)) nodes.push_back(&node);
+    if (RegionOf(node) == region && !ArgIndex(node) && demand_.Needs(node)) nodes.push_back(&node);
   }
 
   absl::StatusOr<Values> Copied(absl::Span<const Value> values) const {

@@ -59,7 +59,7 @@ void Demand::Read(Value value, const Region* reader) {
 }
 
 void Demand::Await(const Node& node) {
-  if (IsReplaced(node)) return;
+  if (IsReplaced(node) || OnlyReads(node)) return;
   Need(node);
   const Flow* flow = FlowOf(node);
   for (int i = 0; flow != nullptr && !flow->lists_effects && i < flow->declared; ++i) {

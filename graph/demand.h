@@ -16,6 +16,7 @@ class Demand {
   // In the order of the graph.
   const std::vector<const Node*>& nodes() const { return nodes_; }
 
+  bool Needs(const Node& node) const { return seen_.contains(&node); }
   bool IsFed(Value value) const { return fed_.contains(value); }
   // A node whose every output is fed has nothing left to do.
   bool IsReplaced(const Node& node) const;

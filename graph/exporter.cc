@@ -205,6 +205,7 @@ std::string Exporter::WriteFunction(const Node& node, const Region& region, cons
     (*function.mutable_ret())[name] = spell(result);
   }
   for (const Node* effect : region.effects) {
+    if (!IsWritten(*effect)) continue;
     const std::string name = absl::StrCat("effect_", signature.control_output_size());
     signature.add_control_output(name);
     (*function.mutable_control_ret())[name] = NameOf(*effect);

@@ -124,7 +124,7 @@ class Extractor final : public Exporter {
   Shape ShapeOf(Value value) const override {
     return Frozen(value) != nullptr ? Frozen(value)->shape() : value.shape();
   }
-  bool IsWritten(const Node& node) const override { return !demand_.IsReplaced(node); }
+  bool IsWritten(const Node& node) const override { return demand_.Needs(node); }
   std::vector<int> Kept(const Node& node) const override { return demand_.Outputs(node); }
   Values Captures(const Node& flow) const override { return demand_.Captures(flow); }
   std::vector<const Node*> Contents(const Region& region) const override {

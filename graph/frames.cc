@@ -78,7 +78,7 @@ Edges Frames::EdgesOf(const Node& item) const {
   if (FlowOf(item) != nullptr) std::ranges::copy(demand_.Captures(item), std::back_inserter(edges.data));
   if (IsLoopMerge(item)) std::erase_if(edges.data, ComesRound);
   std::ranges::copy_if(item.control_inputs(), std::back_inserter(edges.controls),
-                       [&](const Node* node) { return !demand_.IsReplaced(*node); });
+                       [&](const Node* node) { return demand_.Needs(*node); });
   return edges;
 }
 

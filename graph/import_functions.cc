@@ -238,6 +238,26 @@ class Reader {
 
 }  // namespace
 
+Node& ImportJob::Make(NodeSpec spec, Region* region) {
+  Node& node = Adopt(GraphEditor::Make(std::move(spec)), region);
+  const OpRecord* op = OpOf(node);
+  const Flow* flow = FlowOf(node);
+  std::vector<const Node*> before = node.control_inputs();
+  for (const Value input : node.inputs()) before.push_back(input.node);
+  for (int side = 0; side < 2 && flow != nullptr; ++side) {
+    std::ranges::copy(flow->regions[side].effects, std::back_inserter(before));
+    for (const Value result : flow->regions[side].results) before.push_back(result.node);
+  }
+  const bool acts =
+      op == nullptr || !node.status().ok() || (op->stateful && !op->has_no_effect && !op->is_call && flow == nullptr);
+  if (acts || std::ranges::any_of(before, [&](const Node* other) { return after_effects.contains(other); })) {
+    after_effects.insert(&node);
+  } else if (!callers.empty() && op->stateful && !op->is_call) {
+    GraphEditor::Spec(node).attrs[kOnlyReads] = internal::Attachment();
+  }
+  return node;
+}
+
 Node& ImportNode(ImportJob& job, NodeSpec spec, Region* region) {
   const OpRecord* op = FindOp(spec.op);
   if (op != nullptr ? !op->is_call && !IsFlow(spec.op) : !job.functions.contains(spec.op)) {
@@ -246,6 +266,7 @@ Node& ImportNode(ImportJob& job, NodeSpec spec, Region* region) {
   const size_t nodes = job.nodes.size(), flows = job.flows.size();
   absl::StatusOr<NodeSpec> read = Reader(job, spec, region).Read();
   if (!read.ok()) {
+    for (size_t i = nodes; i < job.nodes.size(); ++i) job.after_effects.erase(job.nodes[i].get());
     job.nodes.resize(nodes);
     job.flows.resize(flows);
     Node& node = job.Make(std::move(spec), region);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "graph/editor.h"
 #include "graph/functions.h"
 #include "graph/region.h"
@@ -22,7 +23,9 @@ struct ImportJob {
   std::vector<std::unique_ptr<Node>> nodes;
   std::vector<std::shared_ptr<Flow>> flows;
 
-  Node& Make(NodeSpec spec, Region* region) { return Adopt(GraphEditor::Make(std::move(spec)), region); }
+  absl::flat_hash_set<const Node*> after_effects;  // the nodes that have an effect, or follow one
+
+  Node& Make(NodeSpec spec, Region* region);
   Node& Adopt(std::unique_ptr<Node> node, Region* region) {
     GraphEditor::Home(*node) = region;
     return *nodes.emplace_back(std::move(node));

@@ -21,4 +21,11 @@ const Imported* ImportedOf(const Node& node);
 // Whether the node passes results on: output i is input i, and needs no other input.
 bool IsCall(const Node& node);
 
+// TensorFlow makes a function wait for all of its stateful nodes, even those that only read. For such a node a control
+// edge gives an order, if the node runs, but is no reason to run it.
+inline constexpr const char* kOnlyReads = "only_reads";
+inline bool OnlyReads(const Node& node) {
+  return std::get_if<internal::Attachment>(node.FindAttr(kOnlyReads)) != nullptr;
+}
+
 }  // namespace hr

@@ -72,6 +72,18 @@ def test_a_fetch_needs_only_its_part_of_a_function(b):
         session.run("call:1", {"other:0": 1})
 
 
+def test_a_function_does_not_run_a_read_that_no_fetch_needs(b):
+    b.op("VarHandleOp", name="table", dtype=F, shape=tf.TensorShape([3]))
+    rows = ("rows", "ResourceGather", ["table", "ids"], {"dtype": F})
+    nodes = [rows, ("done", "NoOp", ["^rows"], {}), ("y", "Neg", ["x", "^done"], {})]
+    define(b, "f", {"x": F, "ids": I, "table": HANDLE}, nodes, [("y:y:0", F), ("rows:output:0", F)], effects=["rows"])
+    call(b, "f", b.constant(2.0), b.placeholder("ids", I), "table", Tin=[F, I, HANDLE], Tout=[F, F])
+    session = b.session()
+    assert session.run("call:0") == -2
+    with pytest.raises(tf.errors.FailedPreconditionError, match="uninitialized value table"):
+        session.run("call:1", {"ids:0": [0]})
+
+
 def test_effects_run_once_for_each_call_and_in_order(b):
     define_counter(b)
     call(b, "count", b.constant(1.0), "v", name="first", Tin=[F, HANDLE])

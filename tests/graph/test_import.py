@@ -109,7 +109,7 @@ def test_a_loop_is_no_cycle():
     )
     assert session.run("c:0") == 2
     assert [tensor.name for tensor in session.graph.get_operation_by_name("merge").inputs] == ["next:0", "c:0"]
-    with pytest.raises(tf.errors.NotFoundError, match="Merge"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="malformed loop"):
         session.run("next:0")
 
 

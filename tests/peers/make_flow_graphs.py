@@ -22,7 +22,17 @@ class Program:
     def draw(self, x, outer, depth):
         kinds = [self.arithmetic, self.product, self.rows]
         if depth > 0:
-            kinds = [self.cond, self.cond, self.loop, self.growing, self.map, self.scan, self.case, self.pair, self.call]
+            kinds = [
+                self.cond,
+                self.cond,
+                self.loop,
+                self.growing,
+                self.map,
+                self.scan,
+                self.case,
+                self.pair,
+                self.call,
+            ]
         return self.rng.choice(kinds)(x, [*outer, x], depth - 1)
 
     def arithmetic(self, x, outer, _):

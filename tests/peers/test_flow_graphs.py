@@ -1,4 +1,4 @@
-"""Random programs of loops, branches and calls, built and differentiated by TensorFlow, in both kinds of control flow."""
+"""Random programs of loops, branches and calls, in both kinds of control flow, built by TensorFlow."""
 
 import pickle
 import subprocess
