@@ -1,0 +1,43 @@
+#include "graph/tensor_bytes.h"
+
+#include <limits>
+#include <utility>
+#include <variant>
+
+#include "graph/attr_proto.h"
+#include "graph/sources.h"
+
+namespace hr {
+
+constexpr size_t kLargestMessage = std::numeric_limits<int>::max();
+
+absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes) {
+  headrace::AttrValue proto;
+  HR_REQUIRE(bytes.size() <= kLargestMessage &&
+                 proto.mutable_tensor()->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
+             "the bytes are not a serialized TensorProto");
+  const auto dtype = static_cast<DType>(proto.tensor().dtype());
+  HR_ASSIGN_OR_RETURN(Attr attr, TakeAttr(proto));
+  if (auto* whole = std::get_if<Tensor>(&attr)) return std::move(*whole);
+  const auto* brief = std::get_if<internal::ShortTensor>(&attr);
+  HR_REQUIRE(brief != nullptr, "tensors of ", dtype, " are not supported");
+  HR_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, brief->shape));
+  Expand(*brief, tensor.raw());
+  return tensor;
+}
+
+absl::StatusOr<std::string> SerializeTensorProto(const Tensor& tensor) {
+  headrace::TensorProto proto;
+  proto.set_dtype(static_cast<headrace::DataType>(tensor.dtype()));
+  headrace::TensorShapeProto& shape = *proto.mutable_tensor_shape();
+  for (const int64_t size : tensor.shape().sizes()) shape.add_dim()->set_size(size);
+  if (tensor.dtype() == kString) {
+    for (const std::string& value : tensor.values<std::string>()) proto.add_string_val(value);
+  } else if (tensor.num_elements() > 0) {
+    proto.set_tensor_content(static_cast<const char*>(tensor.raw()), tensor.num_bytes());
+  }
+  HR_REQUIRE(proto.ByteSizeLong() <= kLargestMessage, "a serialized tensor cannot be larger than 2 GiB");
+  return proto.SerializeAsString();
+}
+
+}  // namespace hr
