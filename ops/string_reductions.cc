@@ -18,6 +18,7 @@ absl::StatusOr<Ints> JoinedAxes(const NodeContext& c) {
 }
 
 absl::StatusOr<Shape> ReduceJoinShape(ShapeContext& c) {
+  HR_REQUIRE(c.input(1).rank() <= 1, "'reduction_indices' must be a scalar or a vector, but has shape ", c.input(1));
   const bool keep_dims = c.attr<bool>("keep_dims");
   if (c.value(1) == nullptr || !c.input(0).has_rank()) return Shape::OfRank(keep_dims ? c.input(0).rank() : -1);
   HR_ASSIGN_OR_RETURN(Ints axes, JoinedAxes(c));

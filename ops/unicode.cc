@@ -159,19 +159,21 @@ absl::StatusOr<Kernel> PrepareEncode(PrepareContext& c) {
   };
 }
 
-const RegisteredOp kEncode = Op("UnicodeEncode", "input_values: int32, input_splits: Tsplits -> output: string")
-                                 .Required<std::string>("output_encoding")
-                                 .With(Repair::Declare)
-                                 .Type("Tsplits", kIndexTypes, kInt64)
-                                 .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-                                   HR_RETURN_IF_ERROR(Repair::Check(c));
-                                   HR_RETURN_IF_ERROR(OutputForm(c).status());
-                                   HR_RETURN_IF_ERROR(c.RequireRank(0, 1));
-                                   HR_ASSIGN_OR_RETURN(const Shape splits, c.WithRank(1, 1));
-                                   HR_REQUIRE(splits[0] != 0, "'input_splits' must not be empty");
-                                   return Shape({splits[0] - 1});
-                                 })
-                                 .Cpu(PrepareEncode);
+const RegisteredOp kEncode =
+    Op("UnicodeEncode", "input_values: int32, input_splits: Tsplits -> output: string")
+        .Required<std::string>("output_encoding")
+        .With(Repair::Declare)
+        .Type("Tsplits", kIndexTypes, kInt64)
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_RETURN_IF_ERROR(Repair::Check(c));
+          HR_RETURN_IF_ERROR(OutputForm(c).status());
+          HR_RETURN_IF_ERROR(c.RequireRank(0, 1));
+          HR_ASSIGN_OR_RETURN(const Shape splits, c.WithRank(1, 1));
+          HR_REQUIRE(splits[0] != 0, "'input_splits' must not be empty");
+          HR_REQUIRE(splits[0] != 1 || c.input(0).num_elements() <= 0, "there are code points, but no rows");
+          return Shape({splits[0] - 1});
+        })
+        .Cpu(PrepareEncode);
 
 }  // namespace
 }  // namespace hr::ops

@@ -162,9 +162,10 @@ def unicode():
         for errors in ["replace", "ignore"]:
             repaired = text(damaged.decode(name, errors))
             yield Row("UnicodeTranscode", [text(damaged)], repaired, input_encoding=name, errors=errors, **to_utf8)
-    decoded = [0, 4], [63, 233, 63, 97], np.int64([0, 2, 4, 5])
-    attrs = {"replacement_char": 63, "replace_control_characters": True, "Tsplits": tf.int32, **from_utf8}
+    decoded = np.int64([0, 4]), [63, 233, 63, 97], np.int64([0, 2, 4, 5])
+    attrs = {"replacement_char": 63, "replace_control_characters": True, **from_utf8}
     yield Row("UnicodeDecodeWithOffsets", [b"\xe2\x82\xc3\xa9\na"], decoded, **attrs)
+    yield Row("UnicodeDecode", [b"a"], ([0, 1], [97]), Tsplits=tf.int32, **from_utf8)
     yield Row("UnicodeDecode", [broken], Error("malformed character at byte 0"), errors="strict", **from_utf8)
     yield Row("UnicodeDecode", [b"a"], Error("the encoding 'none' is not one of"), input_encoding="none")
     wrong = [[97, -1, 0xD800, 0xFFFE, 0xFDD0, 0x110000], [0, 6]]

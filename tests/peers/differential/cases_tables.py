@@ -42,7 +42,7 @@ class Table:
         return self.op("LookupTableExport", Tkeys=self.attrs["key_dtype"], Tvalues=self.attrs["value_dtype"])
 
     def results(self, batch, key_shape=()):
-        default = self.values(batch if self.version and self.d.chance(0.2) else [])
+        default = self.values(batch if self.version and all(batch) and self.d.chance(0.2) else [])
         return [self.op("LookupTableFind", self.keys([*batch, *key_shape]), default), self.op("LookupTableSize")]
 
 
@@ -121,3 +121,26 @@ known(
     theirs="Shape must be .*rank",
 )
 known("MutableDenseHashTable", "TensorFlow's kernel wants an input that the op lacks", theirs="Unknown input name")
+
+
+@draws("HashTable HashTableV2")
+def within_flow(d):
+    """The handle passes through Enter and Switch, or through the arguments of functions."""
+    raw, version = d.tf.raw_ops, "V2" * d.name.endswith("V2")
+
+    def program(tf, numbers):
+        table = getattr(raw, d.name)(key_dtype=tf.int32, value_dtype=tf.int32, shared_name="table")
+        fill = getattr(raw, f"InitializeTable{version}")(table_handle=table, keys=[0, 1, 2], values=[1, 2, 7])
+        tf.add_to_collection(tf.GraphKeys.TABLE_INITIALIZERS, fill)
+
+        def find(x):
+            return tf.reshape(
+                getattr(raw, f"LookupTableFind{version}")(table_handle=table, keys=x, default_value=0), [3]
+            )
+
+        def step(i, x):
+            return i + 1, tf.cond(i > 0, lambda: find(x), lambda: x + 1)
+
+        return tf.while_loop(lambda i, _: i < 3, step, [0, numbers])
+
+    return d.program(program, d.indices([3], 3, "int32"), old_flow=not version or d.chance())

@@ -192,9 +192,9 @@ known(
 )
 known(
     "UnicodeEncode",
-    "TensorFlow writes a lone surrogate, which is not UTF-16",
+    "TensorFlow writes a lone surrogate, which no UTF allows",
     when=lambda case: (
-        (case["errors"], case["output_encoding"]) == ("ignore", "UTF-16-BE") and 0xD800 in case["input_values"]
+        case["errors"] == "ignore" and case["output_encoding"] != "UTF-8" and 0xD800 in case["input_values"]
     ),
 )
 known(
