@@ -8,6 +8,7 @@
 #include "graph/extend.h"
 #include "graph/import_job.h"
 #include "graph/import_quirks.h"
+#include "graph/import_switch_n.h"
 #include "graph/signature.h"
 #include "graph/tensor_name.h"
 
@@ -70,7 +71,7 @@ class Importer {
       const NodeDef& def = Def(place);
       HR_RETURN_IF_ERROR(CheckNodeName(def.name()));
       HR_REQUIRE(!def.op().empty(), "node '", def.name(), "' has no op");
-      job_.has_old_flow |= def.op().ends_with("Switch");
+      job_.has_old_flow |= def.op().ends_with("Switch") || def.op() == "_SwitchN";
       HR_REQUIRE(places_.try_emplace(def.name(), place).second, "duplicate name: two nodes are called '", def.name(),
                  "'");
     }
@@ -188,6 +189,10 @@ class Importer {
     const auto is_outer = [&](Edge edge) { return nodes_[edge.source] == nullptr && !IsBackEdge(edge, place); };
     if (site_.start != nullptr && std::ranges::all_of(edges_[place], is_outer))
       spec.control_inputs.push_back(site_.start);
+    if (spec.op == "_SwitchN") {
+      HR_ASSIGN_OR_RETURN(const Values ports, switches_.Read(job_, spec, site_.region));
+      for (int i = 0; i < ports.size(); ++i) mapped_.try_emplace({place, i}, ports[i]);
+    }
     Node& node = ImportNode(job_, std::move(spec), site_.region);
     nodes_[place] = &node;
     if (OpOf(node) == nullptr) GuessOutputs(node);
@@ -233,6 +238,7 @@ class Importer {
   ImportJob& job_;
   headrace::GraphDef& proto_;
   Site site_;
+  SwitchNReader switches_;
   absl::flat_hash_map<std::string_view, int> places_;
   absl::flat_hash_map<Edge, Value> mapped_;
   std::vector<std::vector<Edge>> edges_;  // by place

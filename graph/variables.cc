@@ -64,7 +64,8 @@ const Node* FindVariable(Value value) {
     const Node& node = *value.node;
     const OpRecord& op = *OpOf(node);
     if (op.declares_variable) return &node;
-    const bool hands_on = (op.is_call || op.is_old_flow) && value.dtype() == kResource && node.op_name() != "Merge";
+    const bool hands_on =
+        (op.is_call || op.is_old_flow) && value.dtype() == kResource && !node.op_name().ends_with("Merge");
     if (!op.ForwardsRef() && !hands_on) break;
     value = node.inputs()[op.is_call ? value.index : 0];
   }

@@ -9,6 +9,7 @@ import sys
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from tensorflow.python.grappler import tf_optimizer
 
 
 class Program:
@@ -81,6 +82,15 @@ class Program:
         return tf.function(lambda value: self.draw(value, outer, depth), autograph=False)(x)
 
 
+def rewritten(graph, names):
+    """As tools that freeze graphs leave them: optimised, with functions inlined and lowered to the old ops."""
+    meta = tf.train.export_meta_graph(graph=graph)
+    meta.collection_def["train_op"].node_list.value.extend(names)
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.remapping = config.graph_options.rewrite_options.OFF
+    return tf_optimizer.OptimizeGraph(config, meta).SerializeToString()
+
+
 def make(seed):
     (tf.enable_control_flow_v2 if seed % 2 else tf.disable_control_flow_v2)()
     with tf.Graph().as_default() as graph:
@@ -99,7 +109,13 @@ def make(seed):
                     runs.append((feeds, session.run([y, *slopes], feeds)))
                 except tf.errors.OpError:  # some gradients fail if a loop has no iteration
                     continue
-    return {"forward": forward, "whole": graph.as_graph_def().SerializeToString(), "slopes": slopes, "runs": runs}
+    return {
+        "forward": forward,
+        "whole": graph.as_graph_def().SerializeToString(),
+        "rewritten": rewritten(graph, ["x", "steps", "weights/Assign", "y", *slopes]),
+        "slopes": slopes,
+        "runs": runs,
+    }
 
 
 if __name__ == "__main__":

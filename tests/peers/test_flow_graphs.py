@@ -56,6 +56,12 @@ def test_tensorflows_gradient_nodes_run(programs, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_what_grappler_made_of_them_runs(programs, seed):
+    program = programs[seed]
+    check(started(program["rewritten"]), program["slopes"], program["runs"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_our_gradients_agree(programs, seed):
     session = started(programs[seed]["forward"])
     if has_old_loop(programs[seed]):
