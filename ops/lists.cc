@@ -83,7 +83,7 @@ Op NewList(std::string_view name, std::string_view signature, bool sized) {
         return [sized, dtype = c.attr<DType>("element_dtype"),
                 shape = KnownElementShape(c, 0)](RunContext& run) -> absl::Status {
           HR_ASSIGN_OR_RETURN(const int32_t size, sized ? SizeInput(run) : 0);
-          return SetList(run, TensorList(dtype, shape, size));
+          return SetList(run, TensorList(dtype, shape, size, sized ? -1 : *run.input<int32_t>(1)));
         };
       });
 }
@@ -151,6 +151,7 @@ absl::StatusOr<Kernel> PrepareWrite(PrepareContext& c) {
   return [=, dtype = c.input_type(item), shape = c.input(item)](RunContext& run) -> absl::Status {
     HR_ASSIGN_OR_RETURN(const TensorList* given, ListInput(run, dtype));
     TensorList list = *given;
+    HR_REQUIRE(!appends || !list.full(), "the list is full, with ", list.size(), " items");
     const int64_t index = appends ? list.size() : *run.input<int32_t>(1);
     if (grows && index >= list.size() && index < std::numeric_limits<int32_t>::max()) list.Resize(index + 1);
     HR_RETURN_IF_ERROR(CheckIndex(list, index));

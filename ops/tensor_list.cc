@@ -80,8 +80,8 @@ absl::StatusOr<Tensor> ZeroItem(DType dtype, const Shape& shape) {
   return zeros;
 }
 
-TensorList::TensorList(DType dtype, Shape element_shape, int64_t size)
-    : dtype_(dtype), element_shape_(std::move(element_shape)) {
+TensorList::TensorList(DType dtype, Shape element_shape, int64_t size, int64_t limit)
+    : dtype_(dtype), element_shape_(std::move(element_shape)), limit_(limit) {
   Resize(size);
 }
 

@@ -12,8 +12,8 @@ namespace hr::ops {
 // that touches one item costs one item.
 class TensorList {
  public:
-  // `element_shape` is what is known of every item.
-  TensorList(DType dtype, Shape element_shape, int64_t size);
+  // `element_shape` is what is known of every item. Nothing may be pushed beyond a `limit` that is not -1.
+  TensorList(DType dtype, Shape element_shape, int64_t size, int64_t limit = -1);
 
   static const TensorList& In(const void* variant) { return *static_cast<const TensorList*>(variant); }
   Tensor AsTensor() && { return internal::VariantTensor(std::make_shared<TensorList>(std::move(*this))); }
@@ -21,6 +21,7 @@ class TensorList {
   DType dtype() const { return dtype_; }
   const Shape& element_shape() const { return element_shape_; }
   int64_t size() const { return size_; }
+  bool full() const { return limit_ != -1 && size_ >= limit_; }
 
   // Null if the item is unset. The index must be in range.
   const Tensor* at(int64_t index) const;
@@ -35,6 +36,7 @@ class TensorList {
  private:
   DType dtype_;
   Shape element_shape_;
+  int64_t limit_;
   int64_t size_ = 0;
   int height_ = 0;
   std::shared_ptr<const void>

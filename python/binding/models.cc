@@ -8,6 +8,7 @@
 #include "session/find_model.h"
 #include "session/model.h"
 #include "session/stored_model.h"
+#include "train/export.h"
 
 namespace hr::python {
 namespace {
@@ -52,6 +53,16 @@ nb::dict CallModel(const Model& model, const std::string& signature, const nb::d
   return outputs;
 }
 
+// No `names` means the signatures for inference. A frozen graph takes one.
+void Export(const Model& model, const nb::bytes& path, const std::vector<std::string>& names, bool frozen) {
+  const std::string where = ToString(path);
+  Signatures chosen;
+  for (const std::string& name : names) chosen[name] = model.signatures().at(name);
+  Check(Unlocked([&] {
+    return frozen ? ExportFrozenGraph(model, where, chosen.at(names.at(0))) : ExportSavedModel(model, where, chosen);
+  }));
+}
+
 // The fields of _files.stored.Stored, in their order.
 nb::tuple Read(const nb::bytes& path, std::vector<std::string> tags, bool keep_devices) {
   const std::string where = ToString(path);
@@ -70,6 +81,7 @@ void BindModels(nb::module_& module) {
       .def_static("load", Load)
       .def("signatures", DescribeSignatures)
       .def("call", CallModel)
+      .def("export", Export)
       .def("graph", &Model::graph, nb::rv_policy::reference_internal)
       .def("session", &Model::session, nb::rv_policy::reference_internal);
   module.def("find_model", [](const nb::bytes& path) { return ToBytes(Unwrap(FindModel(ToString(path), true)).file); });

@@ -74,6 +74,11 @@ def test_a_loop_writes_an_array_and_is_differentiated():
             np.testing.assert_array_equal(session.run(tf.gradients(y, x)[0]), 2 * X * [[1], [0], [1]])
 
 
+def pushed_beyond_the_limit():
+    empty = ops.EmptyTensorList(element_shape=-1, max_num_elements=0, element_dtype=tf.int32)
+    return ops.TensorListPushBack(input_handle=empty, tensor=1)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
@@ -89,6 +94,7 @@ def test_a_loop_writes_an_array_and_is_differentiated():
         (lambda: ops.StackPopV2(handle=Array(1).handle, elem_type=tf.float32), "not that of a stack"),
         (lambda: ops.StackPopV2(handle=tf.Variable(1.0, use_resource=True).handle, elem_type=tf.float32), "a stack"),
         (lambda: ops.StackPopV2(handle=ops.StackV2(max_size=1, elem_type=tf.int32), elem_type=tf.int32), "empty"),
+        (lambda: ops.TensorListLength(input_handle=pushed_beyond_the_limit()), "the list is full"),
         (lambda: ops.StackPushV2(handle=ops.StackV2(max_size=0, elem_type=tf.int32), elem=1), "full"),
         (
             lambda: ops.OptionalGetValue(optional=ops.OptionalNone(), output_types=[tf.int32], output_shapes=[[]]),

@@ -159,6 +159,18 @@ def test_arrays_see_the_retrained_weights(folder):
     assert tf.load(folder)(x=X)["y"].tolist() == [[14, 26]]
 
 
+def test_export_has_the_retrained_weights(folder, tmp_path, session):
+    model = tf.load(folder)
+    session.run(descend(model(x=tf.constant(X))["y"]))
+    model.export(tmp_path / "tuned")
+    model.export(tmp_path / "total.pb", signature="total", frozen=True)
+    tuned = tf.load(tmp_path / "tuned")
+    assert (list(tuned.signatures), tuned(x=X)["y"].tolist()) == (["serving_default", "total"], [[12, 24]])
+    assert [(v.shape, v.trainable) for v in tuned.variables] == [([2, 2], True), ([2], False)]
+    assert len(tf.train.list_variables(tmp_path / "tuned")) == 2
+    assert tf.load(tmp_path / "total.pb")(the_x=X)["sum"] == 36
+
+
 def test_within_a_loop(folder, session):
     model = tf.load(folder)
     _, y = tf.while_loop(lambda i, _: i < 2, lambda i, x: (i + 1, model(x=x, scale=0.5)["y"]), [0, tf.constant(X)])

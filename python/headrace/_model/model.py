@@ -21,7 +21,7 @@ class Signatures(Mapping[str, Signature]):
 
     def __getitem__(self, name: str) -> Signature:
         if name not in self._all:
-            raise KeyError(f"The model has no signature {name!r}. It has {', '.join(map(repr, self._all))}")
+            raise KeyError(f"The model has no signature {name!r}. It has {', '.join(map(repr, self._all)) or 'none'}")
         return self._all[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -49,8 +49,7 @@ class Model:
         return self._signatures
 
     def __call__(self, /, *args: Any, **inputs: Any) -> dict[str, Any]:
-        name = next(iter(self._signatures)) if len(self._signatures) == 1 else DEFAULT_SERVING_SIGNATURE_DEF_KEY
-        return self._signatures[name](*args, **inputs)
+        return self._default()(*args, **inputs)
 
     @property
     def variables(self) -> list[Variable]:
@@ -60,6 +59,19 @@ class Model:
     @property
     def trainable_variables(self) -> list[Variable]:
         return [variable for variable in self.variables if variable.trainable]
+
+    def export(self, path: PathLike, *, signature: str | None = None, frozen: bool = False) -> None:
+        """Writes the model with its present weights, for inference: a SavedModel, or else a frozen graph.
+
+        Without a `signature`, a SavedModel has the default one and all others that write to no variable.
+        """
+        chosen = [self._signatures[signature]] if signature is not None else [self._default()] if frozen else []
+        self._loaded.catch_up()
+        self._loaded.native.export(os.fsencode(path), [each.name for each in chosen], frozen)
+
+    def _default(self) -> Signature:
+        names = list(self._signatures)
+        return self._signatures[names[0] if len(names) == 1 else DEFAULT_SERVING_SIGNATURE_DEF_KEY]
 
     def __repr__(self) -> str:
         return "\n  ".join(["<Model with the signatures", *map(repr, self._signatures.values())]) + ">"

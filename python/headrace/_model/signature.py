@@ -41,6 +41,10 @@ class Signature:
         self._defaults = {key: spec[4] for key, spec in inputs.items() if spec[4] is not None}
 
     @property
+    def name(self) -> str:
+        return self._name
+
+    @property
     def inputs(self) -> Mapping[str, Spec]:
         return self._inputs
 
