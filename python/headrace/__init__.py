@@ -31,7 +31,9 @@ from headrace import (
     random,
     raw_ops,
     saved_model,
+    sets,
     signal,
+    sparse,
     spectral,
     strings,
     summary,
@@ -61,6 +63,7 @@ from headrace._scopes import *
 from headrace._session import InteractiveSession, Session
 from headrace._shapes import Dimension, TensorShape, dimension_at_index, dimension_value
 from headrace._signal import *
+from headrace._sparse import *
 from headrace._sparse_tensor import *
 from headrace._tensor import IndexedSlices, Operation, Tensor
 from headrace._tensor_array import TensorArray

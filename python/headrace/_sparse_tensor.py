@@ -110,6 +110,9 @@ class SparseTensor:
         return f"SparseTensor(indices={self._indices}, values={self._values}, dense_shape={self._dense_shape})"
 
 
+SparseLike = SparseTensor | SparseTensorValue
+
+
 def as_sparse(value: object) -> SparseTensor:
     """The argument of a function that takes only sparse tensors."""
     if isinstance(value, SparseTensorValue):
@@ -120,7 +123,7 @@ def as_sparse(value: object) -> SparseTensor:
 
 
 def convert_to_tensor_or_sparse_tensor(value: Any, dtype: Any = None, name: str | None = None) -> Tensor | SparseTensor:
-    if not isinstance(value, SparseTensor | SparseTensorValue):
+    if not isinstance(value, SparseLike):
         return convert_to_tensor(value, dtype, name)
     sparse = as_sparse(value)
     if dtype is not None and sparse.dtype != _dtypes.as_dtype(dtype):

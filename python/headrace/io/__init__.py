@@ -14,6 +14,19 @@ from headrace._image.files import (
     extract_jpeg_shape,
     is_jpeg,
 )
+from headrace._sparse.parsing import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    SparseFeature,
+    VarLenFeature,
+    decode_csv,
+    parse_example,
+    parse_sequence_example,
+    parse_single_example,
+    parse_single_sequence_example,
+    parse_tensor,
+    serialize_tensor,
+)
 from headrace._text.encoding import decode_base64, decode_compressed, decode_raw, encode_base64, read_file, write_file
 from headrace.io import gfile
 
@@ -22,4 +35,9 @@ __all__ = [
     "encode_png", "extract_jpeg_shape", "gfile", "is_jpeg", "write_graph",
 ]  # fmt: skip
 __all__ += ["decode_base64", "decode_compressed", "decode_raw", "encode_base64", "read_file", "write_file"]
+__all__ += [
+    "FixedLenFeature", "FixedLenSequenceFeature", "SparseFeature", "VarLenFeature", "decode_csv", "parse_example",
+    "parse_sequence_example", "parse_single_example", "parse_single_sequence_example", "parse_tensor",
+    "serialize_tensor",
+]  # fmt: skip
 __getattr__ = _missing.explain(__name__)

@@ -84,6 +84,7 @@ from headrace._nn.transposed import (
     depthwise_conv2d_backprop_filter,
     depthwise_conv2d_backprop_input,
 )
+from headrace._sparse.embedding import embedding_lookup_sparse, safe_embedding_lookup_sparse
 from headrace._variables import _rnn_names
 from headrace._variables._rnn_names import *
 from headrace.nn import rnn_cell as rnn_cell
@@ -106,6 +107,7 @@ __all__ = [
     "uniform_candidate_sampler", "weighted_cross_entropy_with_logits", "weighted_moments", "with_space_to_batch",
     "xw_plus_b", "zero_fraction",
 ]  # fmt: skip
+__all__ += ["embedding_lookup_sparse", "safe_embedding_lookup_sparse"]
 __all__ += _rnn_names.__all__
 
 avg_pool2d = avg_pool
