@@ -18,7 +18,7 @@ def to_tensor(shape, values, default, expected, **partitions):
 
 
 def ragged_rows():
-    yield to_tensor(-1, VALUES, 9.0, [[1.0, 2.0], [9.0, 9.0], [3.0, 9.0]], row_splits=SPLITS)
+    yield to_tensor([-1, -1], VALUES, 9.0, [[1.0, 2.0], [9.0, 9.0], [3.0, 9.0]], row_splits=SPLITS)
     yield to_tensor([4, 1], VALUES, 9.0, [[1.0], [9.0], [3.0], [9.0]], first_dim_size=3, value_rowids=[0, 0, 2])
     yield to_tensor([-1, -1, -1], [b"a"], b"", [[[b""], [b"a"]]], row_splits=[0, 2], row_splits_=[0, 0, 1])
     item, fill = [[1.0, 2.0], [3.0, 4.0]], [[8.0], [9.0]]
