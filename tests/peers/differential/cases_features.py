@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tests.peers.differential import array, draws, exactly
+from tests.peers.differential import array, draws, exactly, known
 from tests.peers.differential.cases_sparse import some_shape, sparse
 
 _LISTS = {"float32": "float_list", "int64": "int64_list", "string": "bytes_list"}

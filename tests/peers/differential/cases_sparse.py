@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.peers.differential import array, draws
+from tests.peers.differential import array, draws, known
 
 
 def sparse(d, dtype, shape, low=None, high=None, shuffled=False):
