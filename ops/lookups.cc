@@ -25,7 +25,7 @@ class Input {
 // The kernel that calls `fn(run, table)` under the lock, which is shared if the table is const. The types of the keys
 // and the values are checked first, where they are given.
 template <class Access, class Function>
-absl::StatusOr<Kernel> OnTable(DType key, DType value, Function fn) {
+absl::StatusOr<Kernel> OnTable(DType key, DType value, const Function& fn) {
   return [=](RunContext& run) -> absl::Status {
     HR_ASSIGN_OR_RETURN(Access * table, ObjectInput<Table>(run, 0, "a table"));
     const Table::Type& type = table->type();

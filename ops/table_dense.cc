@@ -170,7 +170,7 @@ absl::StatusOr<std::shared_ptr<Table>> MakeDenseTable(Table::Type type, const De
     HR_REQUIRE(!Identical(options.empty_key, options.deleted_key), "the empty key and the deleted key must differ");
     HR_ASSIGN_OR_RETURN(own.deleted_key, options.deleted_key.Clone());
   }
-  const auto table = std::make_shared<DenseTable>(std::move(type), std::move(own));
+  auto table = std::make_shared<DenseTable>(std::move(type), std::move(own));
   HR_RETURN_IF_ERROR(table->Reset(options.buckets));
   return table;
 }

@@ -86,7 +86,7 @@ def ngrams():
     yield row(starts, ["", "a", "b c b|c"], [1, 2], 0)
     yield row(np.int32(starts), ["L|R", "L|a a|R", "L|b b|c c|R"], [2], -1)
     yield row(starts, ["", "L|a|R", "L|b|c|R"], [5], 1, short=True)
-    yield row(np.int64([0, 2, 1, 3]), Error("must rise from 0 to 3"), [1], 0)
+    yield row(np.int64([0, 2, 1, 3]), Error("must not descend"), [1], 0)
     yield row(starts, Error("cannot be 0 wide"), [0], 0)
     too_wide = row(starts, Error("too much memory", tf.errors.ResourceExhaustedError), [2**30], -1)
     too_wide.unlike_tf = "it would try"
@@ -171,7 +171,7 @@ def unicode():
     wrong = [[97, -1, 0xD800, 0xFFFE, 0xFDD0, 0x110000], [0, 6]]
     yield Row("UnicodeEncode", wrong, [b"a?????"], replacement_char=63, **to_utf8)
     yield Row("UnicodeEncode", wrong, Error("-1 is not the code point"), errors="strict", **to_utf8)
-    yield Row("UnicodeEncode", [[97], [0, 2]], Error("must rise from 0 to 1"), **to_utf8)
+    yield Row("UnicodeEncode", [[97], [0, 2]], Error("end at 2, but divide 1"), **to_utf8)
 
 
 def rows():

@@ -21,8 +21,10 @@ TEST(ConfinedSession, ReadsOnlyInsideItsFolderAndWritesNothing) {
                                {{"key_index", int64_t{-2}}, {"value_index", int64_t{-1}}});
   Session session(g, {.confine_to = folder});
   const auto outcome = [&](const Node* node, const std::string& file) {
-    const Values fetches = node == read ? Values{read->output()} : Values();
-    return session.Run({{path, Tensor::Scalar(file)}}, fetches, {node}).status().code();
+    const Tensor fed = Tensor::Scalar(file);
+    return (node == read ? session.Run({{path, fed}}, {read->output()}) : session.Run({{path, fed}}, {}, {node}))
+        .status()
+        .code();
   };
   for (const Node* node : {read, fill}) {
     EXPECT_EQ(outcome(node, folder + "/../words"), absl::StatusCode::kPermissionDenied);
