@@ -53,8 +53,13 @@ struct Roles {
   std::array<bool, 2> contracted_first = {};  // following the operand's own order often saves a copy
 };
 
-// Reads an input whose axes are labelled `from`, in the order `to`. A label that `from` repeats takes a diagonal.
-Kernel Rearrangement(PrepareContext& c, int input, const Shape& shape, const std::string& from, const std::string& to) {
+struct Walk {
+  Ints sizes;
+  Ints steps;
+};
+
+// Goes over a tensor whose axes are labelled `from`, in the order `to`. A label that `from` repeats takes a diagonal.
+Walk WalkOver(const Shape& shape, const std::string& from, const std::string& to) {
   const Ints strides = Strides(shape);
   const int unnamed = shape.rank() - static_cast<int>(from.size()) + 1;
   Ints sizes, steps;
@@ -72,7 +77,7 @@ Kernel Rearrangement(PrepareContext& c, int input, const Shape& shape, const std
       }
     }
   }
-  return cpu::Copies(c).Gather(input, 0, sizes, {steps}).Finish();
+  return {sizes, steps};
 }
 
 Op Stage(std::string_view name, std::string_view signature) {
@@ -95,7 +100,8 @@ const RegisteredOp kOperand = Stage("_EinsumOperand", "inputs: N * T -> output: 
                                     const int i = static_cast<int>(c.attr<int64_t>("operand"));
                                     const std::string order =
                                         kEllipsis + absl::StrJoin(Roles(equation).OperandAxes(i), "");
-                                    return Rearrangement(c, i, c.input(i), equation.inputs[i], order);
+                                    const Walk walk = WalkOver(c.input(i), equation.inputs[i], order);
+                                    return cpu::Copies(c).Gather(i, 0, walk.sizes, {walk.steps}).Finish();
                                   });
 
 absl::StatusOr<Shape> ResultShape(ShapeContext& c) {
@@ -108,7 +114,16 @@ const RegisteredOp kResult =
       const Equation equation = EquationOf(c.node());
       const Roles roles(equation);
       const std::string order = kEllipsis + roles.batch + roles.free[0] + roles.free[1];
-      return Rearrangement(c, 0, SizesOf(c).value().Spell(order), order, equation.output);
+      const Shape product = SizesOf(c).value().Spell(order);
+      cpu::Copies copies(c);
+      if (product.rank() == c.output().rank()) {
+        const Walk walk = WalkOver(product, order, equation.output);
+        return copies.Gather(0, 0, walk.sizes, {walk.steps}).Finish();
+      }
+      // The output repeats a label, and is 0 off that diagonal.
+      copies.Gather(cpu::Copies::kZero, 0, {c.output().num_elements()}, {{0}});
+      const Walk walk = WalkOver(c.output(), equation.output, order);
+      return copies.Add(0, 0, walk.sizes, {Strides(product)}, {walk.steps}).Finish();
     });
 
 Values AsProduct(Rewrite& r) {

@@ -29,9 +29,8 @@ absl::StatusOr<Equation> Equation::Parse(std::string_view text) {
   HR_REQUIRE(equation.inputs.size() <= 2, "the equation '", text, "' must have one or two operands");
   HR_ASSIGN_OR_RETURN(equation.output, ParseTerm(sides[1]));
   for (const char label : Distinct(equation.output)) {
-    HR_REQUIRE(Holds(sides[0], label) && std::ranges::count(equation.output, label) == 1, "in '", text,
-               "', the label '", std::string(1, label),
-               "' must be among those of the operands, and only once in the output");
+    HR_REQUIRE(Holds(sides[0], label), "in '", text, "', the label '", std::string(1, label),
+               "' must be among those of the operands");
   }
   return equation;
 }

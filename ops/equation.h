@@ -15,7 +15,7 @@ namespace hr::ops {
 inline constexpr char kEllipsis = '.';
 
 struct Equation {
-  // It must have one or two operands, and an output whose labels are distinct and are found among theirs.
+  // It must have one or two operands, and an output whose labels are found among theirs.
   static absl::StatusOr<Equation> Parse(std::string_view text);
   std::string ToString() const;
 

@@ -3,17 +3,18 @@
 
 #include <cstdlib>
 
+#include "core/dispatch.h"
 #include "ops/calculus.h"
 #include "ops/common.h"
 
 namespace hr::ops {
 namespace {
 
-// The notation of the gradients, which serves any rank.
+// The notation of the gradients, which serves any rank. To transpose is also to conjugate.
 Value Times(Value a, Value b) { return AdjointProduct(a, b); }
 Value TransposedTimes(Value a, Value b) { return AdjointProduct(a, b, true, false); }
 Value TimesTransposed(Value a, Value b) { return AdjointProduct(a, b, false, true); }
-Value Transposed(Value a) { return Build("Einsum", {a}, {{"equation", std::string("...ij->...ji")}}); }
+Value Transposed(Value a) { return Conj(Build("Einsum", {a}, {{"equation", std::string("...ij->...ji")}})); }
 Value AsRow(Value vector) { return ExpandDims(vector, -2); }
 Value AsColumn(Value vector) { return ExpandDims(vector, -1); }
 Value Lower(Value a) { return Build("MatrixBandPart", {a, -1, 0}); }
@@ -31,7 +32,7 @@ std::pair<Value, Value> SplitColumns(Value a, Value place) {
 }
 
 Op OnMatrices(std::string_view name, std::string_view signature, Kernel (*kernel)(const NodeContext&)) {
-  return Op(name, signature).Type("T", kFloats).HalvesInFloat().Cpu(kernel);
+  return Op(name, signature).Type("T", kInexact).HalvesInFloat().Cpu(kernel);
 }
 
 absl::StatusOr<Shape> SquareShape(ShapeContext& c) {
@@ -74,11 +75,18 @@ Op Determinant(std::string_view name, std::string_view signature, Kernel (*kerne
       });
 }
 
+// A complex sign turns with the logarithm's imaginary part.
+Value LogDeterminantWeight(const GradContext& g) {
+  const DType dtype = g.output().dtype();
+  if (!kComplexes.contains(dtype)) return g.dy(1);
+  return Build("Complex", {RealPart(g.dy(1)), ImaginaryPart(g.dy(0) * Conj(g.output(0)))}, {{"Tout", dtype}});
+}
+
 const RegisteredOp kDeterminants[] = {
     Determinant("MatrixDeterminant", "input: T -> output: T", cpu::DeterminantKernel,
-                [](const GradContext& g) { return g.dy() * g.output(); }),
+                [](const GradContext& g) { return g.dy() * Conj(g.output()); }),
     Determinant("LogMatrixDeterminant", "input: T -> sign: T, log_abs_determinant: T", cpu::LogDeterminantKernel,
-                [](const GradContext& g) { return g.dy(1); }),
+                LogDeterminantWeight),
 };
 
 absl::StatusOr<Shape> SolutionShape(ShapeContext& c) {
@@ -112,11 +120,17 @@ const RegisteredOp kMatrixSolve = Solving("MatrixSolve", cpu::SolveKernel);
 const RegisteredOp kMatrixTriangularSolve =
     Solving("MatrixTriangularSolve", cpu::TriangularSolveKernel).Optional("lower", true);
 
+bool IsComplex(const GradContext& g) { return kComplexes.contains(g.input(0).dtype()); }
+
+// Each is defined only up to a phase.
+Grads RefuseComplexVectors() { return {Fault(absl::UnimplementedError("it is not defined for complex vectors"))}; }
+
 // Vectors of equal values have no gradient with respect to each other, and get 0.
 Value OverGaps(Value a, Value values) { return OrZero(a, AsRow(values) - AsColumn(values)); }
 
 Grads EigenGradient(const GradContext& g) {
   const bool has_vectors = g.attr<bool>("compute_v");
+  if (has_vectors && g.grad(1) && IsComplex(g)) return RefuseComplexVectors();
   const Value v = has_vectors ? g.output(1) : BuildAll("SelfAdjointEigV2", {g.input(0)})[1];
   Value middle = Build("MatrixDiag", {g.dy(0)});
   if (has_vectors && g.grad(1)) middle = middle + OverGaps(TransposedTimes(v, g.dy(1)), g.output(0));
@@ -181,8 +195,10 @@ Grads SvdGradient(const GradContext& g) {
   if (!has_vectors || (!g.grad(1) && !g.grad(2))) {
     const Values thin =
         has_vectors && !full ? Values{g.output(0), g.output(1), g.output(2)} : BuildAll("Svd", {g.input(0)});
-    return {TimesTransposed(thin[1] * AsRow(g.dy(0)), thin[2])};
+    const Value ds = IsComplex(g) ? 0.5 * (g.dy(0) + Conj(g.dy(0))) : g.dy(0);  // the values are real
+    return {TimesTransposed(thin[1] * AsRow(ds), thin[2])};
   }
+  if (IsComplex(g)) return RefuseComplexVectors();
   const Rectangles shape(g.input(0).shape());
   if (full && (!shape.least.known() || std::abs(shape.rows.size() - shape.columns.size()) > 1))
     return RefuseFullMatrices(g);
@@ -208,6 +224,7 @@ const RegisteredOp kSvd = OnMatrices("Svd", "input: T -> s: T, u: T, v: T", cpu:
 
 // Q is decided by the first columns, as many as R has rows. Any others only go into the rest of R.
 Grads QrGradient(const GradContext& g) {
+  if (IsComplex(g)) return RefuseComplexVectors();
   const Rectangles shape(g.input(0).shape());
   if (g.attr<bool>("full_matrices") && (!shape.least.known() || shape.rows.size() > shape.columns.size()))
     return RefuseFullMatrices(g);

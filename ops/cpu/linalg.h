@@ -1,5 +1,5 @@
-// Dense linear algebra on batches of float or double matrices, whose shapes have been checked. Each matrix is one task,
-// and is worked on in double.
+// Dense linear algebra on batches of real or complex matrices, whose shapes have been checked. Each matrix is one task,
+// and is worked on in double precision.
 #pragma once
 
 #include "graph/kernel.h"

@@ -95,7 +95,8 @@ class Function:
         }
         first = names[0]
         if row.symmetric:
-            first = b.op("AddV2", first, b.op("Einsum", first, equation="...ij->...ji"))
+            turned = b.op("Einsum", first, equation="...ij->...ji")
+            first = b.op("AddV2", first, b.op("Conj", turned) if row.inputs[0].dtype.kind == "c" else turned)
         b.op(row.op, first, *names[1:], name="it", **attrs)
         outputs = [f"it:{place}" for place, y in enumerate(row.expected) if inexact(y)]
         outputs = [b.op("Square", name) if place in row.any_sign else name for place, name in enumerate(outputs)]

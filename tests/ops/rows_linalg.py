@@ -36,7 +36,10 @@ def einsum_rows():
     for dtype in [np.complex64, np.int32, HALF]:
         a, b = rand(3, 2, dtype=dtype), rand(4, 3, dtype=dtype)
         yield Row("Einsum", [a, b], wide(a).T @ wide(b).T, sums=True, equation="ji,kj->ik")
-    a = rand(2, 3)
+    a, b = rand(2, 3), rand(3)
+    yield Row("Einsum", [b], np.diag(b), equation="i->ii")
+    yield Row("Einsum", [a, b], np.einsum("ij,j,ik->ijk", a, b, np.eye(2)), equation="ij,j->iji")
+    yield Row("Einsum", [a], np.einsum("bi,ij->ibj", a, np.eye(3)), equation="...i->i...i")
     for equation, operands, message in [
         ("ij,jk->ik", [a, a], "'j' has the sizes 3 and 2"),
         ("ij,ij->", [a, a.T], "'i' has the sizes 2 and 3"),
@@ -112,6 +115,24 @@ def square_rows():
     yield Row("MatrixSolve", [rand(2, 2), rand(3, 1)], Error("does not fit"))
 
 
+def complex_rows():
+    for dtype in [np.complex64, np.complex128]:
+        a, rhs = rand(2, 3, 3, dtype=dtype) + 4 * np.eye(3, dtype=dtype)[::-1], rand(2, 3, 2, dtype=dtype)
+        positive = (wide(a) @ adjoint(a) + np.eye(3)).astype(dtype)
+        yield Row("MatrixDeterminant", [a], np.linalg.det(wide(a)), sums=True)
+        yield Row("LogMatrixDeterminant", [a], tuple(np.linalg.slogdet(wide(a))), sums=True)
+        yield Row("Cholesky", [positive], np.linalg.cholesky(wide(positive)), sums=True, symmetric=True)
+        yield Row("MatrixInverse", [a], np.linalg.inv(adjoint(a)), sums=True, adjoint=True)
+        yield Row("MatrixSolve", [a, rhs], np.linalg.solve(wide(a), rhs), sums=True)
+        expected = np.linalg.solve(adjoint(np.tril(positive)), rhs)
+        yield Row("MatrixTriangularSolve", [positive, rhs], expected, sums=True, adjoint=True)
+        once = {"sums": True, "gradient_order": 1, "gradient_needs_sizes": "the second order needs the vectors'"}
+        yield Row("SelfAdjointEigV2", [positive], np.linalg.eigvalsh(wide(positive)), compute_v=False, **once)
+        yield Row("Svd", [rhs], np.linalg.svd(wide(rhs), compute_uv=False), compute_uv=False, **once)
+        factors = tuple(np.linalg.qr(wide(rhs)))
+        yield Row("Qr", [rhs], factors, sums=True, any_sign=[0, 1], no_gradient_check="it is not defined")
+
+
 def rectangle_rows():
     for shape, dtype in [
         ((3, 3), np.float32),
@@ -140,5 +161,5 @@ def rectangle_rows():
 
 
 def rows():
-    for family in [einsum_rows, product_rows, square_rows, rectangle_rows]:
+    for family in [einsum_rows, product_rows, square_rows, complex_rows, rectangle_rows]:
         yield from family()
