@@ -121,7 +121,7 @@ const RegisteredOp kSlopes[] = {
       return Select((x > 0) & (x < 6), dy, 0);
     }),
     Slope("EluGrad", "outputs", kFloats, ExponentialBelowZero).Pointwise([](Expr dy, Expr y) {
-      return dy * (Min(y, 0) + 1);
+      return dy * Select(y < 0, y + 1, 1);
     }),
     Slope("SeluGrad", "outputs", kFloats, ExponentialBelowZero).Pointwise([](Expr dy, Expr y) {
       return dy * Select(y < 0, y + kSeluScale * kSeluAlpha, kSeluScale);

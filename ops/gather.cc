@@ -10,6 +10,9 @@
 namespace hr::ops {
 namespace {
 
+constexpr DTypeSet kPickTypes = kIndexTypes | DTypeSet{kInt16};
+using PickTypes = Joined<IndexTypes, internal::TypeList<int16_t>>;
+
 // Fills the output's `count` slices, each from the slice of `from` that `source` numbers.
 template <class Source>
 void CopySlices(RunContext& run, DType dtype, const void* from, int64_t count, int64_t length, Source source) {
@@ -46,7 +49,7 @@ absl::StatusOr<Kernel> PrepareGather(PrepareContext& c) {
   const AroundAxis params(c.input(0), KnownAxis(c, 2, c.input(0).rank()));
   const int64_t batches = c.input(1).Sub(0, BatchAxes(c).value()).num_elements();
   const int64_t picks = c.input(1).num_elements() / batches, per_batch = params.outer / batches;
-  return Dispatch<IndexTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
+  return Dispatch<PickTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
     return [=, dtype = c.output_type()](RunContext& run) {
       const Index* indices = run.input<Index>(1);
       HR_RETURN_IF_ERROR(CheckIndices(indices, batches * picks, {params.length}));
@@ -60,27 +63,38 @@ absl::StatusOr<Kernel> PrepareGather(PrepareContext& c) {
   });
 }
 
+// The indices, in a type that the ops of a gradient take.
+Value PicksOf(const GradContext& g) { return g.input(1).dtype() == kInt16 ? Cast(g.input(1), kInt32) : g.input(1); }
+
 Grads RowsGradient(const GradContext& g) {
-  const Value shape = ShapeOf(g.input(0)), indices = g.input(1);
+  const Value shape = ShapeOf(g.input(0)), indices = PicksOf(g);
   if (indices.shape().rank() == 1) return {Grad(g.dy(), indices, shape)};
   return {Grad(Reshape(g.dy(), Concat({Stack({Product(ShapeOf(indices))}), From(shape, 1)}, 0)), Flat(indices), shape)};
 }
 
+// How many batch axes a node has, as an operand for its gradient or its lowering.
+Operand BatchAxesOf(const Node& node) {
+  const int64_t given = node.attr<int64_t>("batch_dims");
+  return given < 0 ? Operand(RankOf(node.inputs()[1]) + given) : Operand(given);
+}
+
 // Sees the params as [batches, outer, length, inner], and sums over the picks of all batches at once.
-Grads GatherGradient(const GradContext& g) {
-  const Value params = g.input(0), indices = g.input(1), axis = AxisOf(params, g.input(2));
-  if (StaticInts(axis) == Ints{0}) return RowsGradient(g);
-  const int64_t given = g.attr<int64_t>("batch_dims");
-  const Operand batch_axes = given < 0 ? Operand(RankOf(indices) + given) : Operand(given);
-  const Value shape = ShapeOf(params), length = Gather(shape, axis);
+Value SumOfPicks(const GradContext& g, Value axis) {
+  const Value shape = ShapeOf(g.input(0)), indices = PicksOf(g), length = Gather(shape, axis);
+  const Operand batch_axes = BatchAxesOf(g.node());
   const Value batches = Product(Stretch(shape, 0, batch_axes)), outer = Product(Stretch(shape, batch_axes, axis));
-  const Value inner = Product(Stretch(shape, axis + 1, RankOf(params)));
+  const Value inner = Product(Stretch(shape, axis + 1, Build("Size", {shape})));
   const Value picks = Product(Stretch(ShapeOf(indices), batch_axes, RankOf(indices)));
   const Value starts = ExpandDims(Cast(Iota(batches) * length, indices.dtype()), 1);
   const Value segments = Reshape(indices, Stack({batches, picks})) + starts;
   const Value picked = Transpose(Reshape(g.dy(), Stack({batches, outer, picks, inner})), {0, 2, 1, 3});
   const Value sums = Build("UnsortedSegmentSum", {picked, segments, batches * length});
-  return {Reshape(Transpose(Reshape(sums, Stack({batches, length, outer, inner})), {0, 2, 1, 3}), shape)};
+  return Reshape(Transpose(Reshape(sums, Stack({batches, length, outer, inner})), {0, 2, 1, 3}), shape);
+}
+
+Grads GatherGradient(const GradContext& g) {
+  const Value axis = AxisOf(g.input(0), g.input(2));
+  return StaticInts(axis) == Ints{0} ? RowsGradient(g) : Grads{SumOfPicks(g, axis)};
 }
 
 bool AlongFirstAxis(const Node& node) {
@@ -89,7 +103,7 @@ bool AlongFirstAxis(const Node& node) {
 }
 
 const RegisteredOp kGatherV2 = Op("GatherV2", "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams")
-                                   .Type("Tindices", kIndexTypes)
+                                   .Type("Tindices", kPickTypes)
                                    .Type("Taxis", kIndexTypes)
                                    .Optional("batch_dims", int64_t{0})
                                    .DecidedBy({"axis"})
@@ -126,7 +140,7 @@ absl::StatusOr<Shape> GatherNdShape(ShapeContext& c) {
 absl::StatusOr<Kernel> PrepareGatherNd(PrepareContext& c) {
   const int depth = c.input(1)[-1];
   const int64_t count = c.input(1).Sub(0, -1).num_elements(), length = c.input(0).Sub(depth).num_elements();
-  return Dispatch<IndexTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
+  return Dispatch<PickTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
     return [=, dtype = c.output_type(), limits = c.input(0).Sub(0, depth)](RunContext& run) {
       const Index* indices = run.input<Index>(1);
       HR_RETURN_IF_ERROR(CheckIndices(indices, count, limits));
@@ -137,7 +151,7 @@ absl::StatusOr<Kernel> PrepareGatherNd(PrepareContext& c) {
 }
 
 Grads GatherNdGradient(const GradContext& g) {
-  const Value indices = g.input(1), shape = ShapeOf(g.input(0));
+  const Value indices = PicksOf(g), shape = ShapeOf(g.input(0));
   if (indices.shape().rank() == 2 && indices.shape()[1] == 1) return {Grad(g.dy(), Flat(indices), shape)};
   // A vector is one index here, but a list of them to ScatterNd.
   const auto listed = [&](Value x) { return indices.shape().rank() > 1 ? x : ExpandDims(x, 0); };
@@ -146,7 +160,7 @@ Grads GatherNdGradient(const GradContext& g) {
 
 const RegisteredOp kGatherNd = Op("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams")
                                    .With(TakesQuantized)
-                                   .Type("Tindices", kIndexTypes)
+                                   .Type("Tindices", kPickTypes)
                                    .ShapeRule(GatherNdShape)
                                    .Cpu(PrepareGatherNd)
                                    .Gradient(GatherNdGradient);
@@ -156,9 +170,28 @@ absl::StatusOr<Shape> ResourceGatherShape(ShapeContext& c) {
   const auto& declared = variable->attr<Shape>("shape");
   HR_REQUIRE(declared.rank() != 0 && variable->attr<DType>("dtype") == c.output_type(), "variable '", variable->name(),
              "' is ", variable->attr<DType>("dtype"), declared, ", and has no rows of ", c.output_type());
-  HR_REQUIRE(c.attr<int64_t>("batch_dims") == 0,
-             "attr 'batch_dims' must be 0: read the variable, and gather from that");
-  return Shape(c.input(1)).Append(declared.Sub(1));
+  if (c.attr<int64_t>("batch_dims") == 0) return Shape(c.input(1)).Append(declared.Sub(1));
+  if (!c.input(1).has_rank()) return Shape::Unknown();
+  HR_ASSIGN_OR_RETURN(const int batch, BatchAxes(c));
+  HR_REQUIRE(!declared.has_rank() || batch < declared.rank(), "attr 'batch_dims' is ", batch, " for variable '",
+             variable->name(), "' of shape ", declared);
+  return Shape(c.input(1)).Append(declared.Sub(batch + 1));
+}
+
+// The kernel copies whole rows of a size that it knows.
+bool GathersFromValue(const Node& node) {
+  return node.attr<int64_t>("batch_dims") != 0 || !FindVariable(node.inputs()[0])->attr<Shape>("shape").Sub(1).known();
+}
+
+Values GatherFromValue(Rewrite& r) {
+  return {Build("GatherV2", {ReadVariable(r.input(0)), r.input(1), BatchAxesOf(r.node())},
+                AttrsNamed(r.node(), {"batch_dims"}))};
+}
+
+Grads ResourceGatherGradient(const GradContext& g) {
+  if (g.attr<int64_t>("batch_dims") != 0) return {SumOfPicks(g, Build("Identity", {BatchAxesOf(g.node())}))};
+  const Value shape = ShapeOf(g.input(0)), indices = Reshape(g.input(1), {-1});
+  return {{Reshape(g.dy(), Concat({ShapeOf(indices), From(shape, 1)}, 0)), indices, shape}};
 }
 
 absl::StatusOr<Kernel> PrepareResourceGather(PrepareContext& c) {
@@ -182,22 +215,17 @@ absl::StatusOr<Kernel> PrepareResourceGather(PrepareContext& c) {
   });
 }
 
-const RegisteredOp kResourceGather =
-    Op("ResourceGather", "resource: resource, indices: Tindices -> output: dtype")
-        .With(TakesQuantized)
-        .Type("Tindices", kIndexTypes)
-        .Optional("batch_dims", int64_t{0})
-        .Optional("validate_indices", true)
-        .Stateful()
-        .With(HasNoEffect)
-        .ShapeRule(ResourceGatherShape)
-        .LowerIf([](const Node& node) { return !FindVariable(node.inputs()[0])->attr<Shape>("shape").Sub(1).known(); },
-                 [](Rewrite& r) { return Values{Gather(ReadVariable(r.input(0)), r.input(1))}; })
-        .Cpu(PrepareResourceGather)
-        .Gradient([](const GradContext& g) {
-          const Value shape = ShapeOf(g.input(0)), indices = Reshape(g.input(1), {-1});
-          return Grads{{Reshape(g.dy(), Concat({ShapeOf(indices), From(shape, 1)}, 0)), indices, shape}};
-        });
+const RegisteredOp kResourceGather = Op("ResourceGather", "resource: resource, indices: Tindices -> output: dtype")
+                                         .With(TakesQuantized)
+                                         .Type("Tindices", kIndexTypes)
+                                         .Optional("batch_dims", int64_t{0})
+                                         .Optional("validate_indices", true)
+                                         .Stateful()
+                                         .With(HasNoEffect)
+                                         .ShapeRule(ResourceGatherShape)
+                                         .LowerIf(GathersFromValue, GatherFromValue)
+                                         .Cpu(PrepareResourceGather)
+                                         .Gradient(ResourceGatherGradient);
 
 }  // namespace
 }  // namespace hr::ops

@@ -1,4 +1,5 @@
 // Pooling, and its gradients.
+#include <algorithm>
 #include <cmath>
 
 #include "ops/window.h"
@@ -36,6 +37,28 @@ absl::StatusOr<Windowed> SlidePool(const NodeContext& c, Form form, const Shape&
   return SlideWindow(c.node(), image, window, strides);
 }
 
+// A MaxPool may take the greatest of each few channels in place of pixels. This gives their number, or else 1.
+int64_t PooledChannels(const Node& node) {
+  if (node.op_name() != "MaxPool") return 1;
+  const Ints& sizes = node.attr<Ints>("ksize");
+  if (sizes.size() != 4 || sizes != node.attr<Ints>("strides") || std::ranges::count(sizes, 1) != 3) return 1;
+  return node.attr<std::string>("padding") == "EXPLICIT" ? 1 : std::max<int64_t>(Shape(sizes)[ChannelAxis(node)], 1);
+}
+
+absl::StatusOr<Shape> ChannelPoolShape(const Node& node, Shape image) {
+  const Dim channels = image.dim(ChannelAxis(node));
+  HR_REQUIRE(!channels.known() || channels.size() % PooledChannels(node) == 0, "a window of ", PooledChannels(node),
+             " channels does not divide the ", channels, " of the input");
+  return image.Set(ChannelAxis(node), channels / PooledChannels(node));
+}
+
+Values PoolChannels(Rewrite& r) {
+  const Value shape = ShapeOf(r.input(0));
+  const Value count = Cast(Constant(Tensor::Scalar(PooledChannels(r.node()))), kInt32);
+  const Value groups = Stack({At(shape, 0), At(shape, 1), At(shape, 2), At(shape, 3) / count, count});
+  return {Build("Max", {Reshape(r.input(0), groups), 4})};
+}
+
 // `inputs` leaves out those that give the window.
 Op PoolOp(const std::string& name, Form form, std::string_view inputs, DTypeSet types, Formatted formatted) {
   Op op(name, absl::StrCat(inputs, form == Form::kTensors ? ", ksize: int32, strides: int32" : "", " -> output: T"));
@@ -63,9 +86,11 @@ Op Pool(std::string_view pool, Form form, std::string_view input = "input: T") {
   return PoolOp(NameOf(pool, form), form, input, average ? kFloats : kReals, {.images = {0}})
       .ShapeRule([form](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, RankOf(form)));
+        if (PooledChannels(c.node()) > 1) return ChannelPoolShape(c.node(), image);
         HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c, form, image));
         return result.output;
       })
+      .LowerIf([](const Node& node) { return PooledChannels(node) > 1; }, PoolChannels)
       .Cpu([=](PrepareContext& c) {
         return cpu::PreparePool(c, SlidePool(c, form, c.input(0)).value().sliding, average);
       })
@@ -104,12 +129,19 @@ Value AtMaximaOfPadded(const GradContext& g) {
   return Build("MaxPoolGradGrad", {image, g.input(1), Build("Pad", {g.dy(), paddings})}, std::move(attrs));
 }
 
+Values RouteInDouble(Rewrite& r) {
+  Values inputs = r.node().inputs();
+  for (int i = 0; i < 3; ++i) inputs[i] = Cast(inputs[i], kDouble);
+  return {Cast(Build(r.node().op_name(), inputs, WindowAttrs(r.node())), r.node().output().dtype())};
+}
+
 // The "Grad" op takes each window's gradient to its maximum, and the "GradGrad" op fetches it from there. Each is the
 // gradient of the other. Both find the maxima anew, so they never read `orig_output`.
 Op MaxPoolRoute(Form form, cpu::PoolGradient kind, std::string_view type = "T") {
   const bool spreads = kind == cpu::PoolGradient::kMax;
   const std::string inputs = absl::StrCat("orig_input: ", type, ", orig_output: ", type, ", grad: T");
-  return PoolOp(NameOf("MaxPool", form, spreads ? "Grad" : "GradGrad"), form, inputs, kFloats, {.images = {0, 1, 2}})
+  return PoolOp(NameOf("MaxPool", form, spreads ? "Grad" : "GradGrad"), form, inputs, kReals, {.images = {0, 1, 2}})
+      .LowerIf([](const Node& node) { return kIntegers.contains(node.output().dtype()); }, RouteInDouble)
       .ShapeRule([=](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_REQUIRE(c.input_type(0) == c.input_type(2), "'orig_input' and 'grad' must have one type");
         HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, RankOf(form)));

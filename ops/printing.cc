@@ -2,8 +2,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <charconv>
 #include <cstdio>
+#include <limits>
 
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/io/disk.h"
@@ -12,6 +16,27 @@
 
 namespace hr::ops {
 namespace {
+
+// With few digits if those tell the number from its neighbours, and otherwise with enough for any.
+template <class T>
+std::string FloatText(T x) {
+  const std::string few = absl::StrFormat("%.*g", std::numeric_limits<T>::digits10, x);
+  T back = 0;
+  std::from_chars(few.data(), few.data() + few.size(), back);
+  return back == x ? few : absl::StrFormat("%.*g", std::numeric_limits<T>::max_digits10, x);
+}
+
+// A scalar, as TensorFlow spells it: a StringFormat's result may be hashed or looked up.
+std::string ElementText(const Tensor& scalar, bool quoted) {
+  const DType dtype = scalar.dtype();
+  if (dtype == kString) {
+    const std::string& text = *scalar.data<std::string>();
+    return quoted ? absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\"") : text;
+  }
+  if (dtype == kBool) return *scalar.data<bool>() ? "1" : "0";
+  if (dtype == kDouble) return FloatText(*scalar.data<double>());
+  return kFloats.contains(dtype) ? FloatText(*Convert(scalar, kFloat).value().data<float>()) : scalar.Preview();
+}
 
 // The inputs from `first` on, as text.
 class Shown {
@@ -28,20 +53,22 @@ class Shown {
     if (!flat) return Nested(tensor);
     const int64_t count = most_ < 0 ? tensor.num_elements() : std::min(most_, tensor.num_elements());
     std::string text = "[";
-    for (int64_t at = 0; at < count; ++at) absl::StrAppend(&text, at > 0 ? " " : "", Nested(tensor.View({}, at)));
+    for (int64_t at = 0; at < count; ++at)
+      absl::StrAppend(&text, at > 0 ? " " : "", ElementText(tensor.View({}, at), /*quoted=*/false));
     return text + (count < tensor.num_elements() ? "...]" : "]");
   }
 
  private:
-  std::string Nested(const Tensor& tensor) const {
-    if (tensor.shape().rank() == 0) return tensor.dtype() == kString ? *tensor.data<std::string>() : tensor.Preview();
+  std::string Nested(const Tensor& tensor, int depth = 0) const {
+    if (tensor.shape().rank() == 0) return ElementText(tensor, /*quoted=*/true);
     const int64_t length = tensor.shape()[0];
     const Shape row = tensor.shape().Sub(1);
+    const std::string gap = row.rank() == 0 ? " " : std::string(row.rank(), '\n') + std::string(depth + 1, ' ');
     std::string text = "[";
     for (int64_t at = 0; at < length; ++at) {
-      if (at > 0) text += row.rank() > 0 ? "\n " : " ";
+      if (at > 0) text += gap;
       const bool skips = most_ >= 0 && at == most_ && length - most_ > most_;
-      text += skips ? "..." : Nested(tensor.View(row, at * row.num_elements()));
+      text += skips ? "..." : Nested(tensor.View(row, at * row.num_elements()), depth + 1);
       if (skips) at = length - most_ - 1;
     }
     return text + "]";

@@ -69,6 +69,7 @@ const RegisteredOp kMultinomial = Op("Multinomial", "logits: T, num_samples: int
                                       .NoGradient();
 
 absl::StatusOr<Kernel> PrepareShuffle(PrepareContext& c) {
+  if (c.output().num_elements() == 0) return [](RunContext&) { return absl::OkStatus(); };
   const int64_t rows = c.output().rank() > 0 ? c.output()[0] : 1, length = c.output().num_elements() / rows;
   const int64_t scratch = c.Reserve(Dim(rows) * sizeof(int64_t));
   return [=, stream = RandomStream(c), dtype = c.output_type()](RunContext& run) {

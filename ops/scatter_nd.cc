@@ -1,6 +1,7 @@
 // Ops that write slices into a new tensor, at indices of several coordinates. The slices are applied in order.
 #include <algorithm>
 #include <functional>
+#include <string>
 
 #include "core/dispatch.h"
 #include "ops/common.h"
@@ -39,6 +40,11 @@ Apply Combining(DType dtype) {
   });
 }
 
+// The sum of bools is their disjunction, and that of strings their concatenation.
+Apply Adding(DType dtype) {
+  return Combining<std::plus<>, Joined<NumberAndBoolTypes, internal::TypeList<std::string>>>(dtype);
+}
+
 // Starts from input 0 if that is not the indices, and otherwise from zeros.
 Kernel PrepareScatter(PrepareContext& c, int indices_input, Apply apply) {
   const int depth = static_cast<int>(DepthOf(c.input(indices_input)).size());
@@ -73,7 +79,6 @@ Value Picked(const GradContext& g, int indices_input) { return Picked(g.dy(), g.
 
 const RegisteredOp kScatterNd =
     Op("ScatterNd", "indices: Tindices, updates: T, shape: Tindices -> output: T")
-        .Type("T", kNumbers)
         .Type("Tindices", kIndexTypes)
         .DecidedBy({"shape"})
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
@@ -81,7 +86,7 @@ const RegisteredOp kScatterNd =
           return ScatteredShape(c, whole, 0);
         })
         .HalvesInFloat()
-        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 0, Combining<std::plus<>>(c.output_type())); })
+        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 0, Adding(c.output_type())); })
         .Gradient([](const GradContext& g) { return Grads{{}, Picked(g, 0)}; });
 
 Op TensorScatter(std::string_view name) {
@@ -99,9 +104,8 @@ const RegisteredOp kTensorScatterUpdate =
 
 const RegisteredOp kTensorScatterAdd =
     TensorScatter("TensorScatterAdd")
-        .Type("T", kNumbers)
         .HalvesInFloat()
-        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 1, Combining<std::plus<>>(c.output_type())); })
+        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 1, Adding(c.output_type())); })
         .Gradient([](const GradContext& g) { return Grads{g.grad(), {}, Picked(g, 1)}; });
 
 const RegisteredOp kTensorScatterSub =
@@ -115,7 +119,9 @@ const RegisteredOp kTensorScatterSub =
 template <class Beats>
 struct Extreme {
   template <class T>
-  T operator()(T old, T given) const { return Beats()(given, old) || given != given ? given : old; }
+  T operator()(T old, T given) const {
+    return Beats()(given, old) || given != given ? given : old;
+  }
 };
 
 // All that equal the result share its gradient.

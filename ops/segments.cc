@@ -54,17 +54,35 @@ absl::StatusOr<Shape> RowShape(const Shape& data, const Shape& ids) {
   return data.Sub(ids.rank());
 }
 
+bool IsExtreme(Reduction reduction) { return reduction == Reduction::kMax || reduction == Reduction::kMin; }
+
 Op Segmented(std::string_view name, std::string_view more_inputs, Reduction reduction) {
   return Op(name, absl::StrCat("data: T, segment_ids: Tindices", more_inputs, " -> output: T"))
-      .Type("T", reduction == Reduction::kMax || reduction == Reduction::kMin ? kReals : kNumbers)
-      .Type("Tindices", kIndexTypes)
-      .HalvesInFloat();
+      .Type("T", IsExtreme(reduction) ? kReals : kNumbers)
+      .Type("Tindices", kIndexTypes | DTypeSet{kInt16})
+      .LowerIf([](const Node& node) { return node.inputs()[1].dtype() == kInt16; },
+               [](Rewrite& r) {
+                 Values inputs = r.node().inputs();
+                 inputs[1] = Cast(inputs[1], kInt32);
+                 return Values{Build(r.node().op_name(), inputs)};
+               });
+}
+
+// An empty segment holds the last finite number of its own type, where that of float would round to an infinity.
+Values ExtremeOfHalves(Rewrite& r) {
+  const DType dtype = r.input(0).dtype();
+  const double largest = dtype == kHalf ? 0x1.ffcp15 : 0x1.fep127;
+  const Value wide = Build(r.node().op_name(), {Cast(r.input(0), kFloat), r.input(1), r.input(2)});
+  return {Cast(r.node().op_name().ends_with("Max") ? Maximum(wide, -largest) : Minimum(wide, largest), dtype)};
 }
 
 Op Unsorted(std::string_view name, Reduction reduction) {
   return Segmented(name, ", num_segments: Tnumsegments", reduction)
       .Type("Tnumsegments", kIndexTypes, kInt32)
       .DecidedBy({"num_segments"})
+      .LowerIf([=](const Node& node) { return IsExtreme(reduction) && kHalves.contains(node.output().dtype()); },
+               ExtremeOfHalves)
+      .HalvesInFloat()
       .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_ASSIGN_OR_RETURN(const std::optional<int64_t> count, ScalarInput(c, 2));
         HR_REQUIRE(count.value_or(0) >= 0, "'num_segments' is negative: ", count.value_or(0));
@@ -76,6 +94,7 @@ Op Unsorted(std::string_view name, Reduction reduction) {
 
 Op Sorted(std::string_view name, Reduction reduction, bool mean = false) {
   return Segmented(name, "", reduction)
+      .HalvesInFloat()
       .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_ASSIGN_OR_RETURN(const Shape ids, c.WithRank(1, 1));
         HR_ASSIGN_OR_RETURN(const Shape row, RowShape(c.input(0), ids));

@@ -110,7 +110,7 @@ absl::Status SplitVShapes(ShapeContext& c) {
 
 const RegisteredOp kSplitV =
     Op("SplitV", "value: T, size_splits: Tlen, split_dim: int32 -> output: num_split * T")
-        .Type("Tlen", kIndexTypes, kInt64)
+        .Type("Tlen", kIndexTypes | DTypeSet{kInt8}, kInt64)
         .DecidedBy({"size_splits", "split_dim"})
         .With(Rearranges)
         .ShapesRule(SplitVShapes)

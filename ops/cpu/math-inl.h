@@ -42,7 +42,11 @@ struct Math {
   static HWY_INLINE V Log(V x) { return Mend(x, IsFiniteAbove(x, 0), hn::Log(D(), x), std::log); }
   static HWY_INLINE V Log1p(V x) { return Mend(x, IsFiniteAbove(x, -1), hn::Log1p(D(), x), std::log1p); }
   static HWY_INLINE V Sin(V x) { return Mend(x, hn::Le(hn::Abs(x), Of(kAngleLimit)), hn::Sin(D(), x), std::sin); }
-  static HWY_INLINE V Cos(V x) { return Mend(x, hn::Le(hn::Abs(x), Of(kAngleLimit)), hn::Cos(D(), x), std::cos); }
+  // Highway's is a unit short of 1 at 0, where windows and rotations rely on the exact value.
+  static HWY_INLINE V Cos(V x) {
+    const V y = hn::IfThenElse(hn::Lt(hn::Abs(x), Of(1e-8)), Of(1), hn::Cos(D(), x));
+    return Mend(x, hn::Le(hn::Abs(x), Of(kAngleLimit)), y, std::cos);
+  }
   static HWY_INLINE V Tanh(V x) { return KeepNan(x, hn::Tanh(D(), x)); }
 
   static HWY_INLINE V Sigmoid(V x) {

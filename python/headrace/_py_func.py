@@ -109,7 +109,10 @@ def print(
     marked = _nest.pack(inputs, (_Gap() if is_tensor(leaf) else leaf for leaf in _nest.flatten(inputs, [])))
     with name_scope(name, "PrintV2", tensors) as scope:
         template = sep.join(map(str, marked))
-        text = op("StringFormat", tensors, template=template, placeholder=repr(_Gap()), summarize=summarize)
+        if template == repr(_Gap()) and tensors[0].dtype == "string" and tensors[0].shape.ndims == 0:
+            text = tensors[0]  # a lone string is shown without quotes
+        else:
+            text = op("StringFormat", tensors, template=template, placeholder=repr(_Gap()), summarize=summarize)
         return node(
             "PrintV2", text, output_stream="stdout" if output_stream is sys.stdout else None, end=end, name=scope
         )

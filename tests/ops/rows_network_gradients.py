@@ -98,6 +98,10 @@ def pool_row(op, inputs, result, **attrs):
 
 
 def pooling_rows():
+    image, attrs = np.int8([1, 7, -3, 2]).reshape(1, 2, 2, 1), window_attrs("VALID", ksize=[2, 2], strides=[2, 2])
+    greatest = image.max(keepdims=True)
+    yield Row("MaxPoolGrad", [image, greatest, -greatest], np.where(image == 7, -image, 0), **attrs)
+    yield Row("MaxPoolGradGrad", [image, greatest, -image], -greatest, **attrs)
     for shape, window, strides, padding, dtype in [
         ([2, 4, 4, 3], [2, 2], [2, 2], "VALID", np.float32),
         ([1, 5, 4, 77], [3, 2], [2, 1], "SAME", np.float32),

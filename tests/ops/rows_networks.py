@@ -146,6 +146,13 @@ def pooling_rows():
     yield Row("MaxPool", [first(np.float32(square))], [[[[3.0]]]], unlike_tf=NO_NCHW, **attrs)
 
 
+def channel_pool_rows():
+    x, attrs = rand(2, 3, 1, 6), {"ksize": [1, 1, 1, 3], "strides": [1, 1, 1, 3], "padding": "VALID"}
+    y = x.reshape(2, 3, 1, 2, 3).max(-1)
+    yield Row("MaxPool", [x], y, no_gradient_check="TensorFlow has none either", **attrs)
+    yield Row("MaxPool", [x[..., :4]], Error("does not divide|cannot reshape"), **attrs)
+
+
 def normalization_rows():
     x, scale, offset, mean, variance = rand(2, 3, 4, 5), rand(5), rand(5), rand(5), np.abs(rand(5))
     inputs, epsilon = [scale, offset, mean, variance], float(np.float32(0.001))
@@ -193,5 +200,5 @@ def resize_rows():
 
 
 def rows():
-    for family in [product_rows, convolution_rows, pooling_rows, normalization_rows, resize_rows]:
+    for family in [product_rows, convolution_rows, pooling_rows, channel_pool_rows, normalization_rows, resize_rows]:
         yield from family()

@@ -79,10 +79,14 @@ def gather_rows():
     yield Row("GatherV2", [x, 1, 1], x[:, 1])
     yield Row("GatherV2", [x, np.int32([]), 2], x[:, :, :0])
     yield Row("GatherNd", [x, [[1], [1], [0]]], x[[1, 1, 0]])
+    yield Row("GatherV2", [x, np.int16([3, 0]), 2], x[:, :, [3, 0]])
+    yield Row("GatherNd", [x, np.int16([[1, 2], [0, 1]])], x[[1, 0], [2, 1]])
     yield Row("GatherNd", [x, [1, 2]], x[1, 2], gradient_order=3)
 
 
 def scatter_rows():
+    yield Row("ScatterNd", [[[2], [0], [2]], [True, True, False], [4]], np.array([True, False, True, False]))
+    yield Row("ScatterNd", [[[1], [1]], [b"a", b"b"], [2]], np.array([b"", b"ab"], object))
     for dtype in [np.float32, HALF, np.complex128, np.int32]:
         x, updates, places = rand(3, 4, 2, dtype=dtype), rand(3, 2, dtype=dtype), ([2, 0, 2], [1, 3, 1])
         indices = np.int32(places).T.copy()

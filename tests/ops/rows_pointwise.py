@@ -205,6 +205,8 @@ def logic_rows():
 
 
 def other_rows():
+    yield Row("Cos", [np.float64([0, -1e-9])], [1.0, 1.0], exact=True)
+    yield Row("EluGrad", [[2.0, 2.0], [NAN, -0.5]], [2.0, 1.0])
     x = np.float64([0, 1, 2.75, 100.5, 127])
     types = [*INTEGERS, HALF, BFLOAT, np.float32, np.float64, np.complex64, np.complex128, bool]
     for source in types:

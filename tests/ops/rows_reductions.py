@@ -71,6 +71,11 @@ def zero_rows():
 
 
 def segment_rows():
+    for dtype, largest in [(HALF, 65504.0), (BFLOAT, float.fromhex("1.fep127"))]:
+        x, empty = np.array([1, 2], dtype), {"no_gradient_check": "the empty segment drowns the differences"}
+        yield Row("UnsortedSegmentMax", [x, [0, 0], 2], [2.0, -largest], exact=True, **empty)
+        yield Row("UnsortedSegmentMin", [x, [0, 0], 2], [1.0, largest], exact=True, **empty)
+    yield Row("UnsortedSegmentSum", [[1.0, 2.0, 4.0], np.int16([1, -1, 1]), 2], [0.0, 5.0])
     ids, ordered = np.int32([[3, -1, 0], [0, 3, 3]]), np.int64([0, 0, 2, 3, 3, 3])
     for name, function in REDUCTIONS.items():
         for x in [rand(6), rand(6, 2, 3, dtype=np.float64), rand(6, 2, dtype=np.int32), rand(6, 0)]:

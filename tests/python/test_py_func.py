@@ -48,6 +48,12 @@ def test_a_shape_that_was_set_is_checked_for_its_rank(session):
         session.run(y @ y)
 
 
+def test_tensors_are_formatted_as_in_tensorflow(session):
+    tensors = [tf.constant([b"a\n"]), tf.constant([True]), tf.constant(1 / 3), tf.zeros([2, 1, 1], tf.int32)]
+    text = tf.raw_ops.StringFormat(inputs=tensors, template="%s %s %s %s")
+    assert session.run(text) == b'["a\\n"] [1] 0.333333343 [[[0]]\n\n [[0]]]'
+
+
 def test_printing(session, capfd):
     x = tf.constant(np.arange(8).reshape(2, 4))
     shown = tf.Print(x, [x, "word"], "x is ", first_n=1)

@@ -91,6 +91,10 @@ def test_shuffle_gives_every_order_alike(seeded):
     assert_frequencies(numbers, [1 / 6] * 6)
 
 
+def test_shuffle_of_no_rows(seeded):
+    assert seeded.run(tf.random_shuffle(np.zeros([0, 3]))).shape == (0, 3)
+
+
 def test_random_crop(seeded):
     x = tf.placeholder(tf.int32, [None])
     crop = tf.random_crop(x, [2])
