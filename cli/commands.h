@@ -37,6 +37,7 @@ struct ExportArguments {
 
 absl::Status Export(const ExportArguments& arguments);
 
-absl::Status ListOps();
+// With `markdown`, it prints docs/ops.md.
+absl::Status ListOps(bool markdown);
 
 }  // namespace hr::cli

@@ -13,7 +13,8 @@ namespace {
 // CLI11 would split a value in brackets into a list, so each occurrence is taken whole.
 void AddRepeated(CLI::App* command, const std::string& flag, const std::string& value, std::vector<std::string>& values,
                  const std::string& help) {
-  command->add_option_function<std::string>(flag, [&](const std::string& item) { values.push_back(item); }, help)
+  command->add_option_function<std::string>(
+             flag, [&](const std::string& item) { values.push_back(item); }, help)
       ->trigger_on_parse()
       ->type_name(value);
 }
@@ -32,8 +33,9 @@ void AddModel(CLI::App* command, ModelArguments& model, const std::string& signa
 CLI::App* AddRun(CLI::App& app, RunArguments& run) {
   CLI::App* command = app.add_subcommand("run", "Compute a model's outputs, and print them");
   AddModel(command, run.model, "The signature to call; the default is serving_default, or the only one");
-  AddRepeated(command, "--feed", "NAME=VALUE", run.feeds,
-              "An input's value: a literal such as [[1,2]], a .npy, JPEG or PNG file, or @FILE for its bytes. Repeatable");
+  AddRepeated(
+      command, "--feed", "NAME=VALUE", run.feeds,
+      "An input's value: a literal such as [[1,2]], a .npy, JPEG or PNG file, or @FILE for its bytes. Repeatable");
   AddRepeated(command, "--fetch", "NAME", run.fetches,
               "An output or a tensor to compute. Repeatable; the default is all the outputs");
   command->add_option("--out", run.out, "Also save the results, under the names given")->type_name("FILE.npz");
@@ -52,7 +54,8 @@ CLI::App* AddExport(CLI::App& app, ExportArguments& arguments) {
   command->add_option("OUT", arguments.out, "A SavedModel's folder, or a frozen graph if it ends in .pb or .pbtxt")
       ->required();
   AddRepeated(command, "--input", "NAME=TENSOR", arguments.inputs, "An input, and the name that it gets. Repeatable");
-  AddRepeated(command, "--output", "NAME=TENSOR", arguments.outputs, "An output, and the name that it gets. Repeatable");
+  AddRepeated(command, "--output", "NAME=TENSOR", arguments.outputs,
+              "An output, and the name that it gets. Repeatable");
   command->add_flag("--frozen", arguments.frozen, "Write a frozen graph, whatever OUT is called");
   return command;
 }
@@ -65,6 +68,8 @@ int Main(int argc, char** argv) {
   ExportArguments exported;
   CLI::App* export_command = AddExport(app, exported);
   CLI::App* ops_command = app.add_subcommand("ops", "List the ops that are supported");
+  bool markdown = false;
+  ops_command->add_flag("--markdown", markdown, "Print a table of their types, gradients and devices");
   std::vector<std::string> plugins;
   for (CLI::App* command : {run_command, export_command, ops_command}) {
     AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
@@ -80,7 +85,8 @@ int Main(int argc, char** argv) {
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   absl::Status status;
   for (const std::string& plugin : plugins) status.Update(LoadPlugin(plugin));
-  if (status.ok()) status = run_command->parsed() ? Run(run) : export_command->parsed() ? Export(exported) : ListOps();
+  if (status.ok())
+    status = run_command->parsed() ? Run(run) : export_command->parsed() ? Export(exported) : ListOps(markdown);
   if (!std::cout.flush()) status.Update(absl::DataLossError("Cannot write to standard output"));
   if (!status.ok()) std::cerr << "headrace: " << status.message() << "\n";
   if (absl::IsPermissionDenied(status) && absl::StrContains(status.message(), "is not trusted"))
