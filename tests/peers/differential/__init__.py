@@ -42,13 +42,16 @@ Where the two rightly differ, say why, as narrowly as you can. All the condition
     known("Where", "TensorFlow refuses scalars", theirs="Unhandled input dimensions: 0")  # a pattern in its error
     known("AvgPoolGrad", "TensorFlow does not check", ours="but 'grad' has shape")  # a pattern in ours
     known("Round", "TensorFlow gives zeros", when=lambda case: case["x"].dtype.kind == "i")  # an input or an attr
+
+conditions.py has the common values of `when`.
 """
 
 from tests.peers.differential.comparing import by_moments, by_shape, close, exactly
-from tests.peers.differential.drawing import COMPLEXES, FLOATS, INTEGERS, QUANTIZED, array
+from tests.peers.differential.conditions import has_empty, has_nan, not_finite, spoiled
+from tests.peers.differential.drawing import COMPLEXES, FLOATS, INTEGERS, ORDINARY, QUANTIZED, array
 from tests.peers.differential.registry import draws, known
 
 __all__ = [
-    "COMPLEXES", "FLOATS", "INTEGERS", "QUANTIZED", "array", "by_moments", "by_shape", "close", "draws", "exactly",
-    "known",
+    "COMPLEXES", "FLOATS", "INTEGERS", "ORDINARY", "QUANTIZED", "array", "by_moments", "by_shape", "close", "draws",
+    "exactly", "has_empty", "has_nan", "known", "not_finite", "spoiled",
 ]  # fmt: skip

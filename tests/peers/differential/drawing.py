@@ -131,6 +131,10 @@ class Draw(Values):
         dtypes = [dtype for dtype in self._writer.kernel_types(op or self.name, attr) if dtype in among]
         return "float32" if "float32" in dtypes and self.chance(0.2) else self.pick(dtypes)
 
+    def named(self, **values):
+        """Those of the values that the op under test takes as inputs, in its order: for a family of like ops."""
+        return [values[name] for name in self._writer.input_names(self.name)]
+
     def op(self, op, /, *inputs, **attrs):
         """Adds a node. Python's numbers take the type that the op wants there, or else int32 or float32."""
         node = self._writer.add(op, inputs, attrs)

@@ -55,7 +55,7 @@ def outcome(case):
                     session.run(target)
                 return [plain(result) for result in session.run([case.fetches, case.targets])[0]]
     except tf.errors.OpError as error:
-        return error.message
+        return error.message.rpartition("\nNode: ")[2]  # without the Python stack
     except ValueError as error:
         return str(error)
 

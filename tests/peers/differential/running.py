@@ -15,8 +15,9 @@ from tests.peers.differential.comparing import plain
 from tests.peers.differential.drawing import QUANTIZED, dtype_of
 from tests.peers.differential.registry import drawer_of, is_known
 
-# How the inputs are given. The last is on the plain path.
-WAYS = ["constant", "fed", "fed with unknown shapes", "plain"]
+# How the inputs are given. A program is compiled for the ranks of its feeds, so it takes a Reshape to hide those. The
+# last way is the plain path, with unknown shapes.
+WAYS = ["constant", "fed", "fed with unknown shapes", "fed with hidden ranks", "plain"]
 
 _NO_KERNEL = re.compile(r"No OpKernel was registered|No registered '\w+' OpKernel")
 _QUANTIZED_NUMBERS = dict(zip(QUANTIZED, [11, 12, 15, 16, 13], strict=True))
@@ -84,6 +85,10 @@ def outcome(case, way):
             fill_shape(attrs["value"].tensor.tensor_shape, x.shape)
         elif way == "constant":
             b.constant(x, name)
+        elif way == "fed with hidden ranks":
+            parts = {f"{name}/elements": x.ravel(), f"{name}/shape": np.int32(x.shape)}
+            feeds |= {b.placeholder(key, part.dtype, [None]): part for key, part in parts.items()}
+            b.op("Reshape", *parts, name=name)
         else:
             feeds[b.placeholder(name, x.dtype, x.shape if way == "fed" else None)] = x
     b.graph_def.MergeFromString(case.graph_def)

@@ -12,7 +12,8 @@ from tests.peers.differential.drawing import ORDINARY, QUANTIZED, array, dtype_o
 
 @functools.cache
 def _definition(op):
-    assert (definition := op_def_registry.get(op)) is not None, f"TensorFlow has no op {op}"
+    definition = op_def_registry.get(op)
+    assert definition is not None, f"TensorFlow has no op {op}"
     return definition
 
 
@@ -86,6 +87,10 @@ class Writer:
                 limits = [limit.allowed_values.list.type for limit in kernel.constraint if limit.name == attr]
                 dtypes.update([tf.as_dtype(number).name for number in limits[0]] if limits else everything)
         return [dtype for dtype in everything if dtype in (dtypes or everything) and dtype in (allowed or everything)]
+
+    @staticmethod
+    def input_names(op):
+        return [arg.name for arg in _definition(op).input_arg]
 
     def open_attrs(self, node):
         """The choices for each bool, choice and type that the node has not been given."""
