@@ -11,7 +11,7 @@ namespace hr::ops {
 namespace {
 
 template <class T>
-T AttrOr(const NodeContext& c, std::string_view name, T fallback) {
+T AttrOr(const NodeContext& c, std::string_view name, const T& fallback) {
   const T* given = std::get_if<T>(c.node().FindAttr(name));
   return given != nullptr ? *given : fallback;
 }

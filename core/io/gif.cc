@@ -123,7 +123,8 @@ absl::StatusOr<Shape> Measure(std::string_view bytes) {
 absl::StatusOr<Tensor> DecodeGif(std::string_view bytes, bool all_frames) {
   HR_ASSIGN_OR_RETURN(Shape shape, Measure(bytes));
   if (!all_frames) shape.Set(0, 1);
-  HR_RETURN_IF_ERROR(CheckImageSize(shape, std::ssize(bytes)));
+  // LZW reaches 2,730 pixels a byte, and a frame may cover only part of the canvas.
+  HR_RETURN_IF_ERROR(CheckImageSize(shape, bytes, 10'000));
   HR_ASSIGN_OR_RETURN(Tensor frames, Tensor::Allocate(kUint8, shape));
 
   Reader reader(bytes);

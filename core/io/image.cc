@@ -23,7 +23,7 @@ absl::StatusOr<Tensor> DecodeBmp(std::string_view bytes, int channels) {
   const int bits = FixedAt<int16_t>(bytes, 28), stored = bits / 8;
   HR_REQUIRE(stored == 1 || stored == 3 || stored == 4, "its pixels must have 8, 24 or 32 bits, but have ", bits);
   const Shape shape = {height, std::max<int64_t>(width, 0), channels == 0 ? stored : channels};
-  HR_RETURN_IF_ERROR(CheckImageSize(shape, std::ssize(bytes)));
+  HR_RETURN_IF_ERROR(CheckImageSize(shape, bytes, 1));
   const int64_t stride = RoundUp(width * stored, 4);
   HR_REQUIRE(start >= 0 && start + height * stride <= std::ssize(bytes), "its header calls for ",
              start + height * stride, " bytes, but the file has ", bytes.size());
@@ -108,16 +108,14 @@ absl::StatusOr<Tensor> DecodeImage(std::string_view bytes, const DecodeOptions& 
                                   : Scaled<uint16_t, float>(*image, 1.0 / 65535);
 }
 
-absl::Status CheckImageSize(const Shape& shape, int64_t file_size) {
+absl::Status CheckImageSize(const Shape& shape, std::string_view file, int64_t most_pixels_per_byte) {
   constexpr int64_t kMostPixels = int64_t{1} << 29;
-  // Deflating a blank image of one bit per pixel gives 8256, which the other formats do not reach.
-  constexpr int64_t kMostPixelsPerByte = 10'000;
   // Below this, a short file may still be decoded as far as it goes.
   constexpr int64_t kHarmlessPixels = int64_t{1} << 24;
   const int64_t pixels = shape.Sub(0, shape.rank() - 1).num_elements();
   HR_REQUIRE(pixels > 0 && pixels < kMostPixels, "an image of shape ", shape, " is empty or too large");
-  HR_REQUIRE(pixels <= kHarmlessPixels || pixels / kMostPixelsPerByte <= file_size, "its header claims the shape ",
-             shape, ", which ", file_size, " bytes cannot fill");
+  HR_REQUIRE(pixels <= kHarmlessPixels || pixels / most_pixels_per_byte <= std::ssize(file),
+             "its header claims the shape ", shape, ", which ", file.size(), " bytes cannot fill");
   return absl::OkStatus();
 }
 

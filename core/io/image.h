@@ -38,8 +38,8 @@ struct DecodeOptions {
 // A JPEG, PNG, GIF or BMP file as [height, width, channels].
 absl::StatusOr<Tensor> DecodeImage(std::string_view bytes, const DecodeOptions& options = {});
 
-// For the decoders: refuses an image that is empty, too large, or larger than a file of this size can honestly be.
-// The last axis holds the channels.
-absl::Status CheckImageSize(const Shape& shape, int64_t file_size);
+// For the decoders: refuses an image that is empty, too large, or larger than the file could hold at the best
+// compression that its format reaches. The last axis holds the channels.
+absl::Status CheckImageSize(const Shape& shape, std::string_view file, int64_t most_pixels_per_byte);
 
 }  // namespace hr

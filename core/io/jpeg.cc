@@ -180,7 +180,8 @@ absl::StatusOr<Tensor> DecodeJpeg(std::string_view bytes, const DecodeOptions& o
   HR_RETURN_IF_ERROR(jpeg.ReadHeader());
   const int channels = options.channels != 0 ? options.channels : std::min(jpeg.num_components, 3);
   HR_REQUIRE(channels == 1 || channels == 3, "it can be given 1 or 3 channels, but not ", channels);
-  HR_RETURN_IF_ERROR(CheckImageSize({jpeg.image_height, jpeg.image_width, channels}, std::ssize(bytes)));
+  // Huffman coding takes a bit or more for each block of 8 x 8.
+  HR_RETURN_IF_ERROR(CheckImageSize({jpeg.image_height, jpeg.image_width, channels}, bytes, 8 * 64));
 
   const bool has_inks = jpeg.jpeg_color_space == JCS_CMYK || jpeg.jpeg_color_space == JCS_YCCK;
   jpeg.out_color_space = channels == 1 ? JCS_GRAYSCALE : has_inks ? JCS_CMYK : JCS_RGB;

@@ -86,19 +86,21 @@ void AskFor(png_structp png, png_infop info, int channels, DType dtype) {
 absl::StatusOr<Tensor> DecodePng(std::string_view bytes, int channels, DType dtype) {
   Codec codec(Codec::kRead);
   std::string_view rest = bytes;
-  int passes = 1;
+  int passes = 1, pixel_bits = 1;
   HR_RETURN_IF_ERROR(codec.Try([&] {
     png_set_read_fn(codec.png, &rest, TakeBytes);
     // Text changes no pixel, and may inflate to gigabytes.
     png_set_keep_unknown_chunks(codec.png, PNG_HANDLE_CHUNK_NEVER, reinterpret_cast<png_const_bytep>("zTXt\0iTXt"), 2);
     png_read_info(codec.png, codec.info);
+    pixel_bits = png_get_bit_depth(codec.png, codec.info) * png_get_channels(codec.png, codec.info);
     AskFor(codec.png, codec.info, channels, dtype);
     passes = png_set_interlace_handling(codec.png);
     png_read_update_info(codec.png, codec.info);
   }));
   const int64_t height = png_get_image_height(codec.png, codec.info), stride = png_get_rowbytes(codec.png, codec.info);
   const Shape shape = {height, png_get_image_width(codec.png, codec.info), png_get_channels(codec.png, codec.info)};
-  HR_RETURN_IF_ERROR(CheckImageSize(shape, std::ssize(bytes)));
+  constexpr int64_t kBestDeflation = 1032;
+  HR_RETURN_IF_ERROR(CheckImageSize(shape, bytes, 8 * kBestDeflation / pixel_bits));
   HR_REQUIRE(channels == 0 || shape[2] == channels, "it cannot be given ", channels, " channels");
 
   HR_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(dtype, shape));

@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from tests.peers.programs_arrays import _data, _described, _fed, _outcome
+
+def _data(*shape, dtype=np.float32):
+    return np.random.default_rng(shape).uniform(0, 256 if dtype is np.uint8 else 1, shape).astype(dtype)
+
+
+def _described(tf, tensors):
+    flat = tf.nest.flatten(tensors)
+    return [f"{x.dtype.name} {x.shape.as_list() if x.shape else None}" for x in flat], tf.Session().run(flat)
+
+
+def _batch(tf, *shape):
+    return tf.placeholder_with_default(_data(*shape, dtype=np.float64), [None, *shape[1:]])
 
 
 def image_files(tf):
@@ -42,8 +53,7 @@ def sound(tf):
 
 
 def transforms(tf):
-    feeds, sg = {}, tf.signal
-    x = _fed(tf, feeds, _data(2, 3, 4, 7, dtype=np.float64))
+    sg, x = tf.signal, _batch(tf, 2, 3, 4, 7)
     z, made = tf.complex(x, x[:, ::-1]), []
     made += [f(z) for f in [tf.fft, tf.ifft, tf.fft2d, tf.spectral.ifft2d, sg.fft3d, sg.ifft3d]]
     for lengths in [[4], [10], [5, 6], [2, 6, 9]]:
@@ -53,8 +63,8 @@ def transforms(tf):
     made += [f(x, axes) for f in [sg.fftshift, sg.ifftshift] for axes in [None, -1, [1, 3]]]
     made += [f(x, kind, n) for f in [sg.dct, sg.idct] for kind in [1, 2, 3, 4] for n in [None, 4, 9]]
     made += [sg.dct(x, kind, norm="ortho") for kind in [2, 3, 4]]
-    made += tf.gradients([sg.rfft(x, [10]) * 1j, sg.irfft(z, [12]) ** 2], x)
-    return _described(tf, made, feeds)
+    made += tf.gradients([tf.imag(sg.rfft(x, [10])), sg.irfft(z, [12]) ** 2], x)
+    return _described(tf, made)
 
 
 def windows(tf):
@@ -81,17 +91,17 @@ def _framed(tf, x, length, step):
 
 
 def frames(tf):
-    feeds = {}
-    x = _fed(tf, feeds, _data(3, 41, dtype=np.float64))
+    x = _batch(tf, 3, 41)
     folded = tf.reshape(x[:, :36], [3, 6, 6])
     made = [*_framed(tf, x, 12, 5), tf.signal.inverse_mdct(folded), tf.signal.inverse_mdct(folded, None, "ortho")]
-    return _described(tf, made, feeds)
+    return _described(tf, made)
 
 
 def frames_of_unknown_sizes(tf):
-    feeds = {}
-    x, length, step = (_fed(tf, feeds, v, None) for v in [_data(3, 41, dtype=np.float64), np.int32(12), np.int32(5)])
-    return tf.Session().run(_framed(tf, x, length, step), feeds)
+    x, length, step = (
+        tf.placeholder_with_default(v, [None] * np.ndim(v)) for v in [_data(3, 41, dtype=np.float64), 12, 5]
+    )
+    return tf.Session().run(_framed(tf, x, length, step))
 
 
 def mistakes(tf):
@@ -103,4 +113,10 @@ def mistakes(tf):
         lambda: sg.linear_to_mel_weight_matrix(upper_edge_hertz=5000.0), lambda: sg.overlap_and_add(x[0], 1),
         lambda: tf.image.non_max_suppression(x, [1.0, 2.0], 1), lambda: tf.image.decode_png([b"", b""]),
     ]  # fmt: skip
-    return list(map(_outcome, attempts))
+    raised = {}
+    for place, attempt in enumerate(attempts):
+        try:
+            attempt()
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raised[place] = type(error).__name__
+    return raised

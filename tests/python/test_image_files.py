@@ -69,6 +69,12 @@ def test_a_short_file_cannot_claim_a_huge_image(session):
             session.run(tf.io.decode_image(file))
 
 
+@pytest.mark.parametrize("encode", [tf.io.encode_png, lambda x: tf.io.encode_jpeg(x, progressive=True)])
+def test_a_large_blank_image_fits_in_its_small_file(session, encode):
+    blank = tf.zeros([4100, 4100, 1], tf.uint8)
+    assert session.run(tf.shape(tf.io.decode_image(encode(blank)))).tolist() == [4100, 4100, 1]
+
+
 def damaged(file):
     yield from (file[:length] for length in range(0, len(file), 3))
     yield from (file[:length] + b"\xff" * 3 for length in range(0, len(file), 7))
@@ -83,7 +89,8 @@ def test_a_damaged_file_gives_pixels_or_an_error(session):
     files = session.run([tf.io.encode_jpeg(small), tf.io.encode_jpeg(small, progressive=True), tf.io.encode_png(small)])
     files += [jpeg(20, 20, [(2, 2), (1, 1), (1, 1), (1, 1)], lambda _: [9, 1, -2], 2), bmp(small[:2])]
     files += [gif(PALETTE, gif_frame(small[..., 0], interlaced=True), gif_frame(small[..., 1], 1, 2, transparent=0))]
-    decoders = [tf.io.decode_image(file), tf.io.decode_and_crop_jpeg(file, [9, 1, 8, 7], try_recover_truncated=True)]
+    decoders = [tf.io.decode_and_crop_jpeg(file, [17, 1, 1, 7], try_recover_truncated=on) for on in (False, True)]
+    decoders += [tf.io.decode_image(file), tf.io.decode_jpeg(file, try_recover_truncated=True)]
     outcomes = set()
     for contents, decoder in itertools.product(itertools.chain(*map(damaged, files)), decoders):
         try:

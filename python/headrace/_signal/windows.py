@@ -10,7 +10,7 @@ from headrace._arrays.indexing import where_v2
 from headrace._arrays.joining import concat
 from headrace._build import op
 from headrace._dtypes import as_dtype
-from headrace._math.pointwise import cos, exp, maximum, sin, sqrt
+from headrace._math.pointwise import cos, exp, maximum, minimum, sin, sqrt
 from headrace._math.reductions import reduce_mean
 from headrace._scopes import name_scope
 from headrace._signal.axes import as_double, as_length, places
@@ -28,7 +28,8 @@ def _raised_cosine(mean: float, periodic: TensorLike) -> Callable[[Any], Tensor]
     def formula(length: Any) -> Tensor:
         # As in TensorFlow, a window of odd length is symmetric either way.
         period = as_double(length - 1) + as_double(as_type(periodic, _dtypes.bool)) * as_double(1 - length % 2)
-        return where_v2(period > 0, mean - (1 - mean) * cos(2 * math.pi * places(length) / period), 1)
+        turns = minimum(places(length), period - places(length)) / period  # from the nearer end, so both are alike
+        return where_v2(period > 0, 2 * mean - 1 + 2 * (1 - mean) * sin(math.pi * turns) ** 2, 1)
 
     return formula
 

@@ -5,7 +5,10 @@ import struct
 import numpy as np
 
 from tests import media_files
-from tests.peers.differential import by_shape, close, draws, exactly
+from tests.peers.differential import by_shape, close, draws, exactly, known
+
+_DILATIONS = "Dilation2D Dilation2DBackpropInput Dilation2DBackpropFilter"
+_REAL_TRANSFORMS = "RFFT RFFT2D RFFT3D IRFFT IRFFT2D IRFFT3D"
 
 
 def _noise(d, *shape, limit=256):
@@ -169,7 +172,7 @@ def warp(d):
     return d.op(d.name, images, transforms, d.ints(2, 1, 9), *[d.float(0, 9)] * d.name.endswith("3"), **attrs)
 
 
-@draws("Dilation2D Dilation2DBackpropInput Dilation2DBackpropFilter")
+@draws(_DILATIONS)
 def dilate(d):
     dtype, taps, channels = d.dtype(), d.ints(2, 1, 3), d.size()
     images = d.tensor(dtype, [d.int(0, 2), *d.ints(2, 5, 9), channels], 0, 9)
@@ -206,7 +209,7 @@ def suppress_by_class(d):
     return d.op(d.name, boxes, scores, d.int(1, 6), d.int(1, 12), d.float(0, 1), d.pick([-np.inf, 0.5]))
 
 
-@draws(" ".join(kind + suffix for kind in ["FFT", "IFFT", "RFFT", "IRFFT"] for suffix in ["", "2D", "3D"]))
+@draws(f"FFT FFT2D FFT3D IFFT IFFT2D IFFT3D {_REAL_TRANSFORMS}")
 def fourier(d):
     axes = int(d.name[-2]) if d.name.endswith("D") else 1
     shape = [*d.shape(max_rank=1), d.int(1, 300)] if axes == 1 else d.shape(min_rank=axes, max_rank=4)
@@ -215,7 +218,7 @@ def fourier(d):
     if d.name.startswith("R"):
         return d.op(d.name, d.tensor(real, shape, -1, 1), lengths, Tcomplex=complex_)
     if d.name.startswith("IR"):
-        lengths[-1] = max(2 * lengths[-1] - d.int(1, 2), 0)
+        lengths[-1] = max(2 * lengths[-1] - d.int(1, 2), 1)
         return d.op(d.name, d.tensor(complex_, shape, -1, 1), lengths, Treal=real)
     return d.op(d.name, d.tensor(complex_, shape, -1, 1))
 
@@ -244,3 +247,39 @@ def mfcc(d):
     attrs = {"lower_frequency_limit": d.pick([0.0, 20.0, 300.0]), "upper_frequency_limit": d.pick([4000.0, 7600.0])}
     attrs |= {"filterbank_channel_count": filters, "dct_coefficient_count": d.int(1, filters)}
     return d.op(d.name, power, d.pick([8000, 16000, 44100]), **attrs)
+
+
+def _file(case):
+    return case["contents"].item()
+
+
+known(
+    "DecodeImage",
+    "TensorFlow crashes on a BMP file unless the type is uint8",
+    theirs="died",
+    when=lambda case: _file(case)[:2] == b"BM",
+)
+known(
+    "DecodeJpeg",
+    "TensorFlow can hang or crash on a truncated file",
+    theirs="died",
+    when=lambda case: case["try_recover_truncated"],
+)
+known(
+    "DecodeJpeg",
+    "libjpeg-turbo 2 and 3 smooth the unfinished blocks of a progressive file differently",
+    when=lambda case: case["try_recover_truncated"] and b"\xff\xc2" in _file(case) and _file(case)[-2:] != b"\xff\xd9",
+)
+known(_DILATIONS, "TensorFlow does not check the rates", ours="attr 'rates'")
+known(
+    "Dilation2DBackpropInput Dilation2DBackpropFilter",
+    "TensorFlow rounds each sum to the half type, which makes ties",
+    when=lambda case: case["input"].dtype.name.endswith("float16"),
+)
+known(
+    "NonMaxSuppressionV5",
+    "TensorFlow rounds each lowered score to float16, which makes ties",
+    when=lambda case: case["scores"].dtype == np.float16 and np.any(case["soft_nms_sigma"] > 0),
+)
+known("ScaleAndTranslateGrad", "TensorFlow does not check the batch and the channels", ours="cannot resize images")
+known(_REAL_TRANSFORMS, "TensorFlow aborts on a length of 0", theirs="died", when=lambda case: 0 in case["fft_length"])
