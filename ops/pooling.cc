@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/composite.h"
 #include "ops/window.h"
 
 namespace hr::ops {
@@ -171,13 +172,14 @@ Values LowerArgmax(Rewrite& r) {
   return {y, Cast(found, r.attr<DType>("Targmax"))};
 }
 
+void DeclareArgmax(Op& op) {
+  op.Type("T", kReals).Type("Targmax", kIndexTypes, kInt64).Optional("include_batch_in_index", false);
+  DeclareWindow(op.Required<Ints>("ksize"), /*spatial_axes=*/0);
+}
+
 const RegisteredOp kMaxPoolWithArgmax =
     Op("MaxPoolWithArgmax", "input: T -> output: T, argmax: Targmax")
-        .Type("T", kReals)
-        .Type("Targmax", kIndexTypes, kInt64)
-        .Required<Ints>("ksize")
-        .With([](Op& op) { DeclareWindow(op, /*spatial_axes=*/0); })
-        .Optional("include_batch_in_index", false)
+        .With(DeclareArgmax)
         .ShapesRule([](ShapeContext& c) -> absl::Status {
           HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, 4));
           HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c, Form::kImage, image));
@@ -188,6 +190,25 @@ const RegisteredOp kMaxPoolWithArgmax =
         .Gradient([](const GradContext& g) {
           return Grads{WithSameWindow(g, Form::kImage, "MaxPoolGrad", {g.input(0), g.output(), g.dy()})};
         });
+
+// The gradient of MaxPoolWithArgmax as TensorFlow writes it, which goes by the places that were found.
+const CompositeOp kMaxPoolGradWithArgmax(
+    Op("MaxPoolGradWithArgmax", "input: T, grad: T, argmax: Targmax -> output: T")
+        .With(DeclareArgmax)
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_ASSIGN_OR_RETURN(Shape image, c.WithRank(0, 4));
+          HR_ASSIGN_OR_RETURN(const Windowed result, SlidePool(c, Form::kImage, image));
+          for (const int i : {1, 2}) HR_RETURN_IF_ERROR(RequireResult(c, i, result.output));
+          return image;
+        }),
+    [](const Composition& c) {
+      const Value shape = Cast(ShapeOf(c.input(0)), kInt64), size = Build("Prod", {From(shape, 1), 0});
+      Value places = Cast(c.input(2), kInt64);
+      if (!c.attr<bool>("include_batch_in_index"))
+        places = places + Reshape(Build("Range", {0, At(shape, 0), 1}) * size, {-1, 1, 1, 1});
+      const Value count = Stack({At(shape, 0) * size});
+      return Values{Reshape(Build("ScatterNd", {ExpandDims(places, -1), c.input(1), count}), shape)};
+    });
 
 const RegisteredOp kPools[] = {
     Pool("AvgPool", Form::kImage, "value: T"),

@@ -2,33 +2,13 @@
 // of the error function. All are computed in double precision.
 #include <cmath>
 #include <numbers>
-#include <string_view>
 #include <unsupported/Eigen/SpecialFunctions>
-#include <utility>
 
-#include "core/dispatch.h"
 #include "ops/calculus.h"
-#include "ops/elementwise.h"
+#include "ops/special.h"
 
 namespace hr::ops {
 namespace {
-
-template <class... Doubles>
-Op Special(std::string_view name, std::string_view signature, double (*function)(Doubles...)) {
-  return Op(name, signature)
-      .Type("T", kFloats)
-      .ShapeRule(BroadcastInputs)
-      .HalvesInFloat()
-      .Cpu([function](PrepareContext& c) {
-        return Dispatch<FloatTypes>(c.output_type(), [&]<class T>() {
-          return BroadcastingKernel<sizeof...(Doubles)>(c, [function](RunContext& run, const auto& at, int64_t i) {
-            run.output<T>()[i] = [&]<size_t... kInputs>(std::index_sequence<kInputs...>) {
-              return static_cast<T>(function(run.input<T>(kInputs)[at.offset(kInputs)]...));
-            }(std::index_sequence_for<Doubles...>());
-          });
-        });
-      });
-}
 
 double LowerGamma(double a, double x) { return Eigen::numext::igamma(a, x); }
 double UpperGamma(double a, double x) { return Eigen::numext::igammac(a, x); }

@@ -7,6 +7,7 @@
 #include "core/dispatch.h"
 #include "ops/calculus.h"
 #include "ops/common.h"
+#include "ops/composite.h"
 
 namespace hr::ops {
 namespace {
@@ -228,6 +229,31 @@ const RegisteredOp kBincount = Op("Bincount", "arr: int32, size: int32, weights:
                                          c.output_type(), [&]<class T>() { return BincountKernel<T>(c); });
                                    })
                                    .Gradient(BincountGradient);
+
+absl::StatusOr<Shape> HistogramShape(ShapeContext& c) {
+  HR_RETURN_IF_ERROR(RequireShape(c, 1, {2}));
+  HR_RETURN_IF_ERROR(RequireScalars(c, 2));
+  HR_ASSIGN_OR_RETURN(const std::optional<int64_t> bins, ScalarInput(c, 2));
+  HR_REQUIRE(bins.value_or(1) > 0, "'nbins' must be positive, but is ", bins.value_or(1));
+  return Shape({bins.value_or(-1)});
+}
+
+// What lies beyond the range counts for the bin at that end.
+Values Histogram(const Composition& c) {
+  const Value low = At(c.input(1), 0), high = At(c.input(1), 1), bins = Cast(c.input(2), kDouble);
+  const Value values = c.Requiring(Equal(c.input(0), c.input(0)), c.input(0), "'values' must not hold NaN");
+  const Value span = c.Requiring(low < high, high - low, "'value_range' must rise");
+  const Value places = Minimum(Cast(Maximum(values, low) - low, kDouble) / (Cast(span, kDouble) / bins), bins - 1);
+  return {Build("Bincount", {Cast(places, kInt32), c.input(2), Ints()}, {{"T", c.output_type()}})};
+}
+
+const CompositeOp kHistogramFixedWidth(Op("HistogramFixedWidth",
+                                          "values: T, value_range: T, nbins: int32 -> out: dtype")
+                                           .Type("T", kReals)
+                                           .Type("dtype", kIndexTypes, kInt32)
+                                           .DecidedBy({"nbins"})
+                                           .ShapeRule(HistogramShape),
+                                       Histogram);
 
 }  // namespace
 }  // namespace hr::ops

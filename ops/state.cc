@@ -105,6 +105,8 @@ const Combining kCombinations[] = {
     Scattering("NdUpdate", kAllTypes, nullptr, Indexing::kCoordinates),
     Scattering("NdAdd", kNumbers, Plus, Indexing::kCoordinates),
     Scattering("NdSub", kNumbers, Minus, Indexing::kCoordinates),
+    Scattering("NdMin", kReals, Min, Indexing::kCoordinates),
+    Scattering("NdMax", kReals, Max, Indexing::kCoordinates),
 };
 
 const RegisteredOp kSetElements = Op("_SetElements", "ref: resource, indices: int64, updates: T ->")

@@ -102,6 +102,9 @@ def pooling_rows():
     greatest = image.max(keepdims=True)
     yield Row("MaxPoolGrad", [image, greatest, -greatest], np.where(image == 7, -image, 0), **attrs)
     yield Row("MaxPoolGradGrad", [image, greatest, -image], -greatest, **attrs)
+    images, dy, found = rand(2, 2, 2, 1), np.float32([5, 7]).reshape(2, 1, 1, 1), np.int64([3, 0]).reshape(2, 1, 1, 1)
+    spread = np.float32([0, 0, 0, 5, 7, 0, 0, 0]).reshape(images.shape)
+    yield Row("MaxPoolGradWithArgmax", [images, dy, found], spread, gradient_of=[1], **attrs)
     for shape, window, strides, padding, dtype in [
         ([2, 4, 4, 3], [2, 2], [2, 2], "VALID", np.float32),
         ([1, 5, 4, 77], [3, 2], [2, 1], "SAME", np.float32),

@@ -5,7 +5,7 @@ import statistics
 
 import numpy as np
 
-from tests.ops.table import INF, NAN, Error, Row
+from tests.ops.table import INF, NAN, Error, Row, wide
 
 # These are derivatives by `a`, and have none of their own. test_distributions.py checks them by differences.
 ELSEWHERE = {"IgammaGradA", "RandomGammaGrad"}
@@ -32,6 +32,15 @@ def rows():
         p = np.array([0.125, 0.25, 0.625, 0.875], dtype)
         yield Row("Ndtri", [p], np.array([statistics.NormalDist().inv_cdf(float(v)) for v in p]))
         yield Row("Erfinv", [np.array([math.erf(v) for v in [-1, 0.25, 0.5]], dtype)], np.array([-1, 0.25, 0.5]))
+
+        yield Row("Zeta", [dtype(2), np.array([1, 0.5], dtype)], np.pi**2 / np.array([6, 2]), gradient_of=[1])
+        x = np.array([-2, 0, 0.5, 9], dtype)
+        for order in [0, 1]:
+            series = sum(
+                (wide(x) / 2) ** (2 * k + order) / math.gamma(k + 1) / math.gamma(k + order + 1) for k in range(40)
+            )
+            yield Row(f"BesselI{order}", [x], series)
+            yield Row(f"BesselI{order}e", [x], series * np.exp(-np.abs(wide(x))))
 
     yield Row("Igamma", [[1.0, -1.0, 1.0, NAN], [0.0, 1.0, -1.0, 1.0]], [0, NAN, NAN, NAN])
     yield Row("Betainc", [[2.0, 2.0, 2.0, 0.0], 3.0, [0.0, 1.0, 1.5, 0.5]], [0, 1, NAN, NAN])

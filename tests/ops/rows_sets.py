@@ -67,5 +67,8 @@ def string_rows():
 
 
 def rows():
+    yield Row("HistogramFixedWidth", [[-1.0, 0.0, 1.5, 2.0, 5.0, 15.0], [0.0, 5.0], 5], [2, 1, 1, 0, 2])
+    yield Row("HistogramFixedWidth", [[float("nan")], [0.0, 5.0], 5], Error("must not hold NaN"))
+    yield Row("HistogramFixedWidth", [[1], [5, 5], 5], Error("must rise"))
     for family in [set_rows, lookup_rows, count_rows, string_rows]:
         yield from family()

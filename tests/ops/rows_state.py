@@ -8,7 +8,7 @@ def forms(*names):
 DENSE = ["Adadelta", "Adagrad", "CenteredRMSProp", "Momentum", "RMSProp"]
 LISTS = ["ConcatV2", "FromTensor", "Gather", "GetItem", "Length", "PopBack", "PushBack", "Reserve", "Resize"]
 LISTS += ["ElementShape", "ScatterIntoExistingList", "SetItem", "Split", "Stack"]
-SCATTERS = ["Update", "Add", "Sub", "Mul", "Div", "Min", "Max", "NdUpdate", "NdAdd", "NdSub"]
+SCATTERS = ["Update", "Add", "Sub", "Mul", "Div", "Min", "Max", "NdUpdate", "NdAdd", "NdSub", "NdMin", "NdMax"]
 
 ELSEWHERE = {
     *["Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather", "VariableShape"],

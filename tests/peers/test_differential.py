@@ -1,6 +1,7 @@
 """Compares every op with TensorFlow on drawn cases. See differential/__init__.py."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,17 +13,20 @@ SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("HEADRACE_DIFF_COUNT",
 
 
 @pytest.fixture(scope="module")
-def peer(tmp_path_factory):
+def answers(request, tmp_path_factory):
+    """A future for each op that was selected. TensorFlow works on the next ones while we run the cases of this one."""
     if (python := os.environ.get("HEADRACE_PEERS_PYTHON")) is None:
         pytest.skip("needs ./dev test --peers")
-    started = Peer(python, tmp_path_factory.mktemp("differential"))
-    yield started
-    started.close()
+    ops = [item.callspec.params["op"] for item in request.session.items if getattr(item, "function", None) is test_op]
+    peer, asker = Peer(python, tmp_path_factory.mktemp("differential")), ThreadPoolExecutor(1)
+    yield {op: asker.submit(peer.cases, op, SEEDS) for op in ops}
+    asker.shutdown(cancel_futures=True)
+    peer.close()
 
 
 @pytest.mark.parametrize("op", drawn_ops())
-def test_op(op, peer):
-    pairs = peer.cases(op, SEEDS)
+def test_op(op, answers):
+    pairs = answers.pop(op).result()
     if differences := [found for case, theirs in pairs if (found := difference(case, theirs))]:
         shortest = sorted(differences, key=len)[:5]
         pytest.fail("\n".join([f"{len(differences)} of {len(pairs)} cases differ", *shortest]), pytrace=False)

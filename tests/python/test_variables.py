@@ -42,6 +42,23 @@ def test_updates(use_resource):
 
 
 @both_kinds
+@pytest.mark.parametrize(("verb", "expected"), [("Min", [[1, 0], [3, 4]]), ("Max", [[1, 5], [9, 4]])])
+def test_extremes_are_scattered_by_coordinates(session, use_resource, verb, expected):
+    v = tf.Variable([[1, 2], [3, 4]], use_resource=use_resource)
+    initialize()
+    scatter = getattr(tf.raw_ops, "Resource" * use_resource + "ScatterNd" + verb)
+    session.run(scatter(ref=v, indices=[[0, 1], [1, 0], [0, 1]], updates=[5, 9, 0]))
+    assert_array_equal(v.eval(), expected)
+
+
+def test_a_variable_is_gathered_from_by_batch(session):
+    v = tf.Variable([[1.0, 2.0], [3.0, 4.0]], use_resource=True)
+    initialize()
+    picked = tf.raw_ops.ResourceGather(resource=v, indices=[[1, 1], [0, 1]], dtype=tf.float32, batch_dims=1)
+    assert_array_equal(session.run([picked, *tf.gradients(picked, v)]), [[[2, 2], [3, 4]], [[0, 2], [1, 1]]])
+
+
+@both_kinds
 def test_unordered_assignments_to_slices_all_count(session, use_resource):
     v = tf.Variable([0, 0, 0], use_resource=use_resource)
     initialize()

@@ -135,7 +135,12 @@ def tensor_scatter(d):
     return d.op(d.name, d.tensor(dtype, shape), indices, d.tensor(dtype, picked))
 
 
-@draws(*[f"{kind}ScatterNd{how}" for kind in ("", "Resource") for how in ("Add", "Sub", "Update")], compare=close(4))
+SCATTERS_INTO = " ".join(
+    f"{kind}ScatterNd{how}" for kind in ("", "Resource") for how in ("Add", "Max", "Min", "Sub", "Update")
+)
+
+
+@draws(SCATTERS_INTO, compare=close(4))
 def scatter_nd_into(d):
     dtype, shape = (
         d.dtype(among=ORDINARY if d.name.endswith("Update") else FLOATS + COMPLEXES + INTEGERS),
@@ -187,10 +192,7 @@ def dynamic_stitch(d):
     return d.op(d.name, indices, [d.tensor(dtype, shape + item) for shape in shapes])
 
 
-SCATTERS_ND = (
-    "ResourceScatterNdAdd ResourceScatterNdSub ResourceScatterNdUpdate ScatterNd ScatterNdAdd ScatterNdSub "
-    "ScatterNdUpdate TensorScatterAdd TensorScatterSub TensorScatterUpdate"
-)
+SCATTERS_ND = f"{SCATTERS_INTO} ScatterNd TensorScatterAdd TensorScatterSub TensorScatterUpdate"
 known(SCATTERS_ND, "empty slices can be written", when=has_empty, theirs="specified for empty")
 known(SCATTERS_ND, "an index of no coordinates picks the whole", theirs="Requested rank: 0")
 known(
@@ -201,7 +203,7 @@ known(
 known(SCATTERS_ND, "a scalar stands for all the updates", when=lambda case: case["updates"].ndim == 0, theirs="rank")
 known("GatherNd", "empty slices can be read", theirs="but params is empty")
 known(
-    "ResourceScatterMax ResourceScatterMin ScatterMax ScatterMin",
+    " ".join(f"{kind}Scatter{how}" for kind in ("", "Resource") for how in ("Max", "Min", "NdMax", "NdMin")),
     "TensorFlow keeps a NaN only if it comes first",
     when=has_nan,
 )

@@ -30,7 +30,7 @@ class Window:
         inner = np.array(d.ints(rank, 1, 7)) if padding == "SAME" else spans + d.ints(rank, 0, 5)
         margins = np.array([d.ints(2, 0, span - 1 if padding == "EXPLICIT" else 0) for span in spans])
         self.attrs = {"strides": [1, *strides, 1], "padding": padding}
-        if d.name not in ("MaxPoolWithArgmax", "ExtractImagePatches"):
+        if not d.name.endswith(("WithArgmax", "Patches")):
             self.attrs["data_format"] = None
         if padding == "EXPLICIT":
             self.attrs["explicit_paddings"] = [0, 0, *margins.ravel().tolist(), 0, 0]
@@ -79,6 +79,15 @@ def pool(d):
         input=x, value=x, orig_input=x, orig_output=forward, orig_input_shape=w.input, grad=gradient, **window
     )
     return d.op(d.name, *inputs, **attrs)
+
+
+@draws("MaxPoolGradWithArgmax", compare=close(2))
+def unpool(d):
+    dtype, w = d.dtype(), Window(d)
+    attrs = w.attrs | {"ksize": [1, *w.sizes, 1], "include_batch_in_index": d.chance()}
+    x = d.tensor(dtype, w.input, special=False)
+    found = d.op("MaxPoolWithArgmax", x, **attrs)[1]
+    return d.op(d.name, x, d.tensor(dtype, w.output(w.channels), special=False), found, **attrs)
 
 
 @draws("MaxPool", compare=exactly)
@@ -203,7 +212,11 @@ known("MaxPool3DGrad", "TensorFlow gives the gradient to every element near the 
 known(
     "MaxPool3DGradGrad", "TensorFlow reads the maxima of another window", when=spoiled("strides", "ksize", "orig_input")
 )
-known("MaxPool3DGradGrad MaxPoolWithArgmax", "an empty batch can be pooled", theirs="empty tensor|must not be empty")
+known(
+    "MaxPool3DGradGrad MaxPoolGradWithArgmax MaxPoolWithArgmax",
+    "an empty batch can be pooled",
+    theirs="empty tensor|must not be empty",
+)
 known(
     "MaxPoolV2", "TensorFlow's kernel ignores a stride over the channels", ours="with 1 for the batch and the channels"
 )

@@ -25,6 +25,10 @@ def operand(d, dtype, shape):
     return d.tensor(dtype, shape, -30, 30) if dtype in FLOATS and d.chance(0.2) else d.tensor(dtype, shape)
 
 
+def positive(d, dtype, shape):
+    return d.tensor(dtype, shape, 0.05, d.pick([2, 20]), special=d.name != "Zeta" and d.chance(0.2))
+
+
 def operands(d, dtype, count=2, draw=operand):
     shape = d.shape()
     return [draw(d, dtype, d.broadcastable(shape)) for _ in range(count)]
@@ -33,7 +37,7 @@ def operands(d, dtype, count=2, draw=operand):
 @draws("Ceil Conj Floor Imag Invert IsFinite IsInf IsNan Neg Real Relu Relu6 Rint Round", compare=exactly)
 @draws("Abs Acos Acosh Angle Asin Asinh Atan Atanh ComplexAbs Cos Cosh Elu Erf Erfc Exp Expm1 Inv Log", compare=EACH)
 @draws("Log1p Reciprocal Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square Tan Tanh", compare=EACH)
-@draws("Digamma Lgamma", compare=close(10, floor=1))
+@draws("BesselI0 BesselI0e BesselI1 BesselI1e Digamma Lgamma", compare=close(10, floor=1))
 def unary(d):
     x = operand(d, dtype := d.dtype(), d.shape())
     real = (
@@ -81,7 +85,6 @@ def complex_numbers(d):
 
 @draws("Igamma IgammaGradA Igammac RandomGammaGrad", compare=close(30, floor=1))
 def incomplete_gamma(d):
-    positive = lambda d, dtype, shape: d.tensor(dtype, shape, 0.05, d.pick([2, 20]), special=d.chance(0.2))  # noqa: E731
     return d.op(d.name, *operands(d, d.dtype(), draw=positive))
 
 
@@ -90,6 +93,11 @@ def polygamma(d):
     dtype, shape = d.dtype(), d.shape()
     order = array(d.indices(d.broadcastable(shape), 5) / d.pick([1, 1, 1, 2]), dtype)
     return d.op("Polygamma", order, d.tensor(dtype, shape, 0.1, 9, special=d.chance(0.2)))
+
+
+@draws("Zeta", compare=close(10, floor=1))
+def zeta(d):
+    return d.op("Zeta", *operands(d, d.dtype(), draw=positive))
 
 
 @draws("Betainc", compare=close(30, floor=1))

@@ -61,6 +61,13 @@ def bincount(d):
     return d.op("Bincount", d.indices(shape, 8, "int32"), d.size(), d.tensor(d.dtype(), d.pick([shape, [0]])))
 
 
+@draws("HistogramFixedWidth")
+def histogram(d):
+    dtype = d.dtype()
+    limits = array([d.int(0, 2), d.int(2, 6)], dtype)
+    return d.op(d.name, d.tensor(dtype, d.shape()), limits, d.size())
+
+
 @draws("TopKV2", compare=exactly)
 def top_k(d):
     x = with_ties(d, d.dtype(), d.shape(min_rank=1))
