@@ -1,10 +1,6 @@
 #include "graph/export.h"
 
-#include <limits>
-
 #include "core/io/file.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "google/protobuf/text_format.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "graph/attr_proto.h"
 #include "graph/editor.h"
@@ -14,6 +10,7 @@
 #include "graph/imported.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
+#include "graph/write.h"
 
 namespace hr {
 namespace {
@@ -85,22 +82,7 @@ absl::StatusOr<std::string> ExportGraphDef(const Graph& graph, GraphFormat forma
     if (forms[IdOf(*node)] == Form::kAsImported) exporter.WriteAsImported(*node);
     if (forms[IdOf(*node)] == Form::kAsItIs) exporter.Write(*node);
   }
-  HR_REQUIRE(proto.ByteSizeLong() <= std::numeric_limits<int>::max(), "a GraphDef cannot be larger than 2 GiB");
-
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    if (format == GraphFormat::kText) {
-      google::protobuf::TextFormat::Printer printer;
-      printer.SetHideUnknownFields(true);  // no parser could read them back
-      HR_CHECK(printer.Print(proto, &stream));
-    } else {
-      google::protobuf::io::CodedOutputStream coded(&stream);
-      coded.SetSerializationDeterministic(true);
-      HR_CHECK(proto.SerializeToCodedStream(&coded));
-    }
-  }
-  return bytes;
+  return Serialize(proto, format);
 }
 
 absl::Status WriteGraph(const Graph& graph, const std::string& path, GraphFormat format) {

@@ -170,7 +170,7 @@ class Importer {
     NodeSpec spec = {.op = def.op(), .name = site_.prefix + def.name()};
     spec.device = def.device().empty() ? site_.device : def.device();
     HR_ASSIGN_OR_RETURN(spec.attrs, TakeAttrs(def, job_.producer, site_.prefix));
-    if (!job_.callers.empty()) ShareAcrossCalls(def, spec.attrs);
+    if (!job_.callers.empty()) AdaptToInlining(def, spec.attrs);
     const OpRecord* op = FindOp(spec.op);
     const int count = std::ranges::count_if(edges_[place], [](Edge edge) { return edge.index != kControl; });
     for (const Edge edge : edges_[place]) {

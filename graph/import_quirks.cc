@@ -27,7 +27,8 @@ absl::StatusOr<Attrs> TakeAttrs(headrace::NodeDef& def, int producer, const std:
   return attrs;
 }
 
-void ShareAcrossCalls(const headrace::NodeDef& def, Attrs& attrs) {
+void AdaptToInlining(const headrace::NodeDef& def, Attrs& attrs) {
+  attrs.erase("_class");
   const OpRecord* op = FindOp(def.op());
   if (op == nullptr || op->FindAttr("shared_name") == nullptr) return;
   const auto* given = std::get_if<std::string>(&attrs.try_emplace("shared_name", std::string()).first->second);

@@ -18,7 +18,8 @@ void GuessOutputs(Node& node);
 // Takes up what set_shape told the exporter, where inference finds nothing. Other sizes in a file are often stale.
 void RefineRanks(Node& node);
 
-// State that is known by its node's name keeps the name that it has in its function, so that all calls share it.
-void ShareAcrossCalls(const headrace::NodeDef& def, Attrs& attrs);
+// For a node of a function. State that is known by its node's name keeps the name that it has there, so that all calls
+// share it. Colocation is dropped, since it may name an argument.
+void AdaptToInlining(const headrace::NodeDef& def, Attrs& attrs);
 
 }  // namespace hr

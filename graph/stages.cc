@@ -14,7 +14,9 @@ namespace {
 // The first predicate that must be tested before the item can run.
 std::optional<Literal> FirstTest(const Node& item, const Guard& known, const Guards& guards) {
   std::optional<Literal> first = guards.Of(item).FirstOpen(known);
-  if (!first && OldOpOf(item) == OldOp::kMerge && !TakenInput(item, known, guards)) {
+  // The Merge of a cond joins its If. Any other is left to try its inputs.
+  if (!first && OldOpOf(item) == OldOp::kMerge && !guards.Of(item.output()).FirstOpen(known) &&
+      !TakenInput(item, known, guards)) {
     for (const Value input : item.inputs()) {
       const Guard guard = guards.Of(input);
       const std::optional<Literal> open = guard.Contradicts(known) ? std::nullopt : guard.FirstOpen(known);

@@ -147,6 +147,16 @@ def test_any_tangle_of_switches_gives_what_dead_flags_would(seed):
         assert session.run(dict(zip(alive, alive, strict=True)), feeds) == pytest.approx(alive)
 
 
+def test_a_merge_may_have_many_unrelated_branches(b):
+    x = b.placeholder("x", shape=[])
+    ports = [switch(b, switch(b, x, b.op("Greater", x, i + 0.0))[1], b.op("Less", x, i + 1.0))[1] for i in range(40)]
+    b.op("Merge", *ports, name="y")
+    session = b.session()
+    assert session.run(["y:0", "y:1"], {x: 23.5}) == [23.5, 23]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="has no value"):
+        session.run("y:0", {x: -1})
+
+
 @pytest.mark.parametrize("resource", [False, True])
 def test_branches_are_differentiated(b, resource):
     shape = tf.TensorShape([2])
