@@ -23,6 +23,8 @@ def fourier_rows():
                 )
                 yield Row(f"IRFFT{suffix}", [z, lengths], signal, like=real, sums=True, Treal=tf.as_dtype(real))
     yield Row("FFT", [rand(0, 4, dtype=np.complex64)], rand(0, 4, dtype=np.complex64))
+    unwritten = {"unlike_tf": "it gives memory that it never wrote", "no_gradient_check": "there is no input"}
+    yield Row("IRFFT", [rand(2, 0, dtype=np.complex64), [3]], np.zeros((2, 3)), like=np.float32, **unwritten)
     yield Row("FFT2D", [rand(4, dtype=np.complex64)], Error("rank 2 or more"))
     yield Row("RFFT", [rand(2, 4), [5]], Error("too short"))
     yield Row("RFFT", [rand(2, 4), [-1]], Error("negative"))

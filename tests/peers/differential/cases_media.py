@@ -283,3 +283,8 @@ known(
 )
 known("ScaleAndTranslateGrad", "TensorFlow does not check the batch and the channels", ours="cannot resize images")
 known(_REAL_TRANSFORMS, "TensorFlow aborts on a length of 0", theirs="died", when=lambda case: 0 in case["fft_length"])
+known(
+    _REAL_TRANSFORMS,
+    "TensorFlow leaves the result unwritten if the input is empty along a transformed axis",
+    when=lambda case: 0 in case["input"].shape[-case["fft_length"].size :] and 0 not in case["fft_length"],
+)
