@@ -53,14 +53,14 @@ Op ValidatorOf(const OpRecord& op, std::string_view name) {
 
 }  // namespace
 
-// An input whose shape is known is read directly, so that a constant can still be folded and packed.
+// An input of which the rule has seen all that it needs is read directly, so that a constant can be folded and packed.
 Composition::Composition(Rewrite& rewrite, const std::string& validator)
     : rewrite_(rewrite), inputs_(rewrite.node().inputs()) {
-  const auto is_known = [](Value input) { return input.shape().known(); };
-  if (!InProgram() || std::ranges::all_of(inputs_, is_known)) return;
-  const Values validated = rewrite.AddAll(validator, inputs_, AttrsOf(node()));
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!is_known(inputs_[i])) inputs_[i] = validated[i];
+  Values validated;
+  for (int i = 0; InProgram() && i < std::ssize(inputs_); ++i) {
+    if (InputArg(node(), i).decides ? InfoOf(inputs_[i]).has_value() : inputs_[i].shape().known()) continue;
+    if (validated.empty()) validated = rewrite.AddAll(validator, node().inputs(), AttrsOf(node()));
+    inputs_[i] = validated[i];
   }
 }
 

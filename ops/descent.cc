@@ -9,6 +9,18 @@
 namespace hr::ops {
 namespace {
 
+// A scatter also takes indices of any rank, and one scalar for all of them.
+void TakesOneRowEach(Op& op) {
+  op.ShapesRule([rule = OpRecord::Of(op).shape_rule](ShapeContext& c) -> absl::Status {
+    for (int i = 0; i < c.num_inputs(); ++i) {
+      const std::string& name = InputArg(c.node(), i).name;
+      if (name == "grad") HR_RETURN_IF_ERROR(c.RequireMinRank(i, 1));
+      if (name == "indices") HR_RETURN_IF_ERROR(c.RequireRank(i, 1));
+    }
+    return rule(c);
+  });
+}
+
 // Which of an optimizer's ops exist.
 struct Forms {
   DTypeSet types = kInexact;
@@ -32,7 +44,7 @@ struct Descent {
             absl::StrCat(by_ref ? "" : "Resource", by_rows ? "Sparse" : "", "Apply", name),
             absl::StrCat(absl::StrReplaceAll(variables, {{",", kind}}), kind, typed, by_ref ? "-> out: ref T" : "->"));
         op.Type("T", forms.types).With(Updates(inputs.ends_with("delta") ? "delta" : "grad", formulas));
-        if (by_rows) op.Type("Tindices", kIndexTypes);
+        if (by_rows) op.Type("Tindices", kIndexTypes).With(TakesOneRowEach);
         for (const auto& [attr, fallback] : attrs) op.Optional(attr, fallback);
         [[maybe_unused]] const RegisteredOp registered = op;
       }

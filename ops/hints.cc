@@ -30,7 +30,10 @@ const RegisteredOp kUnchanged[] = {
 const RegisteredOp kEmpty = Op("Empty", "shape: int32 -> output: dtype")
                                 .Optional("init", false)
                                 .DecidedBy({"shape"})
-                                .ShapeRule([](ShapeContext& c) { return c.SpelledShape(0); })
+                                .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+                                  HR_RETURN_IF_ERROR(c.RequireRank(0, 1));
+                                  return c.SpelledShape(0);
+                                })
                                 .Cpu([](PrepareContext& c) -> Kernel {
                                   return [dtype = c.output_type(), count = c.output().num_elements()](RunContext& run) {
                                     FillElements(dtype, nullptr, run.output(), count);

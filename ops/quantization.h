@@ -37,7 +37,8 @@ Value Saturate(Value x, DType dtype);
 Value ToFloats(Value codes, Range range);
 Value ToCodes(Value floats, Range range, DType dtype);
 
-// The same in double, for single numbers. The code is a double, and may lie outside those of `dtype`.
+// The same in double, for single numbers. A code comes as a float and goes as a double, which may lie outside those of
+// `dtype`.
 Value FloatOfCode(const Operand& code, Range range, DType dtype);
 Value CodeOfFloat(const Operand& number, Range range, DType dtype);
 

@@ -110,7 +110,7 @@ Values Requantized(const Composition& c, Range to) {
 Range RangeInUse(const Composition& c) {
   const Value codes = Flat(Cast(c.input(0), kInt32));
   const auto extreme = [&](const char* op) {
-    return FloatOfCode(Build(op, {codes, 0}), RangeAt(c, 1), c.input(0).dtype());
+    return FloatOfCode(Cast(Build(op, {codes, 0}), kFloat), RangeAt(c, 1), c.input(0).dtype());
   };
   return {Minimum(extreme("Min"), 0), extreme("Max")};
 }

@@ -93,17 +93,20 @@ Range RangeOfSum(const Composition& c, double room) {
   return {-reach, reach};
 }
 
-// Each operand's codes become those of the sum by a whole number of steps for each step of its own.
+// An operand's codes become those of the sum by a whole number of steps for each step of its own. Only the first
+// operand that has a single element is converted exactly.
 const CompositeOp kAdd(Binary("QuantizedAdd"), [](const Composition& c) {
   const Range range = RangeOfSum(c, 1 << 14);
-  const auto term = [&](int i) {
-    const auto recoded = [&](int code) {
+  const auto is_single = [&](int i) { return Equal(CountOf(c.input(i)), 1); };
+  const auto term = [&](int i, Value exact) {
+    const auto recoded = [&](const Operand& code) {
       return CodeOfFloat(FloatOfCode(code, RangeOf(c, i), c.input(i).dtype()), range, kQint32);
     };
-    const Value start = recoded(0);
-    return Plain(Saturate(start + Cast(c.input(i), kDouble) * (recoded(1) - start), kQint32));
+    const Value start = recoded(Select(exact, Sum(Cast(Between(Flat(c.input(i)), 0, 1), kFloat), 0), 0));
+    return Plain(Saturate(start + Cast(c.input(i), kDouble) * Select(exact, 0, recoded(1) - start), kQint32));
   };
-  return Values{Cast(term(0) + term(1), kQint32), range.min, range.max};
+  const Value sum = term(0, is_single(0)) + term(1, Both(is_single(1), Not(is_single(0))));
+  return Values{Cast(sum, kQint32), range.min, range.max};
 });
 
 absl::Status BiasedShape(ShapeContext& c) {
@@ -245,7 +248,8 @@ Neighbours NeighboursAlong(const Composition& c, Value codes, Value size, int ax
   return {pick(Floor(place)), pick(Build("Ceil", {place})), Reshape(weight, axis == 1 ? Ints{-1, 1, 1} : Ints{-1, 1})};
 }
 
-// In fixed point, with as many bits for the fraction as TensorFlow uses.
+// In fixed point, with as many bits for the fraction as TensorFlow uses. Unless the size stays, it reads each
+// code through a float.
 Value Resized(const Composition& c) {
   const Value images = c.input(0);
   if (images.dtype() == kFloat) {
@@ -253,10 +257,11 @@ Value Resized(const Composition& c) {
   }
   const double one = images.dtype() == kQuint8 ? 1 << 7 : 1 << 30;
   const Value size = c.Requiring(c.input(1) > 0, c.input(1), "'size' must be positive");
-  const Neighbours x = NeighboursAlong(c, Cast(images, kInt64), size, 2, one);
-  const Neighbours y = NeighboursAlong(c, x.low * one + (x.high - x.low) * x.weight, size, 1, one);
   const Value same = Build("All", {Equal(Between(ShapeOf(images), 1, 3), size), 0});
-  return Select(same, y.low / one, (y.low + (y.high - y.low) / one * y.weight + one / 2) / one);
+  const Value codes = Select(same, Cast(images, kInt64), Cast(Cast(images, kFloat), kInt64));
+  const Neighbours x = NeighboursAlong(c, codes, size, 2, one);
+  const Neighbours y = NeighboursAlong(c, x.low * one + (x.high - x.low) * x.weight, size, 1, one);
+  return (y.low + (y.high - y.low) / one * y.weight + Cast(Not(same), kInt64) * (one / 2)) / one;
 }
 
 const CompositeOp kResizeBilinear(Layer("QuantizedResizeBilinear",

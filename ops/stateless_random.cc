@@ -67,6 +67,7 @@ struct Stateless {
       op.ShapeRule([second](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_RETURN_IF_ERROR(second ? CheckKeyAndCounter(c) : RequireShape(c, 1, {2}));
         HR_RETURN_IF_ERROR(RequireScalars(c, second ? 3 : 2));
+        HR_RETURN_IF_ERROR(c.RequireRank(0, 1));
         return c.SpelledShape(0);
       });
       [[maybe_unused]] const RegisteredOp registered = op.Cpu(prepare).NoGradient();

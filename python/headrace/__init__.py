@@ -28,6 +28,7 @@ from headrace import (
     metrics,
     nest,
     nn,
+    quantization,
     random,
     raw_ops,
     saved_model,
@@ -59,6 +60,7 @@ from headrace._model import *
 from headrace._nn import *
 from headrace._process import *
 from headrace._py_func import *
+from headrace._quantization import *
 from headrace._scopes import *
 from headrace._session import InteractiveSession, Session
 from headrace._shapes import Dimension, TensorShape, dimension_at_index, dimension_value

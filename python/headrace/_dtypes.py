@@ -96,8 +96,8 @@ class DType:
         return self == as_dtype(other)
 
     def _limits(self) -> Any:
-        if self.is_integer or self.is_quantized:
-            return np.iinfo(np.dtype(self.name.removeprefix("q")))
+        if self.is_integer:
+            return np.iinfo(self.as_numpy_dtype)
         if not self.is_floating:
             raise TypeError(f"{self.name} has no least or greatest value")
         return (importlib.import_module("ml_dtypes") if self == bfloat16 else np).finfo(self.as_numpy_dtype)

@@ -32,7 +32,9 @@ def test_gradient(row):
 
     expected = [gradient.values() for gradient in chain[1:3]]
     for known in [] if row.gradient_needs_sizes else ["ranks"] if row.gradient_needs_rank else ["ranks", "nothing"]:
-        for gradient, values in zip(derivatives(Function.of(row, known, bits), 2)[1:], expected, strict=False):
+        for gradient, values in zip(
+            derivatives(Function.of(row, known, bits), len(expected))[1:], expected, strict=False
+        ):
             check_alike(gradient.values(), values, 1e-9 if narrowest == "float64" else 1e-4)
 
     # In the row's own types, other kernels run. The halves are too coarse to be compared.
