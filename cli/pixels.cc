@@ -25,8 +25,8 @@ std::vector<Layout> Layouts(const Shape& image) {
     layouts.push_back({one, channels, channels_first});
   };
   for (const int64_t channels : depths) add({height, width, channels}, channels, false);
-  for (const int64_t channels : depths) add({channels, height, width}, channels, true);
   add({height, width}, 1, false);
+  for (const int64_t channels : depths) add({channels, height, width}, channels, true);
   for (const int64_t channels : depths) add({height * width * channels}, channels, false);
   return layouts;
 }

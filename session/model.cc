@@ -1,5 +1,7 @@
 #include "session/model.h"
 
+#include <algorithm>
+
 #include "absl/container/inlined_vector.h"
 #include "graph/subgraph.h"
 #include "session/node_roles.h"
@@ -26,7 +28,9 @@ void Bind(const Graph& graph, const TensorSpecs& specs, Bindings& bindings) {
 struct Wanted {
   absl::Status AddInput(const Binding& input, const Tensor& tensor) {
     HR_RETURN_IF_ERROR(input.value.status());
-    feeds.push_back({*input.value, tensor});
+    // Two keys may name one tensor. As in TensorFlow, the last counts.
+    const auto same = std::ranges::find(feeds, *input.value, [](const Feed& feed) { return feed.where.handle; });
+    (same != feeds.end() ? *same : feeds.emplace_back(Feed{*input.value, {}})).tensor = tensor;
     return absl::OkStatus();
   }
 

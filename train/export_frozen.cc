@@ -12,11 +12,13 @@ namespace {
 absl::StatusOr<GraphPart> NameEnds(const Graph& graph, const Signature& signature) {
   GraphPart part;
   absl::flat_hash_set<std::string> names;
+  absl::flat_hash_set<Value> fed;
   const auto claim = [&](const std::string& key) {
     return *names.insert(FreeNodeName(key, [&](const std::string& name) { return names.contains(name); })).first;
   };
   for (const auto& [key, spec] : signature.inputs) {
     HR_ASSIGN_OR_RETURN(const Value value, graph.FindValue(spec.tensor));
+    if (!fed.insert(value).second) continue;  // it has another key too
     const std::string name = claim(key);
     if (!IsOptional(value) || value.node->name() != name) part.inputs[name] = value;
   }

@@ -13,18 +13,6 @@ ROOT = Path(__file__).parents[2]
 XOR = ROOT / "examples/xor.pbtxt"
 
 
-@pytest.fixture
-def headrace(built, tmp_path):
-    def run(*arguments, code=0, **options):
-        """Returns stdout, or stderr if it is to fail."""
-        command = [built / "cli/headrace", "run", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False, **options)
-        assert done.returncode == code, done.stderr
-        return (done.stderr if code else done.stdout).decode()
-
-    return run
-
-
 def test_the_readme_command_prints_what_the_readme_shows():
     lines = (ROOT / "README.md").read_text().splitlines()
     place = next(i for i, line in enumerate(lines) if line.startswith("./dev headrace run"))
@@ -104,11 +92,11 @@ def test_random_feeds_find_shapes_that_the_graph_accepts(b, headrace, tmp_path):
     assert [line.split("  ")[2] for line in lines] == ["[1, 32, 32, 2]", "[1, 7, 7]"]
 
 
-def test_a_meta_graph_is_named_as_such(b, headrace, tmp_path):
-    b.placeholder("x")
+def test_a_meta_graph_is_told_by_its_content(b, headrace, tmp_path):
+    b.op("Neg", b.placeholder("x"), name="y")
     meta = tf.MetaGraphDef(graph_def=b.graph_def, meta_info_def={"tensorflow_version": "1.15.0"})
     (tmp_path / "model").write_bytes(meta.SerializeToString())
-    assert "but a MetaGraph" in headrace("model", code=1)
+    assert headrace("model", "--feed", "x=2") == "y:0  float32  []  -2\n"
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
