@@ -55,10 +55,11 @@ def call(api: str, path: Path) -> None:
 
 def peak(command: list[str]) -> int:
     """In bytes. A child starts with its parent's peak, which is why this process never holds a model."""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}) as child:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
+        printed = child.stdout.read() if child.stdout else ""
         _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
-        raise SystemExit(f"{shlex.join(command)} failed")
+        raise SystemExit(f"{shlex.join(command)} failed:\n{printed}")
     return usage.ru_maxrss * 1024
 
 

@@ -52,7 +52,8 @@ absl::StatusOr<Tensor> ReadPixels(std::string_view file, const TensorSpec& input
              " high, which does not suit the shape ", input.shape, ". Resize it first.");
   // If the graph accepts none, the run will say why.
   const DType dtype = input.dtype == kUnknownType ? options.dtype : input.dtype;
-  const auto accepted = std::ranges::find_if(layouts, [&](const Layout& layout) { return accepts(dtype, layout.shape); });
+  const auto accepted =
+      std::ranges::find_if(layouts, [&](const Layout& layout) { return accepts(dtype, layout.shape); });
   const Layout& layout = accepted != layouts.end() ? *accepted : layouts[0];
 
   if (layout.channels != image.shape()[2]) {

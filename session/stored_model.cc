@@ -13,6 +13,7 @@
 #include "graph/tensor_name.h"
 #include "graph/write.h"
 #include "session/find_model.h"
+#include "session/hoist_constants.h"
 #include "session/meta_proto.h"
 
 namespace hr {
@@ -21,7 +22,9 @@ namespace {
 using headrace::MetaGraphDef;
 using Tags = std::set<std::string>;
 
-Tags TagsOf(const MetaGraphDef& meta) { return {meta.meta_info_def().tags().begin(), meta.meta_info_def().tags().end()}; }
+Tags TagsOf(const MetaGraphDef& meta) {
+  return {meta.meta_info_def().tags().begin(), meta.meta_info_def().tags().end()};
+}
 
 std::string Spell(const Tags& tags) { return absl::StrCat("{", absl::StrJoin(tags, ", "), "}"); }
 
@@ -66,7 +69,8 @@ std::vector<std::string> TableInitializers(const MetaGraphDef& meta) {
   for (const std::string& name : Collection(meta, "table_initializer").node_list().value())
     names.push_back(NodeOf(name));
   const auto& nodes = meta.graph_def().node();
-  const auto group = std::ranges::find(nodes, kTablesInitializer, [](const auto& node) -> auto& { return node.name(); });
+  const auto group =
+      std::ranges::find(nodes, kTablesInitializer, [](const auto& node) -> auto& { return node.name(); });
   if (!names.empty() || group == nodes.end()) return names;
   for (const std::string& input : group->input()) {
     if (input.starts_with('^')) names.push_back(input.substr(1));
@@ -105,7 +109,8 @@ absl::Status BindAssets(StoredModel& model) {
   HR_ASSIGN_OR_RETURN(const std::vector<headrace::AssetFileDef> assets, ListedAssets(*model.meta));
   absl::flat_hash_map<std::string, std::string> by_node;
   for (const headrace::AssetFileDef& asset : assets) {
-    HR_ASSIGN_OR_RETURN(by_node[NodeOf(asset.tensor_info().name())], FindAsset(asset.filename(), model.folder, model.access));
+    HR_ASSIGN_OR_RETURN(by_node[NodeOf(asset.tensor_info().name())],
+                        FindAsset(asset.filename(), model.folder, model.access));
   }
   for (headrace::NodeDef& node : *model.meta->mutable_graph_def()->mutable_node()) {
     const auto found = by_node.find(node.name());
@@ -156,6 +161,7 @@ absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions
 absl::StatusOr<ImportedNodes> ImportModel(Graph& graph, StoredModel& model, const ImportOptions& options) {
   const std::unique_ptr<headrace::GraphDef> proto(model.meta->release_graph_def());
   HR_CHECK(proto != nullptr);
+  HoistConstants(*proto);
   absl::StatusOr<ImportedNodes> nodes = ImportProto(graph, std::move(*proto), options);
   if (!nodes.ok()) return Annotate(nodes.status(), model.file);
   return nodes;

@@ -36,7 +36,8 @@ absl::Status ExportFrozenGraph(const Model& model, const std::string& path, cons
   HR_ASSIGN_OR_RETURN(const InferencePart inference,
                       FindInferencePart(model, {{std::string(kDefaultSignature), signature}}));
   HR_REQUIRE(inference.assets.empty() && inference.table_imports.empty(), "Cannot freeze the model, because it needs ",
-             inference.assets.empty() ? "the tables in its checkpoint" : "its assets", ". Export a SavedModel instead.");
+             inference.assets.empty() ? "the tables in its checkpoint" : "its assets",
+             ". Export a SavedModel instead.");
   HR_ASSIGN_OR_RETURN(GraphPart part, NameEnds(model.graph(), inference.signatures.begin()->second));
   part.targets = inference.init;
   part.freeze = [&](const Node& variable) -> absl::StatusOr<Tensor> {

@@ -19,6 +19,7 @@ WORDS = np.array([b"green", b"blue"], object)
 MODELS = {
     "keras_lstm": (NUMBERS, True),
     "looping_module": (NUMBERS, True),
+    "large_constants": (NUMBERS, True),
     "old_loop": (NUMBERS, True),
     "constant_table": (WORDS, True),
     "asset_table": (WORDS, False),
@@ -51,6 +52,18 @@ def looping_module(tf, path):
         return x
 
     save_module(tf, path, compute, table=table, scale=scale, unused=tf.Variable(1.0))
+
+
+def large_constants(tf, path):
+    rows = np.random.default_rng(0).normal(size=(20_000, 4)).astype("f")
+    inner, in_branch = (tf.function(lambda x, i=i: x + tf.constant(rows * i)[-1]) for i in (1, 2))
+
+    def compute(x):
+        x = inner(inner(x) * tf.constant(rows)[7])
+        return tf.cond(tf.size(x) > 0, lambda: in_branch(x), lambda: x)
+
+    unused = tf.function(lambda: tf.constant(rows), input_signature=[])
+    save_module(tf, path, compute, unused=unused)
 
 
 def old_loop(tf, path):
