@@ -37,10 +37,12 @@ absl::StatusOr<Signature> Spelled(const Graph& graph, const ExportArguments& arg
   const std::vector<const Node*> needed = NeededNodes(inputs, outputs, {});
   for (const auto& [key, spec] : base.inputs) {
     const absl::StatusOr<Value> value = graph.FindValue(spec.tensor);
-    if (value.ok() && std::ranges::count(needed, value->node) > 0 && std::ranges::count(inputs, *value) == 0 &&
-        std::ranges::count(outputs, *value) == 0) {
+    if (!value.ok() || std::ranges::count(needed, value->node) == 0 || std::ranges::count(outputs, *value) > 0)
+      continue;
+    // It is no input any more if it is computed from one that was named.
+    const std::vector<const Node*> sources = NeededNodes({}, {*value}, {});
+    if (std::ranges::none_of(inputs, [&](Value input) { return std::ranges::count(sources, input.node) > 0; }))
       signature.inputs.emplace(key, spec);
-    }
   }
   return signature;
 }
@@ -53,7 +55,8 @@ absl::StatusOr<Signatures> ChooseSignatures(const Model& model, const ExportArgu
   if (!base.ok() && named) return base.status();
   if (!base.ok() && arguments.outputs.empty()) return WithoutDefaultSignature(OpenModel::Of(model));
   if (!spelled) return Signatures{**base};
-  HR_ASSIGN_OR_RETURN(Signature signature, Spelled(model.graph(), arguments, base.ok() ? (*base)->second : Signature()));
+  HR_ASSIGN_OR_RETURN(Signature signature,
+                      Spelled(model.graph(), arguments, base.ok() ? (*base)->second : Signature()));
   return Signatures{{std::string(kDefaultSignature), std::move(signature)}};
 }
 
@@ -74,7 +77,8 @@ absl::Status Export(const ExportArguments& arguments) {
   if (!arguments.model.signature.empty() || !arguments.inputs.empty() || !arguments.outputs.empty())
     return absl::OkStatus();
   for (const auto& [name, signature] : model.signatures()) {
-    if (!signatures.contains(name)) std::cerr << "headrace: left out signature '" << name << "', which is not for inference\n";
+    if (!signatures.contains(name))
+      std::cerr << "headrace: left out signature '" << name << "', which is not for inference\n";
   }
   return absl::OkStatus();
 }

@@ -61,6 +61,8 @@ def test_one_signature_may_feed_what_another_computes(headrace, export, tmp_path
     for name in ("raw", "cast"):
         assert headrace("out", "--signature", name, "--feed", "x=[3]") == SEVEN
     assert headrace("out", "--signature", "cast", "--feed", "x=[2]", "--feed", "slope=3") == SEVEN
+    export("m", "out", "--signature", "cast", "--input", f"earlier={text.name}")
+    assert headrace("out", "--feed", "earlier=[3]") == SEVEN
 
 
 def test_tables_and_assets_come_along(headrace, export, tmp_path):

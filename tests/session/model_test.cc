@@ -88,7 +88,7 @@ TEST_F(ModelTest, TwoKeysMayNameOneTensor) {
   ASSERT_EQ(ExportSavedModel(Must(Model::Load(frozen_)), folder_ + "/saved", {{"both", signature}}), absl::OkStatus());
   const Model model = Must(Model::Load(folder_ + "/saved"));
   EXPECT_EQ(Text(Must(model({{"a", Filled({1}, 0)}, {"b", x_}})).at("twice")), "float32[2] [2, 4]");
-  EXPECT_EQ(ExportFrozenGraph(model, frozen_, signature), absl::OkStatus());
+  EXPECT_EQ(ExportFrozenGraph(model, frozen_, model.signatures().at("both")), absl::OkStatus());
 }
 
 TEST_F(ModelTest, ReadGraphSaysWhatElseAFileIs) {
