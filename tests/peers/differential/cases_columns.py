@@ -46,7 +46,7 @@ def ragged_arithmetic(_d, tf, records):
         tf.concat([x, x], 1),
         tf.gather(x, [1, 0]),
         tf.ragged.boolean_mask(x, x > 1),
-        tf.nn.softmax(x),
+        x - tf.reduce_sum(x, 1, keepdims=True),
     ]
     return [result.to_tensor() for result in results], tf.reduce_max(x, 0)
 

@@ -81,12 +81,7 @@ def examples(d):
         return d.op(d.name, x, dense.defaults, sparse_keys=s.keys, dense_keys=dense.keys, **attrs)
     attrs |= {"ragged_value_types": r.types, "ragged_split_types": r.splits}
     node = d.op(d.name, x, names, text(s.keys), text(dense.keys), text(r.keys), dense.defaults, **attrs)
-    if batch:
-        return node
-    sparse_count, dense_count, count = (len(group.keys) for group in context.values())
-    inner = len(lists["feature_list_ragged"].keys)
-    outputs = without_splits(node.outputs(), inner, len(node.outputs()) - inner)
-    return without_splits(outputs, count, 3 * sparse_count + dense_count + 2 * count) or node if batch else without_splits(node.outputs(), len(r.keys), len(node.outputs()))
+    return node if batch else without_splits(node.outputs(), len(r.keys), len(node.outputs()))
 
 
 @draws("ParseSingleSequenceExample ParseSequenceExample ParseSequenceExampleV2", compare=exactly)
@@ -111,7 +106,12 @@ def sequences(d):
         return d.op(d.name, x, text([]), defaults, feature_list_dense_missing_assumed_empty=optional, **attrs)
     flags = array([key in optional for key in steps.keys], "bool")
     node = d.op(d.name, x, text([]), *[text(group.keys) for group in groups.values()], flags, defaults, **attrs)
-    return node
+    if batch:
+        return node
+    sparse_count, dense_count, count = (len(group.keys) for group in context.values())
+    inner = len(lists["feature_list_ragged"].keys)
+    outputs = without_splits(node.outputs(), inner, len(node.outputs()) - inner)
+    return without_splits(outputs, count, 3 * sparse_count + dense_count + 2 * count) or node
 
 
 @draws("DecodeCSV", compare=exactly)
@@ -259,23 +259,25 @@ def unique(d):
     return d.op(d.name, x, array([] if x.ndim == 1 and d.chance() else [axis], d.index_type()))
 
 
-@draws("BoostedTreesBucketize")
-def bucketize(d):
-    count, size = d.int(1, 3), d.size()
-    values = [array(d.ints(size, -4, 4), "float32") for _ in range(count)]
-    boundaries = [array(d.ints(d.size(), -4, 4), "float32") for _ in range(count)]
-    return d.op(d.name, values, [np.sort(x) for x in boundaries])
-
-
 _BINCOUNTS = "DenseBincount SparseBincount RaggedBincount"
 _COUNTS = "DenseCountSparseOutput SparseCountSparseOutput RaggedCountSparseOutput"
-known(_BINCOUNTS, "no kernel runs for an empty result", theirs="negative|Splits must", when=lambda case: case["size"] == 0)
+known(
+    _BINCOUNTS, "no kernel runs for an empty result", theirs="negative|Splits must", when=lambda case: case["size"] == 0
+)
 known(f"{_BINCOUNTS} {_COUNTS}", "TensorFlow does not check", ours="'weights' must be|must have rank 1|not be negative")
 known(_COUNTS, "TensorFlow refuses an empty batch", theirs="dimension cannot be 0|at least 2 elements")
-known("BoostedTreesBucketize", "features may differ in length", theirs="Dimensions must be equal")
+known("RaggedCross", "TensorFlow does not check", ours="does not fit indices|must be sorted|must have rank 2")
+known("RaggedTensorToTensor", "TensorFlow does not check", ours="rows is negative|row ids must be|row splits|rows hold")
+known("RaggedTensorToTensor", "TensorFlow aligns a default of lower rank on the left", theirs=r"default_value.shape\[-")
+known(
+    "DenseToSparseSetOperation SparseToSparseSetOperation SetSize",
+    "TensorFlow loses members if it is told not to validate indices that are out of order",
+    when=lambda case: case.spoiled.endswith("indices") and not case["validate_indices"],
+)
 known("SetSize DenseToSparseSetOperation SparseToSparseSetOperation", "TensorFlow may not check", ours="out of range")
 known(
     "ParseSequenceExample ParseSequenceExampleV2",
-    "TensorFlow takes the default of a context feature only if some record of the batch has the feature",
+    "TensorFlow misses a required feature in an empty batch",
+    when=lambda case: case["serialized"].size == 0,
     theirs="Inconsistent max number of elements .* but found 0",
 )

@@ -125,7 +125,10 @@ def add_grad(d):
     return d.op(d.name, d.tensor(d.dtype(), [len(total)]), np.argwhere(a), np.argwhere(b), total)
 
 
-@draws("SparseReduceSum SparseReduceSumSparse SparseReduceMax SparseReduceMaxSparse")
+_REDUCTIONS = "SparseReduceSum SparseReduceSumSparse SparseReduceMax SparseReduceMaxSparse"
+
+
+@draws(_REDUCTIONS)
 def reduce(d):
     x = sparse(d, d.dtype(), shape := some_shape(d), -3, 3, shuffled=d.chance())
     return d.op(d.name, *x, array(d.axes(len(shape)), "int32"))
@@ -142,6 +145,8 @@ known(
     theirs="non-negative|incompatible shapes",
     when=lambda case: case["sp_values"].size == 0,
 )
-known("SparseReduceSumSparse SparseReduceMaxSparse", "TensorFlow does not check", ours="is out of range for the shape")
+known(_REDUCTIONS, "TensorFlow does not check", ours="is out of range for the shape")
+known(segment_ops("GradV2"), "TensorFlow does not check", ours="is out of range")
+known("SparseFillEmptyRows", "only the number of rows matters", theirs="Invalid value in tensor used for shape")
 known("RaggedFillEmptyRows", "TensorFlow gives no rows as a matrix", when=lambda case: np.all(case["nrows"] == 0))
 known(segment_ops("Grad"), "TensorFlow leaves the result unwritten", when=lambda case: case["indices"].size == 0)
