@@ -94,7 +94,7 @@ Op Unfilling(std::string_view name) {
         c.set_output(1, {});
         return c.RequireRank(1, 1);
       })
-      .Lower([](Rewrite& r) { return Unfilled(r.input(0), r.input(1)); });
+      .Lower([](Rewrite& r) { return Unfilled(AsVector(r.input(0)), AsVector(r.input(1))); });
 }
 
 const RegisteredOp kOps[] = {

@@ -122,6 +122,8 @@ int64_t LongestRow(Index splits) {
   return longest;
 }
 
+Value AsVector(Value x) { return x.shape().rank() == 1 ? x : Build("EnsureShape", {x}, {{"shape", Shape::OfRank(1)}}); }
+
 Value Linear(Value indices, Value shape) {
   return Sum(indices * Build("Cumprod", {shape, 0}, {{"exclusive", true}, {"reverse", true}}), 1);
 }

@@ -93,8 +93,10 @@ absl::Status EmitInts(RunContext& run, int output, DType dtype, Index numbers);
 absl::Status CheckSplits(Index splits, Dim total);
 int64_t LongestRow(Index splits);
 
-// For gradients.
+// For gradients and lowerings.
 
+// `x`, checked to be a vector. A lowered op's own rule may have seen it before its rank was known.
+Value AsVector(Value x);
 // The number of each index's element in a row-major tensor of this shape. All are int64.
 Value Linear(Value indices, Value shape);
 // One column of a matrix.

@@ -109,7 +109,7 @@ Op Counted(std::string_view name, Combiner combiner) {
 }
 
 // The indices of a gradient op. The gather refuses those that are out of range, which a segment sum would drop.
-Value CheckedRows(Rewrite& r) { return Gather(Cast(Iota(r.input(3)), r.input(1).dtype()), r.input(1)); }
+Value CheckedRows(Rewrite& r) { return Gather(Cast(Iota(r.input(3)), r.input(1).dtype()), AsVector(r.input(1))); }
 
 Op Backward(std::string_view name, Combiner combiner) {
   return Segmented(name, "grad", ", output_dim0: int32 -> output: T")
@@ -117,8 +117,8 @@ Op Backward(std::string_view name, Combiner combiner) {
       .ShapeRule(RowsShape)
       .HalvesInFloat()
       .Lower([combiner](Rewrite& r) {
-        return Values{
-            Build("UnsortedSegmentSum", {Shares(r.input(0), r.input(2), combiner), CheckedRows(r), r.input(3)})};
+        return Values{Build("UnsortedSegmentSum",
+                            {Shares(r.input(0), AsVector(r.input(2)), combiner), CheckedRows(r), r.input(3)})};
       });
 }
 
@@ -136,7 +136,7 @@ Op SparseBackward(std::string_view name, Combiner combiner) {
       .Lower([combiner](Rewrite& r) {
         const Values distinct = BuildAll("Unique", {CheckedRows(r)});
         const Values sorted = BuildAll("TopKV2", {-distinct[0], At(ShapeOf(distinct[0]), 0)});
-        const Value sums = BackToRows(Shares(r.input(0), r.input(2), combiner), distinct[1], distinct[0]);
+        const Value sums = BackToRows(Shares(r.input(0), AsVector(r.input(2)), combiner), distinct[1], distinct[0]);
         return Values{Gather(sums, sorted[1]), -sorted[0]};
       });
 }

@@ -259,14 +259,28 @@ def unique(d):
     return d.op(d.name, x, array([] if x.ndim == 1 and d.chance() else [axis], d.index_type()))
 
 
+def _odd_keys(case):
+    return case["feature_list_dense_missing_assumed_empty"].ndim != 1
+
+
 _BINCOUNTS = "DenseBincount SparseBincount RaggedBincount"
 _COUNTS = "DenseCountSparseOutput SparseCountSparseOutput RaggedCountSparseOutput"
 known(
     _BINCOUNTS, "no kernel runs for an empty result", theirs="negative|Splits must", when=lambda case: case["size"] == 0
 )
-known(f"{_BINCOUNTS} {_COUNTS}", "TensorFlow does not check", ours="'weights' must be|must have rank 1|not be negative")
+known(
+    f"{_BINCOUNTS} {_COUNTS}",
+    "TensorFlow does not check",
+    ours="'weights' must be|must have rank 1|not be negative|descend",
+)
 known(_COUNTS, "TensorFlow refuses an empty batch", theirs="dimension cannot be 0|at least 2 elements")
-known("RaggedCross", "TensorFlow does not check", ours="does not fit indices|must be sorted|must have rank 2")
+known("SparseCountSparseOutput", "only the row of an entry matters", theirs="Invalid index value")
+known("ParseSingleSequenceExample", "a set of keys may have any shape", theirs="Shape must be rank 1", when=_odd_keys)
+known(
+    "RaggedCross SparseCross SparseCrossV2 SparseCrossHashed",
+    "TensorFlow does not check",
+    ours="does not fit indices|must be sorted|must have rank 2",
+)
 known("RaggedTensorToTensor", "TensorFlow does not check", ours="rows is negative|row ids must be|row splits|rows hold")
 known("RaggedTensorToTensor", "TensorFlow aligns a default of lower rank on the left", theirs=r"default_value.shape\[-")
 known(

@@ -145,7 +145,13 @@ known(
     theirs="non-negative|incompatible shapes",
     when=lambda case: case["sp_values"].size == 0,
 )
-known(_REDUCTIONS, "TensorFlow does not check", ours="is out of range for the shape")
+known("SparseSlice", "TensorFlow does not check", ours="must not be negative")
+known(
+    "SparseSoftmax",
+    "if the entries are out of order, TensorFlow gives its results in sorted order",
+    when=lambda case: case.spoiled == "sp_indices",
+)
+known(f"{_REDUCTIONS} SparseSoftmax", "TensorFlow does not check", ours="is out of range for the shape")
 known(segment_ops("GradV2"), "TensorFlow does not check", ours="is out of range")
 known("SparseFillEmptyRows", "only the number of rows matters", theirs="Invalid value in tensor used for shape")
 known("RaggedFillEmptyRows", "TensorFlow gives no rows as a matrix", when=lambda case: np.all(case["nrows"] == 0))
