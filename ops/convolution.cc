@@ -1,5 +1,6 @@
 // Convolutions. A filter is [window..., input channels, output channels].
 #include "ops/cpu/copy.h"
+#include "ops/shape_math.h"
 #include "ops/window.h"
 
 namespace hr::ops {
@@ -93,18 +94,39 @@ absl::StatusOr<Kernel> PrepareGradient(PrepareContext& c, const Convolved& forwa
   return cpu::Copies(c).Gather(cpu::Copies::kZero, 0, {c.output().num_elements()}, {{0}}).Finish();
 }
 
+// Conv2DBackpropInput may be told just the height and the width. The other sizes are then those of its other inputs.
+absl::StatusOr<Shape> ImageShape(const ShapeContext& c, const Family& family, const Shape& filter) {
+  if (c.node().op_name() != kImages.to_input || c.input(0) != Shape({2})) return SpelledSizes(c, 0, family.rank);
+  HR_ASSIGN_OR_RETURN(Shape image, SpelledSizes(c, 0, 2));
+  HR_ASSIGN_OR_RETURN(const Shape result, c.WithRank(2, 4));
+  return image.Insert(HasChannelsFirst(c.node()) ? 0 : 2, filter.dim(2)).Insert(0, result.dim(0));
+}
+
+// Channels-first nodes need all four, to put them in another order.
+bool MayLackSizes(const Node& node) {
+  return node.op_name() == kImages.to_input && HasChannelsFirst(node) && node.inputs()[0].shape() != Shape({4});
+}
+
+Values WithAllSizes(Rewrite& r) {
+  const Value others = Stack({At(ShapeOf(r.input(2)), 0), At(ShapeOf(r.input(1)), 2)});
+  const Value lacking = Stretch(others, 0, Select(Equal(Build("Size", {r.input(0)}), 2), 2, 0));
+  const Value sizes = Build("EnsureShape", {Concat({lacking, r.input(0)}, 0)}, {{"shape", Shape({4})}});
+  return BuildAll(kImages.to_input, {sizes, r.input(1), r.input(2)}, WindowAttrs(r.node()));
+}
+
 // Frozen graphs use this gradient as their transposed convolution.
 Op InputGradient(const Family& family, std::string_view sizes_type = "int32") {
   const std::string signature = absl::StrCat("input_sizes: ", sizes_type, ", filter: T, out_backprop: T -> output: T");
   return family.Member(family.to_input, signature, kFloats | DTypeSet{kInt32})
       .DecidedBy({"input_sizes"})
       .ShapeRule([=](ShapeContext& c) -> absl::StatusOr<Shape> {
-        HR_ASSIGN_OR_RETURN(Shape image, SpelledSizes(c, 0, family.rank));
         HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, family.rank));
+        HR_ASSIGN_OR_RETURN(Shape image, ImageShape(c, family, filter));
         HR_ASSIGN_OR_RETURN(const Convolved forward, Convolve(c.node(), image, filter, family.depthwise));
         HR_RETURN_IF_ERROR(RequireResult(c, 2, forward.windowed.output));
         return image.Set(0, image.dim(0).Or(c.input(2).dim(0)));
       })
+      .LowerIf(MayLackSizes, WithAllSizes)
       .With([](Op& op) { TransposesAll(op, {.images = {2}, .lists = {0}}); })
       .HalvesInFloat()
       .Cpu([=](PrepareContext& c) {

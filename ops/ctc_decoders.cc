@@ -1,5 +1,6 @@
 // The CTC decoders, which find the likeliest labels. Each gives them as the three parts of a sparse tensor.
-#include <functional>
+#include <array>
+#include <utility>
 #include <vector>
 
 #include "core/dispatch.h"

@@ -1,5 +1,6 @@
 // CTCLoss: minus the logarithm of the chance of all the paths that spell a sequence's labels. The last class is the
 // blank.
+#include <string>
 #include <utility>
 #include <vector>
 

@@ -6,6 +6,7 @@
 // another that looks equivalent.
 #pragma once
 
+#include "core/quantized.h"
 #include "ops/composite.h"
 
 namespace hr::ops {
@@ -26,6 +27,9 @@ struct Codes {
   double highest;
   double steps;  // from the one to the other
 };
+
+// The codes as ordinary integers, which any op takes.
+inline Value Plain(Value codes) { return Cast(codes, PlainType(codes.dtype())); }
 
 Value Floor(Value x);
 Value RoundHalfAway(Value x);

@@ -1,4 +1,4 @@
-// From floats to codes and back, and from 32-bit codes to narrower ones.
+// From floats to codes and back, and from the codes of one range to those of another.
 #include <string>
 
 #include "ops/quantization.h"
@@ -143,6 +143,52 @@ const CompositeOp kRequantizationRange(Reranging("RequantizationRange", "", fals
 
 const CompositeOp kQuantizeDownAndShrinkRange(Reranging("QuantizeDownAndShrinkRange", "", true),
                                               [](const Composition& c) { return Requantized(c, RangeInUse(c)); });
+
+absl::Status ConcatShapes(ShapeContext& c) {
+  const int count = c.num_inputs() / 3;
+  HR_REQUIRE(count >= 2, "there must be two tensors or more");
+  HR_RETURN_IF_ERROR(c.RequireRank(0, 0));
+  HR_ASSIGN_OR_RETURN(const std::optional<int> axis, AxisInput(c, 0, c.input(1).rank()));
+  Shape shape = Shape::OfRank(c.input(1).rank());
+  Dim length = 0;
+  for (int i = 1; axis && i <= count; ++i) {
+    HR_ASSIGN_OR_RETURN(Shape part, c.WithRank(i, shape.rank()));
+    length = length + part.dim(*axis);
+    const std::optional<Shape> merged = Merge(shape, part.Set(*axis, Dim()));
+    HR_REQUIRE(merged, "shapes ", c.input(1), " and ", c.input(i), " cannot be joined along axis ", *axis);
+    shape = *merged;
+  }
+  for (int i = 0; i < 3; ++i) c.set_output(i, i > 0 ? Shape() : axis ? shape.Set(*axis, length) : shape);
+  return RequireScalars(c, count + 1);
+}
+
+// The parts are brought into one range that holds them all, and zero. For a signed type, zero is its middle.
+Values Concatenated(const Composition& c) {
+  const int count = static_cast<int>(c.inputs().size() / 3);
+  const auto range_of = [&](int i) { return Range{c.input(count + i), c.input(2 * count + i)}; };
+  Range all = {Minimum(range_of(1).min, 0), range_of(1).max};
+  for (int i = 2; i <= count; ++i) all = {Minimum(all.min, range_of(i).min), Maximum(all.max, range_of(i).max)};
+  if (Codes(c.output_type()).lowest < 0) {
+    all.max = Maximum(Abs(all.min), Abs(all.max));
+    all.min = -all.max;
+  }
+  Values parts(count);
+  for (int i = 1; i <= count; ++i) {
+    const Range own = range_of(i);
+    parts[i - 1] = Select(Both(Equal(own.min, all.min), Equal(own.max, all.max)), Plain(c.input(i)),
+                          Plain(ToCodes(ToFloats(c.input(i), own), all, c.output_type())));
+  }
+  return {Cast(Concat(parts, c.input(0)), c.output_type()), all.min, all.max};
+}
+
+const CompositeOp kConcat(Op("QuantizedConcat",
+                             "concat_dim: int32, values: N * T, input_mins: N * float32, input_maxes: N * float32 -> "
+                             "output: T, output_min: float32, output_max: float32")
+                              .Type("T", kQuantized)
+                              .DecidedBy({"concat_dim"})
+                              .ShapesRule(ConcatShapes)
+                              .NoGradient(),
+                          Concatenated);
 
 }  // namespace
 }  // namespace hr::ops

@@ -1,4 +1,5 @@
 // Arithmetic and indexing that only a few models use.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>

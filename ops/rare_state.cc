@@ -1,6 +1,8 @@
 // Ops with state that only a few models use.
 #include <chrono>
+#include <limits>
 #include <mutex>
+#include <utility>
 
 #include "core/dispatch.h"
 #include "graph/variables.h"

@@ -1,6 +1,7 @@
 // Random ops whose stream is named by their inputs, so that the same inputs give the same numbers as in TensorFlow.
 // The first versions take a seed. The second take the key and the counter that a seed is turned into.
 #include <algorithm>
+#include <array>
 #include <mutex>
 
 #include "graph/variables.h"

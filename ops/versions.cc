@@ -163,6 +163,8 @@ absl::StatusOr<Shape> GeneralConvolutionShape(ShapeContext& c) {
              "attrs 'strides' and 'dilations' must be 4 or 5 positive numbers");
   HR_REQUIRE(conv.paddings.size() == 2 * conv.rank && within(conv.paddings, 0),
              "attr 'explicit_paddings' must hold two sizes for each stride");
+  HR_REQUIRE(conv.padding == "EXPLICIT" || c.attr<Ints>("explicit_paddings").empty(),
+             "attr 'explicit_paddings' is only for the padding EXPLICIT");
   HR_REQUIRE(conv.batch_axes >= 0 && conv.batch_axes < Shape::kMaxRank, "attr 'batch_dims' is ", conv.batch_axes);
   const int shift = static_cast<int>(conv.batch_axes) - 1, channels = conv.channels_first ? 1 : conv.rank - 1;
   HR_REQUIRE(conv.paddings[0] + conv.paddings[1] + conv.paddings[2 * channels] + conv.paddings[2 * channels + 1] == 0,

@@ -64,6 +64,13 @@ def versions():
     inputs, in_float = [image, [5, 4], paddings, kernel], {"gradient_of": [3]}  # resizing is in float32
     yield Row("FusedResizeAndPadConv2D", inputs, result, mode="SYMMETRIC", **attrs, **in_float)
 
+    # Just the height and the width. With one tap, the gradient is a product.
+    tap, dy = rand(1, 1, 2, 3), rand(1, 3, 4, 3)
+    spread = wide(dy) @ tap[0, 0].T
+    yield Row("Conv2DBackpropInput", [[3, 4], tap, dy], spread, **plain)
+    turned = {"data_format": "NCHW", "unlike_tf": "it lacks this format on the CPU", **plain}
+    yield Row("Conv2DBackpropInput", [[3, 4], tap, np.moveaxis(dy, 3, 1)], np.moveaxis(spread, 3, 1), **turned)
+
     images = rand(2, 2, 3, 4, 2)
     yield Row("Conv", [images, kernel], convolved(images, kernel), batch_dims=2, **plain)
     explicit = plain | {"padding": "EXPLICIT", "explicit_paddings": np.ravel(paddings).tolist(), "batch_dims": 0}

@@ -15,7 +15,12 @@ def types(tf):
     kinds = [tf.qint8, tf.quint8, tf.qint16, tf.quint16, tf.qint32]
     facts = [f"{t.name} {t.is_quantized} {t.is_integer} {t.size} {t.as_numpy_dtype}" for t in kinds]
     fed = tf.placeholder(tf.quint8, [2])
-    ys = [tf.constant([1, -2], tf.qint8), tf.reshape(fed, [2, 1]), tf.cast(fed, tf.int32), tf.bitcast(fed, tf.qint16)]
+    ys = [
+        tf.constant(np.int8([1, -2]), tf.qint8),
+        tf.reshape(fed, [2, 1]),
+        tf.cast(fed, tf.int32),
+        tf.bitcast(fed, tf.qint16),
+    ]
     return facts, _observe(tf, ys, {fed: [3, 250]})
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.peers.differential import QUANTIZED, array, close, draws, exactly, known
+from tests.peers.differential import QUANTIZED, array, by_shape, close, draws, exactly, known
 
 
 def codes(d, dtype, shape):
@@ -33,7 +33,14 @@ def retyping(d):
     return d.op(d.name, d.tensor(pair[0], [*d.shape(max_rank=2), d.pick([2, 4, 8])]), **target)
 
 
-@draws("QuantizeV2", compare=exactly)
+def but_for_overflow(case, ours, theirs):
+    """The top of a qint32 range is 2**31 as a float, which TensorFlow wraps round to the lowest code."""
+    by_shape(case, ours, theirs)
+    wrapped = (ours[0].astype(int) == 2**31 - 128) & (theirs[0].astype(int) == -(2**31))
+    exactly(case, ours, [np.where(wrapped, ours[0], theirs[0]), *theirs[1:]])
+
+
+@draws("QuantizeV2", compare=but_for_overflow)
 def quantize(d):
     shape, mode = d.shape(), d.pick(["MIN_COMBINED", "MIN_FIRST", "SCALED"])
     axis, ranges = limits_by_axis(d, shape)
@@ -172,7 +179,7 @@ known(
 known("QuantizedResizeBilinear", "The two contradict each other", ours="align_corners and half_pixel_centers")
 known("FakeQuantWithMinMaxVarsPerChannelGradient", "We take any rank", theirs="must be at most rank 4")
 known("Dequantize", "We give bfloat16 in every mode", theirs="When output type is bfloat16")
-known("QuantizeV2", "We have MIN_FIRST for each slice too", theirs="MIN_FIRST mode is not implemented")
+known("QuantizeV2 Dequantize", "We have MIN_FIRST for each slice too", theirs="MIN_FIRST mode is not implemented")
 known(
     "QuantizeV2",
     "For one slice, TensorFlow gives scalar ranges, against its own shape function",

@@ -216,6 +216,7 @@ def descend(d):
 for name, (_, inputs) in OPTIMIZERS.items():
     for form in ["Resource"] if name in ("KerasMomentum", "AdamWithAmsgrad") else ["", "Resource"]:
         draws(f"{form}Apply{name}", f"{form}SparseApply{name}" * ("indices" in inputs))(descend)
+        known(f"{form}SparseApply{name}", "TensorFlow does not check the gradient's rank", ours="updated with the rows")
 
 
 @draws("DisableCopyOnRead")
@@ -230,7 +231,7 @@ known("ParallelConcat", "TensorFlow leaves the other rows unset", ours="have a r
 known("ConjugateTranspose", "We take negative axes", theirs="died of SIGSEGV", when=lambda case: min(case["perm"]) < 0)
 known("Conv", "We have groups on the CPU", theirs="Grouped/Depthwise Convolutions are not supported")
 known("CumulativeLogsumexp", "TensorFlow loses some NaNs", when=lambda case: np.isnan(case["x"]).any())
-known("TensorStridedSliceUpdate", "TensorFlow does not check an empty slice", ours=r"broadcast shape \[[^]]*\b0\b")
+known("TensorStridedSliceUpdate", "TensorFlow does not check an empty slice", ours=r"cannot broadcast shape .*\b0\b")
 known(
     "FusedPadConv2D FusedResizeAndPadConv2D",
     "TensorFlow reuses rows of the first image for the others",
@@ -240,4 +241,12 @@ known(
     "FusedPadConv2D FusedResizeAndPadConv2D",
     "We pad the batch and the channels too, and take groups",
     when=lambda case: case["paddings"].shape == (4, 2) and case["paddings"][[0, 3]].any(),
+)
+known("Reverse", "TensorFlow refuses a tensor without rows", theirs="Invalid input first dimension")
+known("EuclideanNorm", "TensorFlow 1 let an axis be named twice", theirs="duplicate dimension")
+known(
+    "UnravelIndex",
+    "TensorFlow wraps a negative index",
+    ours="out of range",
+    when=lambda case: (case["indices"] < 0).any(),
 )

@@ -88,3 +88,8 @@ known(
     ours="must have shape",
     when=lambda case: case.spoiled,
 )
+known(
+    "CTCGreedyDecoder CTCBeamSearchDecoder",
+    "TensorFlow takes a negative length for 0",
+    ours=r"sequence_length\[\d+\] is -",
+)
