@@ -79,10 +79,10 @@ def example_rows():
 
 
 def sequence_rows():
-    first = sequence({"c": [4]}, d=[[1.0], [2.0]], s=[[b"a", b"b"], None, [b"c"]])
-    batch, default = text(first, sequence({})), i64(6)
+    first = sequence({"c": [4.0]}, d=[[1.0], [2.0]], s=[[b"a", b"b"], None, [b"c"]])
+    batch, default = text(first, sequence({})), np.float32(6)
     attrs = {
-        "Tcontext_dense": (INT,),
+        "Tcontext_dense": (FLOAT,),
         "context_dense_shapes": shapes([]),
         "Nfeature_list_sparse": 1,
         "feature_list_sparse_types": (TEXT,),
@@ -96,13 +96,13 @@ def sequence_rows():
         inputs = [np.array(record, object), optional, b"c", b"s", b"d", default, b""]
         return Row("ParseSingleSequenceExample", inputs, expected, Ncontext_dense=1, **attrs)
 
-    yield single(first, NO_TEXT, (i64(4), i64([[0, 0], [0, 1], [2, 0]]), letters, i64([3, 2]), [1.0, 2.0]))
+    yield single(first, NO_TEXT, (4.0, i64([[0, 0], [0, 1], [2, 0]]), letters, i64([3, 2]), [1.0, 2.0]))
     yield single(b"", text(b"d"), (default, np.zeros([0, 2], i64), NO_TEXT, i64([0, 0]), np.float32([])))
     yield single(b"", NO_TEXT, Error("example 0, feature list 'd': it is missing"))
     yield single(sequence({}, d=[[1.0], [1]]), NO_TEXT, Error("feature list 'd': step 1: it holds int64"))
 
     sparse = i64([[0, 0, 0], [0, 0, 1], [0, 2, 0]]), letters, i64([2, 3, 2])
-    expected = i64([4, 6]), *sparse, [[1.0, 2.0], [0.0, 0.0]], i64([2, 0])
+    expected = [4.0, 6.0], *sparse, [[1.0, 2.0], [0.0, 0.0]], i64([2, 0])
     keys = {"context_sparse_keys": (), "context_dense_keys": ("c",), "feature_list_dense_missing_assumed_empty": ("d",)}
     keys |= {"feature_list_sparse_keys": ("s",), "feature_list_dense_keys": ("d",), "Ncontext_dense": 1}
     yield Row("ParseSequenceExample", [batch, NO_TEXT, default], expected, **keys, **attrs)
@@ -112,8 +112,8 @@ def sequence_rows():
     yield Row(
         "ParseSequenceExampleV2",
         inputs,
-        (i64([4]), i64([0, 1, 1]), letters, [0, 3, 3], [0, 2, 2, 3]),
-        context_ragged_value_types=(INT,),
+        ([4.0], i64([0, 1, 1]), letters, [0, 3, 3], [0, 2, 2, 3]),
+        context_ragged_value_types=(FLOAT,),
         context_ragged_split_types=(INT,),
         feature_list_ragged_value_types=(TEXT,),
         feature_list_ragged_split_types=(tf.int32,),
