@@ -23,6 +23,22 @@ def print_text(d):
     return d.op("PrintV2", d.tensor("string", []), output_stream=stream, end=d.pick([None, ""]))
 
 
+@draws("AsString")
+def as_string(d):
+    x = d.tensor(dtype := d.dtype(), d.shape(max_rank=2))
+    inexact = "float" in dtype or "complex" in dtype
+    attrs = {name: d.chance(0.25 if inexact else 0.03) for name in ("scientific", "shortest")}
+    attrs["precision"] = d.int(0, 9) if d.chance(0.5 if inexact else 0.03) else None
+    return d.op(d.name, x, width=d.pick([None, 0, 3, 12]), fill=d.pick([None, None, "0", " ", "+", "-"]), **attrs)
+
+
+@draws("StringJoin")
+def string_join(d):
+    shape = d.shape()
+    parts = [d.tensor("string", d.pick([shape, shape, []])) for _ in range(d.int(1, 4))]
+    return d.op(d.name, parts, separator=d.pick([None, ", "]))
+
+
 @draws("StringFormat")
 def string_format(d):
     """TensorFlow shows a complex number as a question mark."""

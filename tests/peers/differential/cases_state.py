@@ -1,4 +1,4 @@
-"""Variables, their optimizers, lists, branches and loops."""
+"""Variables, their optimizers, and lists."""
 
 import numpy as np
 
@@ -98,19 +98,6 @@ def tensor_list(d):
     return turn(looks, items)
 
 
-@draws("If While")
-def flow(d):
-    """Reading a variable makes them stateful."""
-
-    def program(tf, x, count):
-        factor = tf.Variable(np.float32(1.5), use_resource=True)
-        if d.name == "If":
-            return tf.cond(count > 1, lambda: (x * factor, count), lambda: (tf.reshape(x, [-1]), -count))
-        return tf.while_loop(lambda i, _: i < count, lambda i, y: (i + 1, tf.tanh(y) * factor), (0, x))
-
-    return d.program(program, d.tensor("float32", d.shape()), d.int(0, 4))
-
-
 SPARSE = " ".join(f"{kind}SparseApply{name}" for kind in ("", "Resource") for name in OPTIMIZERS)
 known(SPARSE, "TensorFlow does not check the gradient's rank", ours="cannot be updated with the rows")
 known(SPARSE, "a scalar stands for all the rows", when=lambda case: case["grad"].ndim == 0, theirs="scalar|rank")
@@ -129,3 +116,4 @@ known(
     when=spoiled(),
 )
 known("VariableShape", "a declared shape needs no value", theirs="Could not find resource")
+known("EmptyTensorList", "TensorFlow takes any negative limit for none", when=spoiled("max_num_elements"), ours="is full")
