@@ -76,9 +76,10 @@ absl::StatusOr<std::string> NumberFormat(const NodeContext& c) {
   HR_REQUIRE(fill.size() <= 1 && fill.find_first_not_of(" +-0#") == std::string::npos,
              "attr 'fill' must be empty or one of the characters ' +-0#'");
   HR_REQUIRE(std::max(width, precision) <= kLongest, "attrs 'width' and 'precision' must be at most ", kLongest);
+  const char* whole = kSignedIntegers.contains(c.input_type(0)) ? "d" : "u";  // the latter never shows a sign
   return absl::StrCat("%", fill, width > 0 ? absl::StrCat(width) : "",
                       precision >= 0 ? absl::StrCat(".", precision) : "",
-                      !inexact     ? "d"
+                      !inexact     ? whole
                       : scientific ? "e"
                       : shortest   ? "g"
                                    : "f");

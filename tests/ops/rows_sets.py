@@ -52,6 +52,7 @@ def string_rows():
     yield Row("AsString", [[[1, -20]]], [[b"1", b"-20"]])
     yield Row("AsString", [np.int8([7, -7])], [b"007", b"-07"], width=3, fill="0")
     yield Row("AsString", [np.uint64(2**64 - 1)], b"18446744073709551615")
+    yield Row("AsString", [np.uint64(1)], b"1", fill="+")
     yield Row("AsString", [[0.5, NAN, -INF]], [b"0.500000", b"nan", b"-inf"])
     yield Row("AsString", [HALF(1.25)], b"   1.2", precision=1, width=6)
     yield Row("AsString", [1234.5], b"1.23e+03", precision=2, scientific=True)

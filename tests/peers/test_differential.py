@@ -11,9 +11,6 @@ from tests.peers.differential.running import Peer, difference
 FIRST_SEED = int(os.environ.get("HEADRACE_DIFF_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("HEADRACE_DIFF_COUNT", "20")))
 
-# TensorFlow 2.19.1 cannot run these, though older files hold them.
-WITHOUT_PEER = {"BoostedTreesBucketize"}
-
 
 @pytest.fixture(scope="module")
 def answers(request, tmp_path_factory):
@@ -39,4 +36,4 @@ def test_op(op, answers):
 
 
 def test_every_op_has_a_drawer(engine_ops):
-    assert sorted(engine_ops - set(drawn_ops()) - WITHOUT_PEER) == []
+    assert sorted(engine_ops - set(drawn_ops())) == []

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.peers.differential import draws, exactly, known
+from tests.peers.differential import draws, exactly
 
 
 def factor(tf, stateful):
@@ -18,8 +18,16 @@ def with_gradient(d, tf, y, x):
 def branch(d):
     def program(tf, x, choice):
         scale = factor(tf, not d.name.startswith("Stateless"))
-        branches = [lambda: tf.sin(x) * scale, lambda: tf.reshape(x, [-1]), lambda: tf.cond(choice > 2, lambda: x, lambda: -x)]
-        y = tf.switch_case(choice, branches) if d.name.endswith("Case") else tf.cond(choice < 1, *branches[:: d.int(1, 2)][:2])
+        branches = [
+            lambda: tf.sin(x) * scale,
+            lambda: tf.reshape(x, [-1]),
+            lambda: tf.cond(choice > 2, lambda: x, lambda: -x),
+        ]
+        y = (
+            tf.switch_case(choice, branches)
+            if d.name.endswith("Case")
+            else tf.cond(choice < 1, *branches[:: d.int(1, 2)][:2])
+        )
         return with_gradient(d, tf, y, x)
 
     return d.program(program, d.tensor("float32", d.shape()), d.int(-1, 3), old_flow=d.name in ("Merge", "Switch"))

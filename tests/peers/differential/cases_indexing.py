@@ -16,6 +16,7 @@ from tests.peers.differential import (
     has_empty,
     has_nan,
     known,
+    spoiled,
 )
 
 MASKS = ["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"]
@@ -207,5 +208,10 @@ known(
     "TensorFlow keeps a NaN only if it comes first",
     when=has_nan,
 )
-known("ResourceStridedSliceAssign StridedSliceAssign", "TensorFlow does not check an empty slice", ours=r"to \[.*\b0\b")
+known(
+    "ResourceStridedSliceAssign StridedSliceAssign",
+    "TensorFlow does not check an empty slice",
+    when=spoiled(),
+    ours="cannot broadcast",
+)
 known("SparseToDense", "indices are not checked for an empty result", when=lambda case: not case["output_shape"].all())

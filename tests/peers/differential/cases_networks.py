@@ -210,7 +210,9 @@ known("AvgPool3D", "TensorFlow counts the padding by its value, which an infinit
 known("MaxPool MaxPool3D MaxPoolWithArgmax", "whether TensorFlow keeps a NaN depends on its place", when=has_nan)
 known("MaxPool3DGrad", "TensorFlow gives the gradient to every element near the maximum", when=has_ties)
 known(
-"MaxPool3DGrad MaxPool3DGradGrad MaxPoolGradGrad MaxPoolGradGradV2",  "TensorFlow reads the maxima of another window", when=spoiled("strides", "ksize", "orig_input")
+    "MaxPool3DGrad MaxPool3DGradGrad MaxPoolGradGrad MaxPoolGradGradV2",
+    "TensorFlow reads the maxima of another window",
+    when=spoiled("strides", "ksize", "orig_input"),
 )
 known(
     "MaxPool3DGradGrad MaxPoolGradWithArgmax MaxPoolWithArgmax",

@@ -170,6 +170,12 @@ def bucketize(d):
     return d.op("Bucketize", d.tensor(d.dtype(), d.shape()), boundaries=boundaries[:: d.pick([1] * 9 + [-1])])
 
 
+@draws("QuantizeAndDequantize")
+def old_round_trip(d):
+    limits = {"input_min": d.float(-2, -1), "input_max": d.float(1, 2)}
+    return d.op(d.name, d.tensor(d.dtype(), d.shape(empty=False), special=False), num_bits=d.pick([None, 4]), **limits)
+
+
 @draws("CheckNumerics", compare=exactly)
 def check_numerics(d):
     return d.op("CheckNumerics", d.tensor(d.dtype(), d.shape()), message="here")

@@ -116,4 +116,6 @@ known(
     when=spoiled(),
 )
 known("VariableShape", "a declared shape needs no value", theirs="Could not find resource")
-known("EmptyTensorList", "TensorFlow takes any negative limit for none", when=spoiled("max_num_elements"), ours="is full")
+known(
+    "EmptyTensorList", "TensorFlow takes any negative limit for none", when=spoiled("max_num_elements"), ours="is full"
+)
