@@ -25,7 +25,7 @@ struct Member {
   auto operator<=>(const Member& other) const {
     return std::tie(set, number, text) <=> std::tie(other.set, other.number, other.text);
   }
-  bool operator==(const Member& other) const { return *this <=> other == 0; }
+  bool operator==(const Member& other) const { return std::is_eq(*this <=> other); }
 };
 using Members = std::vector<Member>;
 
