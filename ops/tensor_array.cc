@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "ops/tensor_list.h"
 
@@ -10,8 +11,7 @@ namespace hr::ops {
 absl::Status TensorArray::Write(int64_t index, Tensor item) {
   const int32_t limit = rules_.grows ? std::numeric_limits<int32_t>::max() : size_;
   HR_REQUIRE(index >= 0 && index < limit, "index ", index, " is out of range for an array of size ", size_);
-  HR_REQUIRE(element_shape().CouldBe(item.shape()), "the array holds items of shape ", element_shape(), ", and not ",
-             item.shape());
+  HR_RETURN_IF_ERROR(Check(item.shape()));
   if (rules_.has_one_shape) rules_.element_shape = item.shape();
   size_ = std::max(size_, static_cast<int32_t>(index + 1));
 
@@ -38,10 +38,14 @@ absl::StatusOr<Tensor> TensorArray::Read(int64_t index) {
   return rules_.clears_after_read ? std::exchange(place.value, Tensor()) : place.value;
 }
 
+absl::Status TensorArray::Check(const Shape& shape) const {
+  HR_REQUIRE(element_shape().CouldBe(shape), "the array holds items of shape ", element_shape(), ", and not ", shape);
+  return absl::OkStatus();
+}
+
 absl::Status TensorArray::Refine(const Shape& shape) {
-  const std::optional<Shape> merged = Merge(element_shape(), shape);
-  HR_REQUIRE(merged, "the array holds items of shape ", element_shape(), ", and not ", shape);
-  rules_.element_shape = merged.value_or(shape);
+  HR_RETURN_IF_ERROR(Check(shape));
+  rules_.element_shape = Merge(element_shape(), shape).value_or(shape);
   return absl::OkStatus();
 }
 

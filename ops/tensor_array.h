@@ -54,6 +54,9 @@ class TensorArray : public Object {
     bool read = false;
   };
 
+  // Whether an item may have this shape.
+  absl::Status Check(const Shape& shape) const;
+
   Rules rules_;
   int32_t size_;
   std::optional<int32_t> split_size_;

@@ -140,6 +140,7 @@ void GivesGradients(Op& op) {
   op.Required<std::string>("source")
       .With(HasNoEffect)
       .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+        if (c.num_inputs() > 2) HR_RETURN_IF_ERROR(c.RequireRank(2, 1));
         if (c.num_inputs() > 2) HR_RETURN_IF_ERROR(c.SpelledShape(2).status());
         return c.WithRank(1, 0);
       })

@@ -12,7 +12,7 @@ namespace hr::ops {
 // that touches one item costs one item.
 class TensorList {
  public:
-  // `element_shape` is what is known of every item. Nothing may be pushed beyond a `limit` that is not -1.
+  // `element_shape` is what is known of every item. Nothing may be pushed beyond a `limit`, unless it is negative.
   TensorList(DType dtype, Shape element_shape, int64_t size, int64_t limit = -1);
 
   static const TensorList& In(const void* variant) { return *static_cast<const TensorList*>(variant); }
@@ -21,7 +21,7 @@ class TensorList {
   DType dtype() const { return dtype_; }
   const Shape& element_shape() const { return element_shape_; }
   int64_t size() const { return size_; }
-  bool full() const { return limit_ != -1 && size_ >= limit_; }
+  bool full() const { return limit_ >= 0 && size_ >= limit_; }
 
   // Null if the item is unset. The index must be in range.
   const Tensor* at(int64_t index) const;

@@ -49,7 +49,7 @@ class Graph:
         nodes = {node.name: node for node in self._native.nodes()} if add_shapes else {}
         for node_def in graph_def.node if add_shapes else ():
             # A loop has more outputs in a file than here.
-            if "_output_shapes" not in node_def.attr and node_def.op != "While":
+            if "_output_shapes" not in node_def.attr and not node_def.op.endswith("While"):
                 node = nodes[node_def.name]
                 for sizes in map(node.shape, range(node.num_outputs)):
                     dims = [{"size": size} for size in sizes or ()]

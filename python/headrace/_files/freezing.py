@@ -123,6 +123,10 @@ class _Body:
         dtype = variable.value.dtype
         if node.op in CALLS:
             return self._adapt_call(node, place, variable)
+        if node.op == "IdentityN":
+            node.attr["T"].list.type[place] = dtype
+            node.attr.pop("_output_shapes", None)
+            return [place] if variable.was_handle else []
         if node.op in _PASSING and place == 0:
             plain, outputs = _PASSING[node.op]
             _become(node, plain, [key for key in node.attr if not key.startswith("_")], T=dtype)

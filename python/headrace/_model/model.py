@@ -71,6 +71,8 @@ class Model:
 
     def _default(self) -> Signature:
         names = list(self._signatures)
+        if not names:
+            raise ValueError("The model was saved without signatures. Save it again with `signatures=`.")
         return self._signatures[names[0] if len(names) == 1 else DEFAULT_SERVING_SIGNATURE_DEF_KEY]
 
     def __repr__(self) -> str:
