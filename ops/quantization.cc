@@ -76,7 +76,7 @@ absl::StatusOr<Shape> RangesShape(const ShapeContext& c, int tensor, int first) 
   const Shape& shape = c.input(tensor);
   HR_REQUIRE(axis >= -1 && axis < (shape.has_rank() ? shape.rank() : Shape::kMaxRank), "attr 'axis' is ", axis,
              ", but must be -1 or an axis of shape ", shape);
-  const Shape ranges = axis < 0 ? Shape() : Shape({shape.dim(static_cast<int>(axis))});
+  Shape ranges = axis < 0 ? Shape() : Shape({shape.dim(static_cast<int>(axis))});
   HR_RETURN_IF_ERROR(RequireShape(c, first, ranges));
   HR_RETURN_IF_ERROR(RequireShape(c, first + 1, ranges));
   return ranges;

@@ -5,6 +5,10 @@ import numpy as np
 import headrace as tf
 from tests.ops.table import Error, Row, rand
 
+# Differences cannot check a gradient that passes straight through. See tests/python/test_quantization.py.
+ELSEWHERE = {f"FakeQuantWithMinMax{kind}" for kind in ["Args", "Vars", "VarsPerChannel"]}
+ELSEWHERE |= {f"QuantizeAndDequantize{version}" for version in ["", "V2", "V3", "V4"]}
+
 F = np.float32
 THROUGH = {"no_gradient_check": "its gradient passes straight through the rounding"}
 BYTE, HALVES, WORD = [0.0, 255.0], [-5.0, 122.5], [-(2.0**31), 2.0**31]  # zero has the code 10 in HALVES
@@ -108,7 +112,7 @@ def simulating():
     yield Row("FakeQuantWithMinMaxVarsPerChannelGradient", inputs, grads, **bits, gradient_of=[0])
 
     x, given = F([-9, -2.5, 0.5, 1.5, 7]), {"num_bits": 3, "range_given": True, **THROUGH}
-    to_even, unlike = F([-4, -2, 0, 2, 3]), "it takes the attrs only in old graphs"
+    to_even, unlike = F([-4, -2, 0, 2, 3]), "it takes this op only in old graphs"
     yield Row("QuantizeAndDequantize", [x], to_even, input_min=-1.0, input_max=3.0, unlike_tf=unlike, **given)
     yield Row("QuantizeAndDequantizeV3", [x, -1.0, 3.0, 3], to_even, **THROUGH)
     yield Row("QuantizeAndDequantizeV3", [x, -1.0, 3.0, 0], Error("from 1 to 61"))

@@ -7,7 +7,7 @@ from tests.ops.table import BFLOAT, HALF, INF, NAN, Error, Row, rand, wide, word
 
 # See test_rare_state.py.
 ELSEWHERE = {"CountUpTo", "ResourceCountUpTo", "DestroyResourceOp", "ResourceGatherNd", "Timestamp"}
-RETIRED = "it takes this op only in old graphs"
+RETIRED = "it can no longer run this op"
 
 
 def hints():

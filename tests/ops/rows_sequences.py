@@ -7,7 +7,8 @@ import numpy as np
 
 from tests.ops.table import HALF, Error, Row, rand, wide
 
-ELSEWHERE = {"BlockLSTMGrad", "BlockLSTMGradV2"}  # test_recurrent.py compares them with unrolled cells
+# test_recurrent.py compares their gradients with those of unrolled cells.
+ELSEWHERE = {"BlockLSTM", "BlockLSTMV2", "BlockLSTMGrad", "BlockLSTMGradV2"}
 UNROLLED = "only cs and h have gradients, which test_recurrent.py checks"
 
 

@@ -42,6 +42,18 @@ def test_a_gradient_passes_through_the_rounding_or_goes_to_the_range(session):
         assert session.run(tf.gradients(y * weights, x)[0]).tolist() == expected
 
 
+def test_the_other_roundings_pass_their_gradients_on(session):
+    x, lows, highs = map(tf.constant, [[[-3.0, 0.4], [0.4, 9.0]], [-1.0, 0.0], [2.0, 3.0]])
+    by_channel = tf.gradients(tf.fake_quant_with_min_max_vars_per_channel(x, lows, highs, 2), [x, lows, highs])
+    assert [grad.tolist() for grad in session.run(by_channel)] == [[[0, 1], [1, 0]], [1, 0], [0, 1]]
+    ys = [
+        tf.fake_quant_with_min_max_args(x, -4, 4),
+        tf.raw_ops.QuantizeAndDequantize(input=x),
+        tf.raw_ops.QuantizeAndDequantizeV3(input=x, input_min=-1.0, input_max=1.0, num_bits=4),
+    ]
+    assert [session.run(tf.gradients(y, x)[0]).ravel().tolist() for y in ys] == [[1, 1, 1, 0], [1] * 4, [1] * 4]
+
+
 def test_stateless_numbers_follow_from_the_seed_alone(session):
     seed = tf.placeholder(tf.int32, [2])
     numbers = tf.random.stateless_uniform([200], tf.random.split(seed)[1], 3, 6, tf.int32)

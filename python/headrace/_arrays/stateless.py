@@ -1,5 +1,6 @@
 """Random tensors that depend on a seed alone, which is a tensor of two integers. They hold TensorFlow's numbers."""
 
+from collections.abc import Callable
 from typing import Any
 
 from headrace import _dtypes
@@ -41,30 +42,24 @@ def stateless_uniform(
         return op("AddV2", _draw("RandomUniform", shape, seed, alg, dtype=dtype) * (high - low), low, name=scope)
 
 
-def stateless_normal(
-    shape: TensorLike,
-    seed: TensorLike,
-    mean: TensorLike = 0.0,
-    stddev: TensorLike = 1.0,
-    dtype: Any = _dtypes.float32,
-    name: str | None = None,
-    alg: Algorithm = "auto_select",
-) -> Tensor:
-    with name_scope(name, "stateless_random_normal", [shape, seed, mean, stddev]) as scope:
-        return op("AddV2", _draw("RandomNormal", shape, seed, alg, dtype=dtype) * stddev, mean, name=scope)
+def _bell_shaped(kind: str, default_name: str) -> Callable[..., Tensor]:
+    def draw(
+        shape: TensorLike,
+        seed: TensorLike,
+        mean: TensorLike = 0.0,
+        stddev: TensorLike = 1.0,
+        dtype: Any = _dtypes.float32,
+        name: str | None = None,
+        alg: Algorithm = "auto_select",
+    ) -> Tensor:
+        with name_scope(name, default_name, [shape, seed, mean, stddev]) as scope:
+            return op("AddV2", _draw(kind, shape, seed, alg, dtype=dtype) * stddev, mean, name=scope)
+
+    return draw
 
 
-def stateless_truncated_normal(
-    shape: TensorLike,
-    seed: TensorLike,
-    mean: TensorLike = 0.0,
-    stddev: TensorLike = 1.0,
-    dtype: Any = _dtypes.float32,
-    name: str | None = None,
-    alg: Algorithm = "auto_select",
-) -> Tensor:
-    with name_scope(name, "stateless_truncated_normal", [shape, seed, mean, stddev]) as scope:
-        return op("AddV2", _draw("TruncatedNormal", shape, seed, alg, dtype=dtype) * stddev, mean, name=scope)
+stateless_normal = _bell_shaped("RandomNormal", "stateless_random_normal")
+stateless_truncated_normal = _bell_shaped("TruncatedNormal", "stateless_truncated_normal")
 
 
 def stateless_multinomial(

@@ -164,6 +164,14 @@ def round_trip(d):
     return d.op(d.name, x, *ranges, num_bits=bits, axis=axis)
 
 
+@draws("QuantizeAndDequantize", compare=exactly)
+def first_round_trip(d):
+    low, high = map(float, limits(d))
+    return d.op(
+        d.name, floats(d, d.shape(empty=False), d.dtype()), input_min=low, input_max=high, num_bits=d.int(2, 16)
+    )
+
+
 @draws("QuantizeAndDequantizeV4Grad", compare=exactly)
 def round_trip_gradient(d):
     dtype, shape = d.dtype(), d.shape(empty=False)
