@@ -56,13 +56,6 @@ bool ComesRound(Value value) { return OldOpOf(*value.node) == OldOp::kNextIterat
 Value FirstValue(const Node& merge) { return merge.inputs()[ComesRound(merge.inputs()[0]) ? 1 : 0]; }
 Value NextValue(const Node& merge) { return merge.inputs()[ComesRound(merge.inputs()[0]) ? 0 : 1]; }
 
-const Node* VariableBehind(const Node& exit) {
-  const Value port = exit.inputs()[0];
-  if (!IsLoopSwitch(*port.node) || port.index != 0) return nullptr;
-  const Value value = Original(port, [](Value) { return false; });
-  return IsLoopMerge(*value.node) && value.index == 0 ? value.node : nullptr;
-}
-
 const OldLoop* Frames::LoopBehind(const Node& node) const {
   const auto found = by_exit_.find(&node);
   return found != by_exit_.end() ? found->second : nullptr;
@@ -78,7 +71,7 @@ Edges Frames::EdgesOf(const Node& item) const {
   if (FlowOf(item) != nullptr) std::ranges::copy(demand_.Captures(item), std::back_inserter(edges.data));
   if (IsLoopMerge(item)) std::erase_if(edges.data, ComesRound);
   std::ranges::copy_if(item.control_inputs(), std::back_inserter(edges.controls),
-                       [&](const Node* node) { return demand_.Needs(*node); });
+                       [&](const Node* node) { return demand_.Needs(*node) && !ignored_.contains({&item, node}); });
   return edges;
 }
 
@@ -152,32 +145,72 @@ absl::StatusOr<Nodes> Frames::Add(const Nodes& nodes) {
       found[sets.Find(in)].second.push_back(node);
     }
   }
-  for (const auto& [frame, entry] : found) {
+  for (auto& [frame, entry] : found) {
     // A loop without an Exit is needed only if something inside it is asked for, which the caller refuses.
     if (frame != FrameSets::kOutside && !entry.first->exits.empty()) {
+      IgnoreCircularWaits(*entry.first, entry.second);
       HR_RETURN_IF_ERROR(Complete(*entry.first, InOrder(entry.second)));
     }
   }
   return InOrder(found[FrameSets::kOutside].second);
 }
 
+// A gradient that is taken under a control dependency on a loop's result gives that loop a counter which waits for the
+// result: at its first value, and in each iteration by way of an Enter and an Identity. TensorFlow lets a short loop
+// run ahead of its counter, and hangs on a long one.
+void Frames::IgnoreCircularWaits(OldLoop& loop, Nodes& items) {
+  const auto is_circular = [&](const Node* node) {
+    const Nodes earlier = PostOrder({node}, [&](const Node& item, Nodes& before) {
+      if (LoopBehind(item) != &loop) before = Sources(item);
+    });
+    return std::ranges::any_of(earlier, [&](const Node* item) { return LoopBehind(*item) == &loop; });
+  };
+  absl::flat_hash_map<const Node*, Nodes> readers;
+  for (const Node* item : items) {
+    for (const Value input : EdgesOf(*item).data) readers[input.node].push_back(item);
+  }
+  const auto is_token = [&](const Node* node) { return node->op_name() == "Identity" && !readers.contains(node); };
+  std::erase_if(loop.enters, [&](const Node* enter) {
+    const auto tokens = readers.find(enter);
+    if (tokens == readers.end() || !std::ranges::all_of(tokens->second, is_token)) return false;
+    if (!is_circular(enter)) return false;
+    for (const Node* token : tokens->second) std::erase(items, token);
+    return true;
+  });
+  for (const Node* enter : loop.enters) {
+    const Node& start = *enter->inputs()[0].node;
+    for (const Node* control : start.op_name() == "Const" ? EdgesOf(start).controls : Nodes()) {
+      if (is_circular(control)) ignored_.emplace(&start, control);
+    }
+  }
+}
+
 absl::Status Frames::Complete(OldLoop& loop, const Nodes& items) const {
-  absl::flat_hash_set<const Node*> body;
+  absl::flat_hash_set<const Node*> body, tail;
+  const auto is_last = [&](Value value) {
+    const OldLoop* inner = LoopBehind(*value.node);
+    return IsLoopSwitch(*value.node) ? value.index == 0
+                                     : tail.contains(inner != nullptr ? inner->exits[0] : value.node);
+  };
   for (const Node* item : items) {
     if (OldOpOf(*item) == OldOp::kLoopCond) {
       if (loop.condition != nullptr) return Malformed(*item, "there is another LoopCond, " + Label(*loop.condition));
       loop.condition = item;
     }
-    for (const Value input : EdgesOf(*item).data) {
-      if (IsLoopSwitch(*input.node) && input.index == 0)
-        return Malformed(*item, "only an Exit may read the last value");
-      if (IsLoopMerge(*input.node) && input.index == 1) return Malformed(*item, "it reads a variable's value_index");
+    const Values inputs = EdgesOf(*item).data;
+    const Nodes sources = Sources(*item);
+    if (std::ranges::any_of(inputs, [](Value input) { return IsLoopMerge(*input.node) && input.index == 1; })) {
+      return Malformed(*item, "it reads a variable's value_index");
     }
-    const auto in_body = [&](const Node* source) { return body.contains(source); };
+    const bool repeats = IsLoopSwitch(*item) || OldOpOf(*item) == OldOp::kNextIteration;
+    const bool follows_last = std::ranges::any_of(inputs, is_last) ||
+                              std::ranges::any_of(sources, [&](const Node* source) { return tail.contains(source); });
     if (IsLoopMerge(*item)) {
       loop.variables.push_back(item);
-    } else if (IsLoopSwitch(*item) || OldOpOf(*item) == OldOp::kNextIteration ||
-               std::ranges::any_of(Sources(*item), in_body)) {
+    } else if (follows_last && OldOpOf(*item) != OldOp::kControlTrigger) {
+      if (repeats || item == loop.condition) return Malformed(*item, "it needs a variable's last value");
+      tail.insert(item);
+    } else if (repeats || std::ranges::any_of(sources, [&](const Node* source) { return body.contains(source); })) {
       body.insert(item);
     } else {
       loop.header.push_back(item);
@@ -186,29 +219,37 @@ absl::Status Frames::Complete(OldLoop& loop, const Nodes& items) const {
   if (loop.condition == nullptr) return Malformed(*loop.exits[0], "there is no LoopCond");
   if (body.contains(loop.condition)) return Malformed(*loop.condition, "it depends on the loop's body");
   for (const Node* exit : loop.exits) {
-    if (std::ranges::count(loop.variables, VariableBehind(*exit)) == 0) {
-      return Malformed(*exit, "it must read the first output of a loop variable's Switch");
-    }
+    if (!is_last(exit->inputs()[0]))
+      return Malformed(*exit, "it must follow the first output of a loop variable's Switch");
   }
+  HR_ASSIGN_OR_RETURN(loop.body, WithHeader(items, {}, body));
+  HR_ASSIGN_OR_RETURN(loop.tail, WithHeader(items, loop.exits, tail));
+  return absl::OkStatus();
+}
 
-  // What the body reads of the header, it computes again.
+// A part of a loop's items, with the others that it or the `readers` read, which it computes again.
+absl::StatusOr<Nodes> Frames::WithHeader(const Nodes& items, const Nodes& readers,
+                                         const absl::flat_hash_set<const Node*>& part) const {
   absl::flat_hash_set<const Node*> read;
-  for (auto item = items.rbegin(); item != items.rend(); ++item) {
-    if (IsLoopMerge(**item) || (!body.contains(*item) && !read.contains(*item))) continue;
-    const OpRecord* op = OpOf(**item);
-    if (!body.contains(*item) && op != nullptr && op->stateful && !op->reads_variable && !op->is_old_flow) {
-      return Malformed(**item, "it has state, and both the condition and the body read it");
+  for (const Node* reader : readers) read.insert(reader->inputs()[0].node);
+  Nodes whole;
+  for (auto place = items.rbegin(); place != items.rend(); ++place) {
+    const Node& item = **place;
+    if (IsLoopMerge(item) || (!part.contains(&item) && !read.contains(&item))) continue;
+    const OpRecord* op = OpOf(item);
+    if (!part.contains(&item) && op != nullptr && op->stateful && !op->reads_variable && !op->is_old_flow) {
+      return Malformed(item, "it has state, and is read both before and after the loop's test");
     }
-    loop.body.push_back(*item);
-    Values inputs = EdgesOf(**item).data;
-    if (IsLoopSwitch(**item)) inputs.pop_back();
+    whole.push_back(&item);
+    Values inputs = EdgesOf(item).data;
+    if (IsLoopSwitch(item)) inputs.pop_back();
     for (const Value input : inputs) {
       const OldLoop* inner = LoopBehind(*input.node);
       read.insert(inner != nullptr ? inner->exits[0] : input.node);
     }
   }
-  std::ranges::reverse(loop.body);
-  return absl::OkStatus();
+  std::ranges::reverse(whole);
+  return whole;
 }
 
 }  // namespace hr

@@ -20,7 +20,9 @@ struct OldLoop {
   Nodes variables;  // each is a Merge of an Enter and a NextIteration
   Nodes exits;
   Nodes header;  // what runs before each test, the last one included
-  Nodes body;    // what runs after a test has passed, with what that reads of the header
+  // What runs after a test has passed, and what runs once before the Exits. Each includes what it reads of the header.
+  Nodes body;
+  Nodes tail;
 };
 
 // What an item reads and waits for, without the edges that close loops.
@@ -47,18 +49,19 @@ class Frames {
  private:
   absl::Status Complete(OldLoop& loop, const Nodes& items) const;
   Nodes InOrder(const Nodes& items) const;
+  absl::StatusOr<Nodes> WithHeader(const Nodes& items, const Nodes& readers,
+                                   const absl::flat_hash_set<const Node*>& part) const;
+  void IgnoreCircularWaits(OldLoop& loop, Nodes& items);
 
   const Demand& demand_;
   std::deque<OldLoop> loops_;
   absl::flat_hash_map<const Node*, const OldLoop*> by_exit_;
   absl::flat_hash_set<const Node*> inside_;
+  absl::flat_hash_set<std::pair<const Node*, const Node*>> ignored_;  // a node, and one of its control inputs
 };
 
 // The input of a loop variable's Merge that enters the loop, and the one that comes round.
 Value FirstValue(const Node& merge);
 Value NextValue(const Node& merge);
-
-// The loop variable whose last value an Exit gives; null if it gives anything else.
-const Node* VariableBehind(const Node& exit);
 
 }  // namespace hr

@@ -191,10 +191,13 @@ class Raiser {
         inner.region->results.push_back(stand_ins_.Alive(NextValue(*variable), inner));
       }
     }
+    for (int i = 0; const Node* variable : loop.variables) stand_ins_[variable->output()] = node.output(i++);
+    for (const Node* item : loop.tail) HR_RETURN_IF_ERROR(guards_.Add(*item));
+    HR_RETURN_IF_ERROR(Emit(loop.tail, at, /*lists_effects=*/false));
     for (const Node* exit : loop.exits) {
-      const auto place = std::ranges::find(loop.variables, VariableBehind(*exit)) - loop.variables.begin();
-      stand_ins_.Adopt(
-          *exit, sketch_.Identity(*exit, at.region, node.output(static_cast<int>(place)), InfoOf(exit->output())), at);
+      Node& copy = sketch_.Identity(*exit, at.region, stand_ins_.Alive(exit->inputs()[0], at), InfoOf(exit->output()));
+      GraphEditor::Spec(copy).control_inputs = {&node};
+      stand_ins_.Adopt(*exit, copy, at);
     }
     return absl::OkStatus();
   }

@@ -32,7 +32,14 @@ Nodes StandIns::Controls(absl::Span<const Node* const> nodes, const Place& at) c
   Nodes controls;
   for (const Node* node : nodes) {
     const auto copy = nodes_.find(node);
-    if (copy != nodes_.end() && Encloses(RegionOf(*copy->second), at.region)) controls.push_back(copy->second);
+    if (copy == nodes_.end() || !Encloses(RegionOf(*copy->second), at.region)) continue;
+    controls.push_back(copy->second);
+    // One from outside is a control input of the enclosing While or If too.
+    const Region* home = RegionOf(*copy->second);
+    for (const Region* inner = at.region; inner != home; inner = inner->parent) {
+      if (inner->parent == home)
+        GraphEditor::Spec(GraphEditor::Published(*inner->owner)).control_inputs.push_back(copy->second);
+    }
   }
   return controls;
 }

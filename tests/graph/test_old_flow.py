@@ -75,6 +75,18 @@ def test_only_the_taken_branch_has_effects(b):
     assert [session.run([y, "y:1"], {p: taken}) for taken in [False, True, True]] == [[-10, 0], [11, 1], [21, 1]]
 
 
+def test_what_a_branch_waits_for_outside_runs_either_way(b):
+    b.op("VariableV2", name="v", dtype=tf.float32, shape=tf.TensorShape([]))
+    b.op("Assign", "v", 0.0, name="init")
+    b.op("AssignAdd", "v", 1.0, name="count")
+    p = b.placeholder("p", tf.bool, [])
+    y = cond(b, p, "v", lambda v, _: b.op("Neg", v, "^count"), lambda v, _: b.op("Neg", v))
+    session = b.session()
+    session.run("init")
+    session.run(y, {p: False})
+    assert session.run(y, {p: True}) == -2
+
+
 @pytest.mark.parametrize("decided", [False, True])
 def test_a_mistake_in_the_other_branch_does_not_matter(b, decided):
     """As in a badly frozen graph, which assigns to what has become a constant."""
@@ -261,7 +273,7 @@ def retype(name, op):
     [
         (retype("loop/go", "Identity"), "there is no LoopCond"),
         (rewire("loop/exit_1", 0, "x"), "no Enter comes before it"),
-        (rewire("loop/exit_1", 0, "loop/merge_1"), "must read the first output of a loop variable's Switch"),
+        (rewire("loop/exit_1", 0, "loop/merge_1"), "must follow the first output of a loop variable's Switch"),
         (rewire("loop/merge_1", 0, "x"), "no Enter comes before it"),
         (rewire("loop/next_1", 0, "loop/exit_1"), "no Enter comes before it"),
         (lambda nodes: nodes["loop/next_1"].input.append("^Sub_2"), "inputs from both inside and outside"),

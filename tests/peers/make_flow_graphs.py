@@ -97,7 +97,8 @@ def make(seed):
         x, program = tf.placeholder(tf.float64, [None, 3], "x"), Program(seed)
         y = tf.reduce_sum(tf.sin(program.draw(x, [], 1 + seed % 3)) * program.weights[0], name="y")
         forward = graph.as_graph_def().SerializeToString()
-        slopes = [tf.convert_to_tensor(slope).name for slope in tf.gradients(y, [x, program.weights])]
+        slopes = tf.gradients(y, [x, program.weights], gate_gradients=seed % 5 < 2)
+        slopes = [tf.convert_to_tensor(slope).name for slope in slopes]
         config = tf.ConfigProto()
         config.graph_options.rewrite_options.disable_meta_optimizer = True
         runs = []

@@ -1,4 +1,4 @@
-"""Random programs of loops, branches and calls, in both kinds of control flow, built by TensorFlow."""
+"""Programs of loops, branches and calls, in both kinds of control flow, built by TensorFlow."""
 
 import pickle
 import subprocess
@@ -15,19 +15,27 @@ pytestmark = pytest.mark.skipif(PYTHON is None, reason="needs ./dev test --peers
 SEEDS = range(36)
 
 
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    out = tmp_path_factory.mktemp("flow") / "programs"
-    script = Path(__file__).with_name("make_flow_graphs.py")
-    subprocess.run([PYTHON, "-I", script, out, str(SEEDS.start), str(len(SEEDS))], check=True)
+def made_by(script, factory, *arguments):
+    out = factory.mktemp("flow") / "programs"
+    subprocess.run([PYTHON, "-I", Path(__file__).with_name(script), out, *map(str, arguments)], check=True)
     return pickle.loads(out.read_bytes())
 
 
-def started(serialized):
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    return made_by("make_flow_graphs.py", tmp_path_factory, SEEDS.start, len(SEEDS))
+
+
+@pytest.fixture(scope="module")
+def old_programs(tmp_path_factory):
+    return made_by("make_old_programs.py", tmp_path_factory)
+
+
+def started(serialized, init="weights/Assign"):
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(tf.GraphDef.FromString(serialized), name="")
     session = tf.Session(graph=graph)
-    session.run("weights/Assign")
+    session.run(init)
     return session
 
 
@@ -90,3 +98,11 @@ def test_tensorflow_runs_what_we_export_after_differentiating(programs):
         assert not isinstance(answer, str), answer
         for result, wanted in zip(answer, expected, strict=True):
             np.testing.assert_allclose(result, wanted, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.usefixtures("both_paths")
+def test_everyday_programs_train_alike_in_the_old_control_flow(old_programs):
+    for name, (serialized, init, fetches, runs) in old_programs.items():
+        session = started(serialized, init)
+        for feeds, expected in runs:
+            np.testing.assert_allclose(session.run(fetches, feeds)[0], expected, rtol=1e-4, err_msg=str(name))
