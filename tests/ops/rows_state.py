@@ -12,7 +12,7 @@ SCATTERS = ["Update", "Add", "Sub", "Mul", "Div", "Min", "Max", "NdUpdate", "NdA
 
 ELSEWHERE = {
     *["Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather", "VariableShape"],
-    *["IsVariableInitialized", "VarIsInitializedOp", "While", "If", "EmptyTensorList"],
+    *["IsVariableInitialized", "VarIsInitializedOp", "EmptyTensorList"],
     *["Print", "PrintV2", "StringFormat"],
     *[f"Assign{verb}{form}" for verb in ["", "Add", "Sub"] for form in ["", "VariableOp"]],
     *forms("StridedSliceAssign", "ApplyAdam", "ApplyGradientDescent"),

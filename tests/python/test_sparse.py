@@ -98,3 +98,8 @@ def test_features_are_checked_when_the_graph_is_built():
         tf.parse_example([b""], {"x": tf.FixedLenSequenceFeature([], tf.int64)})
     with pytest.raises(ValueError, match="needs a known shape"):
         tf.parse_example([b""], {"x": tf.FixedLenFeature([None], tf.int64)})
+
+
+def test_cast_and_shape_take_sparse_tensors():
+    x = tf.cast(tf.SparseTensor.from_value(VALUE), tf.int32)
+    assert (x.dtype, tf.Session().run(tf.shape(x)).tolist()) == (tf.int32, [3, 4])

@@ -7,6 +7,7 @@ from headrace._arrays.arguments import either
 from headrace._build import constant, convert_to_tensor, node, op
 from headrace._scopes import name_scope
 from headrace._shapes import ShapeLike, TensorShape
+from headrace._sparse_tensor import SparseTensor
 from headrace._tensor import Tensor, TensorLike
 
 __all__ = [
@@ -19,6 +20,8 @@ newaxis = None
 
 def shape(input: TensorLike, name: str | None = None, out_type: Any = _dtypes.int32) -> Tensor:
     """A constant if the shape is known, so that `input` need be neither fed nor initialised."""
+    if isinstance(input, SparseTensor):
+        return op("Cast", input.dense_shape, DstT=out_type, name=name or "Shape")
     with name_scope(name, "Shape", [input]) as scope:
         x = convert_to_tensor(input)
         if x.shape.is_fully_defined():

@@ -8,12 +8,15 @@ from headrace import _dtypes
 from headrace._build import convert_to_tensor, op
 from headrace._dtypes import DType, as_dtype
 from headrace._scopes import name_scope
+from headrace._sparse_tensor import SparseTensor
 from headrace._tensor import IndexedSlices, Symbolic, Tensor, TensorLike
 
 
 def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Any:
-    """IndexedSlices stay sparse. A tensor that has the type already is returned as it is."""
+    """What is sparse stays so. A tensor that has the type already is returned as it is."""
     wanted = as_dtype(dtype)
+    if isinstance(x, SparseTensor):
+        return x.with_values(cast(x.values, wanted, name))
     if isinstance(x, IndexedSlices):
         return IndexedSlices(cast(x.values, wanted, name), x.indices, x.dense_shape)
     if isinstance(x, Symbolic) and (tensor := convert_to_tensor(x)).dtype == wanted:
