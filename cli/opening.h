@@ -14,7 +14,7 @@ namespace hr::cli {
 inline LoadOptions OptionsFor(const ModelArguments& model) { return {.tags = model.tags, .trusted = model.trust}; }
 
 inline absl::Status WithoutDefaultSignature(const OpenModel& model) {
-  const absl::Status not_found = model.FindSignature("").status();
+  absl::Status not_found = model.FindSignature("").status();
   if (model.signatures.empty()) return not_found;
   return absl::NotFoundError(absl::StrCat(not_found.message(), ". Choose one with --signature."));
 }

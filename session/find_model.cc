@@ -99,9 +99,9 @@ class Finder {
     if (graphs.size() == 1 && stem(absl::StripSuffix(graphs[0], ".meta")) == stem(name))
       return Found(folder / graphs[0], folder / name);
     HR_RETURN_IF_ERROR(CheckpointReader::Open(prefix, AccessTo(folder)).status());
-    return absl::NotFoundError(absl::StrCat(
-        "The checkpoint '", prefix, "' holds only weights: there is no '", prefix, ".meta' with their graph. Restore it ",
-        "with the program that wrote it, and export a SavedModel."));
+    return absl::NotFoundError(absl::StrCat("The checkpoint '", prefix, "' holds only weights: there is no '", prefix,
+                                            ".meta' with their graph. Restore it ",
+                                            "with the program that wrote it, and export a SavedModel."));
   }
 
   absl::StatusOr<ModelPaths> InFolder(const fs::path& folder) const {
@@ -117,7 +117,8 @@ class Finder {
     if (files.empty()) files = NamesEndingIn(folder, {".keras", ".h5", ".hdf5", ".tflite", ".onnx", ".ckpt"});
     if (files.size() == 1) return Found(folder / files[0]);
     if (files.size() > 1) return Several(folder, files);
-    return absl::NotFoundError(absl::StrCat(folder.string(), ": Is a directory, but holds no model: no saved_model.pb, ",
+    return absl::NotFoundError(absl::StrCat(folder.string(),
+                                            ": Is a directory, but holds no model: no saved_model.pb, ",
                                             "numbered version, checkpoint or frozen graph"));
   }
 
@@ -156,7 +157,7 @@ class Finder {
     HR_RETURN_IF_ERROR(Annotate(CheckPath(stated), path));
 
     // The path is often one of the author's machine, which may have run Windows. The folder's own files come first.
-    const std::string given = folder / stated, own = folder / stated.substr(stated.find_last_of("/\\") + 1);
+    std::string given = folder / stated, own = folder / stated.substr(stated.find_last_of("/\\") + 1);
     const auto exists = [](const std::string& prefix) { return IsFile(IndexPath(prefix)) || IsFile(prefix + ".meta"); };
     const absl::Status allowed = AccessTo(folder).CheckRead(FolderOf(given));
     const bool usable = allowed.ok() && exists(given);

@@ -94,7 +94,7 @@ absl::StatusOr<std::string> FindAsset(const std::string& name, const std::string
   std::error_code ignored;
   // A few writers have stored the path on their own machine.
   const fs::path own = assets / fs::path(name).filename();
-  const std::string path = name.starts_with('/') && fs::exists(own, ignored) ? own : assets / name;
+  std::string path = name.starts_with('/') && fs::exists(own, ignored) ? own : assets / name;
   HR_RETURN_IF_ERROR(access.CheckRead(path));
   const absl::StatusOr<FileBytes> file = FileBytes::Open(path);
   if (absl::IsNotFound(file.status())) return absl::NotFoundError("its asset '" + path + "' is missing");

@@ -24,7 +24,7 @@ absl::Status Swap(Disk& disk, const std::string& draft, const std::string& path)
   const std::string aside = draft + "-old";
   if (disk.Rename(path, aside) != 0) return FileError("replace", path);
   if (disk.Rename(draft, path) != 0) {
-    const absl::Status error = FileError("replace", path);
+    absl::Status error = FileError("replace", path);
     disk.Rename(aside, path);
     return error;
   }
