@@ -7,6 +7,7 @@
 #include "graph/old_flow.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
+#include "graph/variables.h"
 #include "graph/walk.h"
 
 namespace hr {
@@ -50,6 +51,17 @@ class FrameSets {
 };
 
 bool ComesRound(Value value) { return OldOpOf(*value.node) == OldOp::kNextIteration; }
+
+bool OnlyCarries(const Node& merge) {
+  const bool by_name = merge.op_name() == "RefMerge" || merge.output().dtype() == kResource;
+  if (!by_name || FindVariable(FirstValue(merge)) == nullptr) return false;
+  const Node* node = NextValue(merge).node;
+  while (OldOpOf(*node) != OldOp::kMerge && OpOf(*node) != nullptr && !node->inputs().empty() &&
+         (OpOf(*node)->is_old_flow || OpOf(*node)->ForwardsRef())) {
+    node = node->inputs()[0].node;
+  }
+  return node == &merge;
+}
 
 }  // namespace
 
@@ -206,7 +218,7 @@ absl::Status Frames::Complete(OldLoop& loop, const Nodes& items) const {
     const bool follows_last = std::ranges::any_of(inputs, is_last) ||
                               std::ranges::any_of(sources, [&](const Node* source) { return tail.contains(source); });
     if (IsLoopMerge(*item)) {
-      loop.variables.push_back(item);
+      (OnlyCarries(*item) ? loop.carriers : loop.variables).push_back(item);
     } else if (follows_last && OldOpOf(*item) != OldOp::kControlTrigger) {
       if (repeats || item == loop.condition) return Malformed(*item, "it needs a variable's last value");
       tail.insert(item);

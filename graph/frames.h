@@ -18,6 +18,7 @@ struct OldLoop {
   const Node* condition = nullptr;  // the LoopCond
   Nodes enters;
   Nodes variables;  // each is a Merge of an Enter and a NextIteration
+  Nodes carriers;   // Merges too, which only carry the ref or the handle of one variable round
   Nodes exits;
   Nodes header;  // what runs before each test, the last one included
   // What runs after a test has passed, and what runs once before the Exits. Each includes what it reads of the header.

@@ -5,6 +5,7 @@
 #include "graph/imported.h"
 #include "graph/op_record.h"
 #include "graph/sources.h"
+#include "graph/variables.h"
 
 namespace hr {
 namespace {
@@ -156,7 +157,10 @@ class Reader {
     HR_REQUIRE(bodies[0].results.size() == 1 && bodies[1].results.size() == count,
                "its functions do not give a condition, and a value for each variable");
     std::vector<bool> fixed(count);
-    for (size_t i = 0; i < count; ++i) fixed[i] = bodies[1].PassesThrough(i);
+    const auto variable_in = [&](size_t i) {
+      return spec_.inputs[i].dtype() == kResource ? FindVariable(spec_.inputs[i]) : nullptr;
+    };
+    for (size_t i = 0; i < count; ++i) fixed[i] = variable_in(i) != nullptr || bodies[1].PassesThrough(i);
 
     const std::shared_ptr<Flow> flow = NewFlow(/*repeats=*/true, region_);
     for (int side = 0; side < 2; ++side) {
@@ -164,6 +168,8 @@ class Reader {
       HR_RETURN_IF_ERROR(Fill(*flow, side, std::move(bodies[side]), args, kLoopFunctions[side]));
     }
     for (size_t i = 0; i < count; ++i) {
+      HR_REQUIRE(variable_in(i) == nullptr || variable_in(i) == FindVariable(flow->body().results[i]),
+                 "its body gives another variable in the place of '", spec_.inputs[i].name(), "'");
       if (fixed[i]) flow->body().results[i] = flow->body().args[i];
     }
     NodeSpec spec = WithInputs(spec_.inputs);

@@ -176,6 +176,10 @@ class Raiser {
       GraphEditor::Outputs(node).push_back(InfoOf(variable->output()));
       awaited_.insert(NextValue(*variable).node);  // even one that nobody reads may have effects
     }
+    for (const Node* carrier : loop.carriers) {
+      stand_ins_[carrier->output()] = stand_ins_.Read(FirstValue(*carrier), at);
+      awaited_.insert(NextValue(*carrier).node);
+    }
     for (int side = 0; side < 2; ++side) {
       const Place inner = at.Side(node, side);
       for (int i = 0; const Node* variable : loop.variables) {

@@ -124,7 +124,8 @@ def test_the_effects_of_loops_and_branches_run(b):
     half_way = ("half_way", "Const", [], {"dtype": F, "value": np.array(0.5, np.float32)})
     branch = ("if", "If", ["odd:z:0", "x", "v"], {"then_branch": "count", "else_branch": "skip", "Tout": [F]})
     step = ("next", "Add", ["x", "one:output:0"], {})
-    define(b, "step", args, [one, half_way, *odd, branch, step], [("next:z:0", F), ("v", HANDLE)], effects=["if"])
+    nodes = [one, half_way, *odd, branch, step, ("same", "Identity", ["v", "^next"], {})]
+    define(b, "step", args, nodes, [("next:z:0", F), ("same:output:0", HANDLE)], effects=["if"])
     use(b, "While", b.constant(0.0), "v", name="loop", cond="below", body="step", T=[F, HANDLE])
     session = b.session()
     session.run("init")

@@ -235,6 +235,20 @@ def test_a_loop_variable_may_change_its_shape(b, grow, shape):
     assert b.session().run(y).shape == shape
 
 
+def test_a_loop_may_carry_a_ref_round_and_write_through_it(b):
+    b.op("VariableV2", name="v", dtype=tf.int32, shape=tf.TensorShape([]))
+    b.op("Assign", "v", 1, name="init")
+    y = count_to(b, "loop", b.constant(4), "v", lambda _, i, ref: b.op("AssignAdd", ref, i))
+    carrying = {"v"}
+    for node in b.graph_def.node:
+        if node.input and node_of(node.input[0]) in carrying:
+            carrying.add(node.name)
+            node.op = "Ref" + node.op if node.op in ("Enter", "Merge", "Switch", "NextIteration", "Exit") else node.op
+    session = b.session()
+    session.run("init")
+    assert [session.run(y), session.run(y), session.run("v:0")] == [7, 13, 13]
+
+
 def summing(b):
     return count_to(b, "loop", b.placeholder("n", tf.int32, []), b.placeholder("x"), lambda _, __, x: b.op("Add", x, x))
 
