@@ -68,11 +68,9 @@ def histogram(d):
     return d.op(d.name, d.tensor(dtype, d.shape()), limits, d.size())
 
 
-@draws("TopK TopKV2", compare=exactly)
+@draws("TopKV2", compare=exactly)
 def top_k(d):
     x = with_ties(d, d.dtype(), d.shape(min_rank=1))
-    if d.name == "TopK":
-        return d.op("TopK", x, k=d.int(0, x.shape[-1]), sorted=True)
     return d.op("TopKV2", x, array(d.int(0, x.shape[-1]), d.dtype("Tk")), sorted=True)
 
 
@@ -119,7 +117,7 @@ known(
     "TensorFlow keeps a NaN only if it comes first",
     when=has_nan,
 )
-known("TopK TopKV2", "TensorFlow's order is undefined with a NaN", when=has_nan)
+known("TopKV2", "TensorFlow's order is undefined with a NaN", when=has_nan)
 known("Where", "TensorFlow refuses scalars", theirs="Unhandled input dimensions: 0")
 known("Where", "TensorFlow's kernel lacks the type", theirs="No WhereOp available")
 known("Unique UniqueWithCounts", "TensorFlow tells the two zeros of bfloat16 apart", when=has_both_zeros)

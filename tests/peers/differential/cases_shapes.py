@@ -122,13 +122,6 @@ def tile(d):
     return d.op("Tile", x, integers(d, [d.pick([0, *[1, 1, 1, 2, 2, 3] * 3]) for _ in x.shape], "Tmultiples"))
 
 
-@draws("TileGrad", compare=close(4))
-def tile_gradient(d):
-    shape = d.shape(min_rank=1, max_rank=3, empty=False)
-    multiples = d.ints(len(shape), 1, 3)
-    return d.op("TileGrad", d.tensor(d.dtype(), np.multiply(shape, multiples), special=False), multiples)
-
-
 @draws("Transpose", compare=exactly)
 def transpose(d):
     x = anything(d)

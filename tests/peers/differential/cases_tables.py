@@ -82,17 +82,15 @@ def export_one_entry(d):
     return table.export()
 
 
-@draws("MutableDenseHashTable MutableDenseHashTableV2 AnonymousMutableDenseHashTable", compare=exactly)
+@draws("MutableDenseHashTableV2 AnonymousMutableDenseHashTable", compare=exactly)
 def dense(d):
     types, key_shape = entry_types(d), d.pick([[], [], [1], [2]])
     markers = [as_keys(np.full(key_shape, marker), types["key_dtype"]) for marker in [-100, -101]]
     attrs = {"value_shape": d.pick([[], [1], [3]]), "initial_num_buckets": d.pick([4, 8, 64]), **types}
-    old = d.name == "MutableDenseHashTable"
-    table = Table(d, "MutableDenseHashTable", *markers[: 2 - old], max_load_factor=d.pick([None, 0.5]), **attrs)
+    table = Table(d, "MutableDenseHashTable", *markers, max_load_factor=d.pick([None, 0.5]), **attrs)
     for count in d.ints(2, 0, 12):
         table.op("LookupTableInsert", table.keys([count, *key_shape]), table.values([count]))
-    if not old:
-        table.op("LookupTableRemove", table.keys([5, *key_shape]))
+    table.op("LookupTableRemove", table.keys([5, *key_shape]))
     buckets = table.export()
     table.op("LookupTableImport", buckets[0], buckets[1])
     return [buckets, *table.results([9], key_shape)]
@@ -120,7 +118,6 @@ known(
     "TensorFlow's kernels take batches of any rank, though its graphs do not",
     theirs="Shape must be .*rank",
 )
-known("MutableDenseHashTable", "TensorFlow's kernel wants an input that the op lacks", theirs="Unknown input name")
 
 
 @draws("HashTable HashTableV2")
