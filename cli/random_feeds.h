@@ -7,7 +7,8 @@
 
 namespace hr::cli {
 
-// What is known of the feeds, and then of the placeholders that are needed and not fed. A feed may still lack its tensor.
+// What is known of the feeds, and then of the placeholders that are needed and not fed. A feed may still lack its
+// tensor.
 std::vector<FeedSpec> WithMissingFeeds(absl::Span<const Feed> feeds, absl::Span<const Value> fetches,
                                        absl::Span<const Node* const> targets);
 

@@ -58,7 +58,8 @@ class Command {
         specs[i] = {specs[i].value, dtype, shape};
         return Prune(specs, fetches_, targets_).ok();
       };
-      absl::StatusOr<Tensor> tensor = ParseValue(parts.second, spec != nullptr ? *spec : SpecOf(feeds_[i].where.handle), accepts);
+      absl::StatusOr<Tensor> tensor =
+          ParseValue(parts.second, spec != nullptr ? *spec : SpecOf(feeds_[i].where.handle), accepts);
       HR_RETURN_IF_ERROR(Annotate(tensor.status(), absl::StrCat("Cannot feed '", parts.first, "'")));
       feeds_[i].tensor = *std::move(tensor);
     }

@@ -48,18 +48,18 @@ absl::StatusOr<Tensor> ListedValues(TensorProto& proto, DType dtype, int64_t mos
     std::copy_n(proto.string_val().begin(), values.num_elements(), values.data<std::string>());
     return values;
   }
-  return WithList(
-      proto, dtype, [&]<class T>(google::protobuf::RepeatedField<T>& list, DType stored) -> absl::StatusOr<Tensor> {
-        const int items = SizeOf(dtype) / SizeOf(stored);
-        const Shape shape = {std::min<int64_t>(most, list.size() / items)};
-        if (constexpr int kWorthKeeping = 1024; kDTypeOf<T> == stored && list.size() >= kWorthKeeping) {
-          const auto kept = std::make_shared<google::protobuf::RepeatedField<T>>(std::move(list));
-          return Tensor::Borrow(dtype, shape, kept->data(), kept);
-        }
-        HR_ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(dtype, shape));
-        FindConverter(kDTypeOf<T>, stored)(list.data(), values.raw(), values.num_elements() * items);
-        return values;
-      });
+  return WithList(proto, dtype,
+                  [&]<class T>(google::protobuf::RepeatedField<T>& list, DType stored) -> absl::StatusOr<Tensor> {
+                    const int items = SizeOf(dtype) / SizeOf(stored);
+                    const Shape shape = {std::min<int64_t>(most, list.size() / items)};
+                    if (constexpr int kWorthKeeping = 1024; kDTypeOf<T> == stored && list.size() >= kWorthKeeping) {
+                      const auto kept = std::make_shared<google::protobuf::RepeatedField<T>>(std::move(list));
+                      return Tensor::Borrow(dtype, shape, kept->data(), kept);
+                    }
+                    HR_ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(dtype, shape));
+                    FindConverter(kDTypeOf<T>, stored)(list.data(), values.raw(), values.num_elements() * items);
+                    return values;
+                  });
 }
 
 void ListValues(const Tensor& values, TensorProto& proto) {

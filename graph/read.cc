@@ -85,7 +85,8 @@ std::string PlainText(std::string file) {
 
 // A binary graph has a control character in its first node, in the tag before the op's name.
 bool IsText(std::string_view head) {
-  return IsUtf16(head) || std::ranges::none_of(head, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
+  return IsUtf16(head) ||
+         std::ranges::none_of(head, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
 }
 
 // The three messages have no field's name in common, so the first one tells.
@@ -148,9 +149,10 @@ absl::StatusOr<ModelProto> ParseModel(const FileBytes& file) {
   HR_RETURN_IF_ERROR(proto.format == ModelFormat::kSavedModel  ? parse(model)
                      : proto.format == ModelFormat::kMetaGraph ? parse(*model.add_meta_graphs())
                                                                : parse(*model.add_meta_graphs()->mutable_graph_def()));
-  HR_REQUIRE(std::ranges::any_of(model.meta_graphs(), [](const auto& meta) { return meta.graph_def().node_size() > 0; }),
-             proto.format == ModelFormat::kGraph ? "it is not a GraphDef, or has no nodes"
-                                                 : "it is a SavedModel or a MetaGraph, but has no nodes");
+  HR_REQUIRE(
+      std::ranges::any_of(model.meta_graphs(), [](const auto& meta) { return meta.graph_def().node_size() > 0; }),
+      proto.format == ModelFormat::kGraph ? "it is not a GraphDef, or has no nodes"
+                                          : "it is a SavedModel or a MetaGraph, but has no nodes");
   return proto;
 }
 

@@ -16,7 +16,9 @@ inline bool HasEffect(const Node& node) {
   return op.stateful && !op.has_no_effect && !op.is_call && (node.num_outputs() == 0 || op.ForwardsRef());
 }
 
-inline bool IsAssignment(const Node& node) { return node.op_name() == "Assign" || node.op_name() == "AssignVariableOp"; }
+inline bool IsAssignment(const Node& node) {
+  return node.op_name() == "Assign" || node.op_name() == "AssignVariableOp";
+}
 
 inline const Node* BuildAssignment(const Node& variable, Value value, bool keeps_shape) {
   return BuildNode(variable.output().dtype() == kResource ? "AssignVariableOp" : "Assign", {variable.output(), value},

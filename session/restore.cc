@@ -16,8 +16,8 @@
 #include "graph/subgraph.h"
 #include "graph/tensor_name.h"
 #include "graph/variables.h"
-#include "session/node_roles.h"
 #include "session/meta_proto.h"
+#include "session/node_roles.h"
 
 namespace hr {
 namespace {
@@ -43,7 +43,8 @@ absl::StatusOr<const Node*> Named(const StoredModel& model, const ImportedNodes&
 
 // The strings that a RestoreV2 of this prefix takes as an input; null if it is no such node, or they are not known.
 const std::string* Naming(const Node& node, Value prefix, int input) {
-  if (node.op_name() != "RestoreV2" || !node.status().ok() || Source(node.inputs()[0], prefix) != prefix) return nullptr;
+  if (node.op_name() != "RestoreV2" || !node.status().ok() || Source(node.inputs()[0], prefix) != prefix)
+    return nullptr;
   const TensorInfo& info = InfoOf(Source(node.inputs()[input], prefix));
   return info.has_value() ? info.value.data<std::string>() : nullptr;
 }
@@ -60,7 +61,8 @@ std::optional<Entries> EntriesOfSaver(const Node& restore, Value prefix) {
       const std::string *names = Naming(*read.node, prefix, 1), *slices = Naming(*read.node, prefix, 2);
       const Node* variable = FindVariable(node->inputs()[0]);
       if (names == nullptr || slices == nullptr || variable == nullptr) return std::nullopt;
-      entries.variables.push_back({variable, names[read.index], slices[read.index], node->attr<bool>("validate_shape")});
+      entries.variables.push_back(
+          {variable, names[read.index], slices[read.index], node->attr<bool>("validate_shape")});
     } else if (HasEffect(*node)) {
       return std::nullopt;
     }
@@ -76,8 +78,7 @@ absl::StatusOr<Entries> EntriesOfCollection(const StoredModel& model, const Impo
     HR_REQUIRE(def.ParseFromString(bytes), model.file, ": its list of variables is damaged");
     const auto node = nodes.find(ParseTensorName(def.variable_name()).node);
     // Freezing a graph often leaves its collections as they were.
-    if (node == nodes.end() || !IsVariable(*node->second))
-      continue;
+    if (node == nodes.end() || !IsVariable(*node->second)) continue;
     Entry& entry = entries.variables.emplace_back(node->second, node->first);
     if (const headrace::SaveSliceInfoDef& part = def.save_slice_info_def(); def.has_save_slice_info_def()) {
       entry.key = part.full_name();
@@ -108,8 +109,10 @@ const Node* BuildRestore(Graph& graph, const std::string& prefix, const std::vec
     slices[i] = entries[i].slice;
     dtypes[i] = entries[i].variable->attr<DType>("dtype");
   }
-  const Node* read = BuildNode("RestoreV2", {Tensor::Scalar(prefix), Tensor::Of<std::string>({count}, keys),
-                                             Tensor::Of<std::string>({count}, slices)}, {{"dtypes", std::move(dtypes)}});
+  const Node* read = BuildNode(
+      "RestoreV2",
+      {Tensor::Scalar(prefix), Tensor::Of<std::string>({count}, keys), Tensor::Of<std::string>({count}, slices)},
+      {{"dtypes", std::move(dtypes)}});
   if (!read->status().ok()) return read;
   std::vector<const Node*> assignments(count);
   for (int i = 0; i < count; ++i) {
@@ -126,7 +129,8 @@ absl::Status RestoreVariables(const StoredModel& model, const ImportedNodes& nod
     HR_REQUIRE(prefix->num_outputs() > 0, model.file, ": its saver's '", model.prefix_tensor, "' is not a tensor");
     entries = EntriesOfSaver(*saver->second, prefix->output());
     if (!entries) {
-      HR_RETURN_IF_ERROR(CheckpointReader::Open(model.checkpoint, model.access).status());  // a V1 checkpoint has other ops, which would be a puzzling error
+      HR_RETURN_IF_ERROR(CheckpointReader::Open(model.checkpoint, model.access)
+                             .status());  // a V1 checkpoint has other ops, which would be a puzzling error
       return session.Run({{prefix->output(), Tensor::Scalar(model.checkpoint)}}, {}, {saver->second}).status();
     }
   } else {

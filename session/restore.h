@@ -8,8 +8,8 @@
 
 namespace hr {
 
-// Only the variables and tables among the `needed` nodes get memory, and those that the init op uses; without that list,
-// all do. The rest of the checkpoint is still checked. It may add nodes to the graph.
+// Only the variables and tables among the `needed` nodes get memory, and those that the init op uses; without that
+// list, all do. The rest of the checkpoint is still checked. It may add nodes to the graph.
 absl::Status Restore(const StoredModel& model, const ImportedNodes& nodes, Graph& graph, Session& session,
                      std::optional<std::vector<const Node*>> needed);
 

@@ -15,8 +15,8 @@
 #include "graph/variables.h"
 #include "graph/write.h"
 #include "headrace/proto/saved_model.pb.h"
-#include "session/node_roles.h"
 #include "session/meta_proto.h"
+#include "session/node_roles.h"
 #include "train/export.h"
 #include "train/inference_part.h"
 
@@ -69,7 +69,10 @@ absl::flat_hash_set<std::string> TrainableNames(const headrace::MetaGraphDef& me
 class Writer {
  public:
   Writer(const Model& model, InferencePart inference)
-      : model_(model), stored_(OpenModel::Of(model).stored), inference_(std::move(inference)), meta_(*proto_.add_meta_graphs()) {}
+      : model_(model),
+        stored_(OpenModel::Of(model).stored),
+        inference_(std::move(inference)),
+        meta_(*proto_.add_meta_graphs()) {}
 
   absl::Status Write(const std::string& folder) {
     proto_.set_saved_model_schema_version(1);
@@ -140,8 +143,9 @@ class Writer {
     }
     for (const Node* import : inference_.table_imports) {
       const Value table = Source(import->inputs()[0]);
-      const Values entries = BuildAll(table.dtype() == kResource ? "LookupTableExportV2" : "LookupTableExport", {table},
-                                      {{"Tkeys", import->inputs()[1].dtype()}, {"Tvalues", import->inputs()[2].dtype()}});
+      const Values entries =
+          BuildAll(table.dtype() == kResource ? "LookupTableExportV2" : "LookupTableExport", {table},
+                   {{"Tkeys", import->inputs()[1].dtype()}, {"Tvalues", import->inputs()[2].dtype()}});
       HR_RETURN_IF_ERROR(entries[0].status());
       keys.insert(keys.end(), {table.node->name() + "-keys", table.node->name() + "-values"});
       values.insert(values.end(), entries.begin(), entries.end());
@@ -167,7 +171,9 @@ class Writer {
     const Values read = BuildAll("RestoreV2", operands, {{"dtypes", std::move(dtypes)}});
     HR_RETURN_IF_ERROR(read[0].status());
     operands.insert(operands.end(), values.begin(), values.end());
-    HR_ASSIGN_OR_RETURN(const Node* save, model_.graph().Add({.op = "Identity", .inputs = {prefix}, .name = "saver/save",
+    HR_ASSIGN_OR_RETURN(const Node* save, model_.graph().Add({.op = "Identity",
+                                                              .inputs = {prefix},
+                                                              .name = "saver/save",
                                                               .control_inputs = {BuildNode("SaveV2", operands)}}));
 
     const absl::flat_hash_set<std::string> trainable = TrainableNames(*stored_.meta);

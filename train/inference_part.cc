@@ -9,8 +9,8 @@
 #include "graph/tensor_name.h"
 #include "graph/variables.h"
 #include "session/likely_signature.h"
-#include "session/node_roles.h"
 #include "session/meta_proto.h"
+#include "session/node_roles.h"
 #include "train/export.h"
 
 namespace hr {
@@ -61,7 +61,8 @@ absl::flat_hash_set<std::string> VariableKeys(const absl::flat_hash_set<const No
 // An init op may also initialise the variables of metrics and optimizers. Only its other effects are kept.
 void AddInit(const Nodes& ops, InferencePart& part) {
   Nodes effects = NeededNodes({}, {}, ops);
-  if (std::ranges::any_of(effects, [](const Node* node) { return OpOf(*node) == nullptr || OpOf(*node)->is_old_flow; })) {
+  if (std::ranges::any_of(effects,
+                          [](const Node* node) { return OpOf(*node) == nullptr || OpOf(*node)->is_old_flow; })) {
     part.nodes.insert(effects.begin(), effects.end());
     part.init = ops;
     return;

@@ -43,7 +43,8 @@ absl::Status Missing(const std::string& prefix, const FileAccess& files) {
 // `damage`, unless the file only stands for one that was never fetched.
 absl::Status Explained(const FileBytes& file, absl::Status damage) {
   const std::string_view unfetched = UnfetchedFile(file);
-  return unfetched.empty() ? std::move(damage) : absl::DataLossError(absl::StrCat("'", file.path(), "' is ", unfetched));
+  return unfetched.empty() ? std::move(damage)
+                           : absl::DataLossError(absl::StrCat("'", file.path(), "' is ", unfetched));
 }
 
 absl::Status WrongChecksum(const FileBytes& file) {

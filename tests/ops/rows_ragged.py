@@ -47,9 +47,7 @@ def cross_rows():
     joined, hashed = [b"a_X_1", b"a_X_2", b"b_X_1", b"b_X_2"], i64([485, 987, 983, 357])
     for values, dtype in [(joined, TEXT), (hashed, INT)]:
         attrs = {"hashed_output": dtype == INT, "num_buckets": 1000, "hash_key": 0xDECAFCAFFE}
-        yield Row(
-            "SparseCross", columns, (indices, values, shape), out_type=dtype, internal_type=INT, **attrs, **lists
-        )
+        yield Row("SparseCross", columns, (indices, values, shape), out_type=dtype, internal_type=INT, **attrs, **lists)
         attrs |= {"ragged_values_types": (TEXT,), "ragged_splits_types": (INT,), "dense_types": (INT,)}
         attrs |= {"Nsparse": 0, "sparse_values_types": (), "out_values_type": dtype, "out_row_splits_type": INT}
         yield Row(
