@@ -1,5 +1,6 @@
 """Runs the jobs that are pickled on stdin in TensorFlow, and pickles each answer to stdout."""
 
+import copy
 import pickle
 import sys
 
@@ -12,7 +13,7 @@ def answer(graph_def, fetches, feeds):
     try:
         with tf.Graph().as_default(), tf.Session(config=config) as session:
             tf.import_graph_def(tf.GraphDef.FromString(graph_def), name="")
-            return session.run(fetches, feeds)
+            return session.run(fetches, copy.deepcopy(feeds))  # rows share arrays, and some ops write to a feed
     except (ValueError, tf.errors.OpError) as error:
         return str(error)
 
