@@ -116,5 +116,15 @@ def arithmetic():
     yield Row("TensorStridedSliceUpdate", [x, [1, 0], [0, 0], [1, -2], updates[0, :3]], updated, **masks)
 
 
+def dynamic_slices():
+    x, part = rand(3, 4), rand(2, 2)
+    for start, (row, column) in [([1, 1], (1, 1)), ([-3, 9], (0, 2))]:
+        place, updated = np.s_[row : row + 2, column : column + 2], x.copy()
+        updated[place] = part
+        yield Row("XlaDynamicSlice", [x, start, [2, 2]], x[place])
+        yield Row("XlaDynamicUpdateSlice", [x, part, start], updated)
+    yield Row("XlaDynamicUpdateSlice", [part, x, [0, 0]], Error("does not fit"))
+
+
 def rows():
-    return [*hints(), *versions(), *arithmetic()]
+    return [*hints(), *versions(), *arithmetic(), *dynamic_slices()]

@@ -170,6 +170,15 @@ def slice_update(d):
     return d.op(d.name, x, *array(bounds, d.index_type()).T.copy(), value)
 
 
+@draws("XlaDynamicSlice XlaDynamicUpdateSlice")
+def dynamic_slice(d):
+    x, index = d.tensor(dtype := d.pick(["float32", "int32", "bool"]), d.shape(max_rank=3)), d.index_type()
+    start, sizes = array([d.int(-2, 6) for _ in x.shape], index), [d.int(0, size) for size in x.shape]
+    if d.name == "XlaDynamicSlice":
+        return d.op(d.name, x, start, array(sizes, index))
+    return d.op(d.name, x, d.tensor(dtype, sizes), start)
+
+
 @draws("CountUpTo ResourceCountUpTo")
 def count_up_to(d):
     dtype = d.index_type()
