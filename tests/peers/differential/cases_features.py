@@ -295,3 +295,4 @@ known(
     when=lambda case: case["serialized"].size == 0,
     theirs="Inconsistent max number of elements .* but found 0",
 )
+known("SetSize SparseCountSparseOutput", "there may be no rows", theirs=r"dim_size\[0\] = 0|allocate 0 batches")

@@ -215,3 +215,4 @@ known(
     ours="cannot broadcast",
 )
 known("SparseToDense", "indices are not checked for an empty result", when=lambda case: not case["output_shape"].all())
+known("ResourceGather", "TensorFlow does not check", ours="do not share")

@@ -205,7 +205,11 @@ def has_ties(case):
     return x.size > 0 and np.diff(np.sort(x.ravel())).min(initial=1) < 1e-5
 
 
-known("AvgPool3D Conv3D MaxPool3D MaxPool3DGrad", "TensorFlow pads by a negative amount", when=skips_pixels)
+known(
+    "AvgPool3D Conv3D MaxPool3D MaxPool3DGrad MaxPool3DGradGrad",
+    "TensorFlow pads by a negative amount",
+    when=skips_pixels,
+)
 known("AvgPool3D", "TensorFlow counts the padding by its value, which an infinity upsets", when=not_finite)
 known("MaxPool MaxPool3D MaxPoolWithArgmax", "whether TensorFlow keeps a NaN depends on its place", when=has_nan)
 known("MaxPool3DGrad", "TensorFlow gives the gradient to every element near the maximum", when=has_ties)
@@ -244,3 +248,4 @@ known(NORMS, "training does not read the old statistics", theirs="estimated_(mea
 known("FusedBatchNormGradV3", "TensorFlow loses an axis of an empty volume", when=has_empty)
 known("ResizeBicubicGrad ResizeBilinearGrad", "TensorFlow does not check", ours="do not belong to images")
 known("ResizeNearestNeighborGrad", "TensorFlow does not check", ours="cannot both be set|cannot resize")
+known("MaxPoolGradWithArgmax", "TensorFlow does not check", ours="with 1 for the batch and the channels")

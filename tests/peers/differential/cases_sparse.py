@@ -153,6 +153,7 @@ known(
 )
 known(f"{_REDUCTIONS} SparseSoftmax", "TensorFlow does not check", ours="is out of range for the shape")
 known(segment_ops("GradV2"), "TensorFlow does not check", ours="is out of range")
+known(segment_ops("Grad"), "TensorFlow does not check for an empty result", ours=r"is not in \[0, 0\)")
 known("SparseFillEmptyRows", "only the number of rows matters", theirs="Invalid value in tensor used for shape")
 known("RaggedFillEmptyRows", "TensorFlow gives no rows as a matrix", when=lambda case: np.all(case["nrows"] == 0))
 known(segment_ops("Grad"), "TensorFlow leaves the result unwritten", when=lambda case: case["indices"].size == 0)
