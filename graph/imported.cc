@@ -2,16 +2,10 @@
 
 #include "graph/editor.h"
 #include "graph/op_record.h"
+#include "graph/passing.h"
 
 namespace hr {
 namespace {
-
-absl::Status ForwardResults(ShapeContext& c) {
-  HR_REQUIRE(c.num_inputs() == c.num_outputs(), "it has ", c.num_outputs(), " outputs for ", c.num_inputs(),
-             " results");
-  for (int i = 0; i < c.num_inputs(); ++i) c.Forward(i, i);
-  return absl::OkStatus();
-}
 
 Op Call(std::string_view name) {
   Op op(name, "args: Tin... -> output: Tout...");
@@ -19,12 +13,8 @@ Op Call(std::string_view name) {
   return op.Required<internal::Attachment>("imported")
       .With(TakesHandles)
       .Stateful()
-      .ShapesRule(ForwardResults)
-      .Gradient([](const GradContext& g) {
-        Grads grads(g.num_inputs());
-        for (int i = 0; i < g.num_inputs(); ++i) grads[i] = g.grad(i);
-        return grads;
-      });
+      .ShapesRule(ForwardAll)
+      .Gradient(PassBack);
 }
 
 const RegisteredOp kCalls[] = {Call("PartitionedCall"), Call("StatefulPartitionedCall"), Call("Case"),

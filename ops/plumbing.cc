@@ -3,23 +3,13 @@
 
 #include "core/dispatch.h"
 #include "graph/any_type.h"
+#include "graph/passing.h"
 #include "ops/common.h"
 
 namespace hr::ops {
 namespace {
 
 Values Inputs(Rewrite& r) { return r.node().inputs(); }
-
-absl::Status ForwardAll(ShapeContext& c) {
-  for (int i = 0; i < c.num_inputs(); ++i) c.Forward(i, i);
-  return absl::OkStatus();
-}
-
-Grads PassBack(const GradContext& g) {
-  Grads grads(g.num_inputs());
-  for (int i = 0; i < g.num_inputs(); ++i) grads[i] = g.grad(i);
-  return grads;
-}
 
 Op Passing(std::string_view name, std::string_view signature = "input: T -> output: T") {
   return Op(name, signature).With(TakesHandles).ShapesRule(ForwardAll).Lower(Inputs).Gradient(PassBack);
