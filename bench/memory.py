@@ -14,42 +14,78 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
-# How many tensors the weights are in, and whether those are constants.
-CASES = {"constant": (1, True), "constants": (64, True), "variable": (1, False), "variables": (64, False)}
 WIDTH = 256
 
 
-def write(path: Path, count: int, frozen: bool, megabytes: int) -> None:
-    np, tf = map(importlib.import_module, ("numpy", "headrace"))  # the parent and the peer must not import them
+def constant(tf: Any, shape: tuple[int, int], row: Any) -> Any:
+    return tf.gather(importlib.import_module("numpy").random.default_rng().random(shape, "f"), row)
+
+
+def variable(tf: Any, shape: tuple[int, int], row: Any) -> Any:
+    return tf.gather(tf.Variable(tf.random_uniform(shape), use_resource=True), row)
+
+
+def loop(tf: Any, shape: tuple[int, int], row: Any) -> Any:
+    return tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y + constant(tf, shape, row)), (0, tf.zeros(WIDTH)))[
+        1
+    ]
+
+
+def function(tf: Any, shape: tuple[int, int], row: Any) -> Any:
+    """Calls it twice. Only a branch or a loop makes a function, so this takes one from a branch."""
+    with tf.Graph().as_default() as graph:
+        inner = tf.placeholder(tf.int32, [], "row")
+        tf.cond(inner >= 0, lambda: constant(tf, shape, inner), lambda: tf.zeros(WIDTH))
+    graph_def = graph.as_graph_def()
+    branch = next(node for node in graph_def.node if "then_branch" in node.attr)
+    for name in ("first", "second"):
+        attrs = {"f": branch.attr["then_branch"], "Tin": branch.attr["Tin"], "Tout": branch.attr["Tout"]}
+        graph_def.node.add(name=name, op="StatefulPartitionedCall", input=branch.input[1:], attr=attrs)
+    calls = tf.graph_util.extract_sub_graph(graph_def, ["first", "second"])
+    return tf.add_n(tf.import_graph_def(calls, {"row": row}, ["first:0", "second:0"]))
+
+
+# What holds the weights, and how many of those there are.
+CASES = {
+    "constant": (constant, 1),
+    "constants": (constant, 64),
+    "function": (function, 1),
+    "loop": (loop, 1),
+    "variable": (variable, 1),
+    "variables": (variable, 64),
+}
+
+
+def write(folder: Path, case: str, megabytes: int) -> None:
+    """As a SavedModel, as a checkpoint with its MetaGraph, and if it has no variables as a frozen graph."""
+    tf = importlib.import_module("headrace")  # the parent and the peer must not import it
+    gather, count = CASES[case]
     shape = (max(megabytes * 2**20 // (4 * WIDTH * count), 1), WIDTH)
     with tf.Session() as session:
         row = tf.placeholder(tf.int32, [], "row")
-        weights = [
-            tf.constant(np.arange(shape[0] * WIDTH, dtype="f").reshape(shape) + i)
-            if frozen
-            else tf.Variable(tf.random_uniform(shape), use_resource=True)
-            for i in range(count)
-        ]
-        total = tf.add_n([tf.gather(weight, row) for weight in weights], name="total")
-        if frozen:
-            tf.io.write_graph(session.graph, path.parent, path.name, as_text=False)
+        total = tf.add_n([gather(tf, shape, row) for _ in range(count)], name="total")
+        if not tf.global_variables():
+            tf.io.write_graph(session.graph, folder, "frozen.pb", as_text=False)
+        session.run(tf.global_variables_initializer())
+        tf.saved_model.simple_save(session, folder / "saved", {"row": row}, {"total": total})
+        if tf.global_variables():
+            tf.train.Saver().save(session, folder / "model")
         else:
-            session.run(tf.global_variables_initializer())
-            tf.saved_model.simple_save(session, path, {"row": row}, {"total": total})
+            tf.train.export_meta_graph(folder / "model.meta")
 
 
-def call(api: str, path: Path) -> None:
-    """In the way that a user of each library would."""
+def call(api: str, way: str, path: str) -> None:
     tf = importlib.import_module(api)
-    if api == "headrace":
+    if way == "load":
         tf.load(path)(row=0)
         return
     with tf.Graph().as_default(), tf.Session() as session:
-        if path.is_dir():
-            tf.saved_model.load(session, ["serve"], str(path))
-        else:
-            tf.import_graph_def(tf.GraphDef.FromString(path.read_bytes()), name="")
+        if way == "loader.load":
+            tf.saved_model.loader.load(session, ["serve"], path)
+        elif saver := tf.train.import_meta_graph(path):
+            saver.restore(session, path.removesuffix(".meta"))
         session.run("total:0", {"row:0": 0})
 
 
@@ -63,6 +99,24 @@ def peak(command: list[str]) -> int:
     return usage.ru_maxrss * 1024
 
 
+def loaders(program: str, peer: str | None) -> dict[str, tuple[list[str], str]]:
+    """By column: a command, and the file to give it."""
+    ours = [sys.executable, __file__, "--call", "headrace"]
+    columns = {
+        "headrace run": ([*shlex.split(program), "run", "--feed", "row=0"], "saved"),
+        "load": ([*ours, "load"], "saved"),
+        "load, frozen": ([*ours, "load"], "frozen.pb"),
+        "import_meta_graph": ([*ours, "import_meta_graph"], "model.meta"),
+        "loader.load": ([*ours, "loader.load"], "saved"),
+    }
+    if peer:
+        columns["TensorFlow"] = (
+            [*shlex.split(peer), __file__, "--call", "tensorflow.compat.v1", "loader.load"],
+            "saved",
+        )
+    return columns
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", default=list(CASES))
@@ -70,29 +124,29 @@ def main() -> None:
     parser.add_argument("--program", default="./dev headrace", help="the command that runs the headrace program")
     parser.add_argument("--peer", help="the command that runs a Python with TensorFlow")
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--call", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--call", nargs=3, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.write:
-        write(args.write, *CASES[args.cases[0]], args.megabytes)
+        write(args.write, args.cases[0], args.megabytes)
         return
     if args.call:
-        call(args.call[0], Path(args.call[1]))
+        call(*args.call)
         return
 
-    engines = {
-        "headrace run": [*shlex.split(args.program), "run", "--feed", "row=0"],
-        "headrace.load": [sys.executable, __file__, "--call", "headrace"],
-    }
-    if args.peer:
-        engines["TensorFlow"] = [*shlex.split(args.peer), __file__, "--call", "tensorflow.compat.v1"]
-    print(f"{'':10}", *(f"{engine:>14}" for engine in engines))
+    columns = loaders(args.program, args.peer)
+    print(f"{'':10}", *(f"{name:>18}" for name in columns))
     for case in args.cases:
-        with tempfile.TemporaryDirectory() as folder:
-            large, tiny = f"{folder}/large", f"{folder}/tiny"
-            for path, size in ((large, args.megabytes), (tiny, 0)):
-                subprocess.run([sys.executable, __file__, case, "--write", path, f"--megabytes={size}"], check=True)
-            extra = [peak([*command, large]) - peak([*command, tiny]) for command in engines.values()]
-        print(f"{case:10}", *(f"{size / args.megabytes / 2**20:14.2f}" for size in extra), flush=True)
+        with tempfile.TemporaryDirectory() as large, tempfile.TemporaryDirectory() as tiny:
+            for folder, size in ((large, args.megabytes), (tiny, 0)):
+                subprocess.run([sys.executable, __file__, case, "--write", folder, f"--megabytes={size}"], check=True)
+            extra = [
+                peak([*command, f"{large}/{file}"]) - peak([*command, f"{tiny}/{file}"])
+                if Path(large, file).exists()
+                else None
+                for command, file in columns.values()
+            ]
+        figures = ("-" if size is None else f"{size / args.megabytes / 2**20:.2f}" for size in extra)
+        print(f"{case:10}", *(f"{figure:>18}" for figure in figures), flush=True)
 
 
 if __name__ == "__main__":

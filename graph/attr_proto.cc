@@ -1,5 +1,8 @@
 #include "graph/attr_proto.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "core/elements.h"
 #include "graph/sources.h"
 
@@ -45,7 +48,8 @@ auto WithList(TensorProto& proto, DType dtype, Fn fn) {
 absl::StatusOr<Tensor> ListedValues(TensorProto& proto, DType dtype, int64_t most) {
   if (dtype == kString) {
     HR_ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(dtype, {std::min<int64_t>(most, proto.string_val_size())}));
-    std::copy_n(proto.string_val().begin(), values.num_elements(), values.data<std::string>());
+    std::copy_n(std::make_move_iterator(proto.mutable_string_val()->begin()), values.num_elements(),
+                values.data<std::string>());
     return values;
   }
   return WithList(proto, dtype,

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,16 @@ class GraphEditor {
   static const Node* AddFault(Graph& graph, absl::Status error);
   // Keeps an object alive for as long as the graph.
   static void Keep(Graph& graph, std::shared_ptr<void> object);
+  // The kept objects that were handed over as a std::unique_ptr<T>.
+  template <class T>
+  static std::vector<const T*> Kept(const Graph& graph) {
+    const std::shared_lock lock(graph.mutex_);
+    std::vector<const T*> objects;
+    for (const std::shared_ptr<void>& object : graph.kept_) {
+      if (std::get_deleter<std::default_delete<T>>(object)) objects.push_back(static_cast<const T*>(object.get()));
+    }
+    return objects;
+  }
 
   // A faulty value's own error, or one in the name of `user` if the value is not the graph's.
   static absl::Status CheckMember(const Graph& graph, Value value, std::string_view user);
@@ -41,6 +52,7 @@ class GraphEditor {
   static std::string UnusedScope(const Graph& graph, const std::string& scope);
 
   static const Node* Lookup(const Graph& graph, std::string_view name) { return graph.Lookup(name); }
+  // Of each imported GraphDef, all but the nodes. These are light, and the graph keeps their LargeConstants.
   static std::vector<std::string> Unread(const Graph& graph);
 
   // These give a mutable field of a mutable node, which must not have been published.

@@ -1,5 +1,8 @@
 #include "graph/export.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "core/io/file.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "graph/attr_proto.h"
@@ -8,6 +11,7 @@
 #include "graph/functions.h"
 #include "graph/graph_def.h"
 #include "graph/imported.h"
+#include "graph/large_constants.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
 #include "graph/write.h"
@@ -15,13 +19,26 @@
 namespace hr {
 namespace {
 
+std::vector<headrace::GraphDef> ParseUnread(const Graph& graph) {
+  std::vector<headrace::GraphDef> parts;
+  for (const std::string& bytes : GraphEditor::Unread(graph)) HR_CHECK(parts.emplace_back().ParseFromString(bytes));
+  return parts;
+}
+
+int OldestAmong(const std::vector<headrace::GraphDef>& parts) {
+  constexpr int kTensorFlow115 = 134;
+  const auto producer = [](const headrace::GraphDef& part) { return part.versions().producer(); };
+  return parts.empty() ? kTensorFlow115 : producer(*std::ranges::min_element(parts, {}, producer));
+}
+
 // Merges all but the nodes of the imported GraphDefs. Returns false if they had different functions under one name.
 bool ExportUnread(const Graph& graph, headrace::GraphDef& proto) {
   Library library;
   bool agree = true;
-  for (const std::string& bytes : GraphEditor::Unread(graph)) {
-    headrace::GraphDef part;
-    HR_CHECK(part.ParseFromString(bytes));
+  std::vector<headrace::GraphDef> parts = ParseUnread(graph);
+  const std::vector<const LargeConstants*> kept = GraphEditor::Kept<LargeConstants>(graph);
+  for (headrace::GraphDef& part : parts) {
+    for (const LargeConstants* constants : kept) constants->PutBack(part);
     for (int i = part.library().function_size() - 1; i >= 0; --i) {
       const auto known = library.find(part.library().function(i).signature().name());
       if (known == library.end()) continue;
@@ -29,9 +46,10 @@ bool ExportUnread(const Graph& graph, headrace::GraphDef& proto) {
       part.mutable_library()->mutable_function()->DeleteSubrange(i, 1);
     }
     proto.MergeFrom(part);
+    part.clear_library();
     for (const auto& function : proto.library().function()) library[function.signature().name()] = &function;
   }
-  proto.mutable_versions()->set_producer(OldestProducer(graph));
+  proto.mutable_versions()->set_producer(OldestAmong(parts));
   return agree;
 }
 
@@ -58,11 +76,22 @@ std::vector<Form> ChooseForms(const std::vector<const Node*>& nodes, bool has_li
   return forms;
 }
 
+// For a node alone, which only names its functions.
+class NodeExporter final : public Exporter {
+ public:
+  using Exporter::Exporter;
+
+ private:
+  void WriteFunction(const std::string&, const Node&, const Region&, const Values&) override {}
+};
+
 }  // namespace
+
+int OldestProducer(const Graph& graph) { return OldestAmong(ParseUnread(graph)); }
 
 std::string ExportNodeDef(const Node& node) {
   headrace::GraphDef proto;
-  Exporter exporter(proto);
+  NodeExporter exporter(proto);
   ImportedOf(node) != nullptr ? exporter.WriteAsImported(node) : exporter.Write(node);
   headrace::NodeDef& def = *proto.mutable_node(0);
   for (const AttrRecord& attr : OpOf(node) != nullptr ? OpOf(node)->attrs : std::vector<AttrRecord>()) {

@@ -36,17 +36,6 @@ void Declare(headrace::OpDef::ArgDef& arg, const std::string& name, DType dtype)
 
 }  // namespace
 
-int OldestProducer(const Graph& graph) {
-  constexpr int kTensorFlow115 = 134;
-  std::optional<int> oldest;
-  for (const std::string& bytes : GraphEditor::Unread(graph)) {
-    headrace::GraphDef part;
-    HR_CHECK(part.ParseFromString(bytes));
-    oldest = std::min(part.versions().producer(), oldest.value_or(part.versions().producer()));
-  }
-  return oldest.value_or(kTensorFlow115);
-}
-
 Exporter::Exporter(headrace::GraphDef& proto) : proto_(proto) {
   for (const auto& function : proto.library().function()) functions_.insert(function.signature().name());
 }
@@ -160,21 +149,25 @@ NodeDef Exporter::DescribeFlow(const Node& node, Spelling spell) {
   NodeDef def = Describe(node, spec, spell);
   for (int side = 0; side < 2; ++side) {
     const char* role = (flow.repeats ? kLoopFunctions : kBranchFunctions)[side];
-    (*def.mutable_attr())[role].mutable_func()->set_name(WriteFunction(node, flow.regions[side], captures, role));
+    const std::string name = NameFunction(node, role);
+    WriteFunction(name, node, flow.regions[side], captures);
+    (*def.mutable_attr())[role].mutable_func()->set_name(name);
   }
   return def;
 }
 
-std::string Exporter::WriteFunction(const Node& node, const Region& region, const Values& captures,
-                                    std::string_view role) {
-  headrace::FunctionDef function;
-  headrace::OpDef& signature = *function.mutable_signature();
+std::string Exporter::NameFunction(const Node& node, std::string_view role) {
   std::string stem = absl::StrCat("headrace_", node.name(), "_", role);
   std::ranges::replace_if(stem, [](char letter) { return !absl::ascii_isalnum(letter); }, '_');
-  signature.set_name(stem);
-  for (int suffix = 1; !functions_.insert(signature.name()).second; ++suffix) {
-    signature.set_name(absl::StrCat(stem, "_", suffix));
-  }
+  std::string name = stem;
+  for (int suffix = 1; !functions_.insert(name).second; ++suffix) name = absl::StrCat(stem, "_", suffix);
+  return name;
+}
+
+void Exporter::WriteFunction(const std::string& name, const Node& node, const Region& region, const Values& captures) {
+  headrace::FunctionDef function;
+  headrace::OpDef& signature = *function.mutable_signature();
+  signature.set_name(name);
   signature.set_is_stateful(true);
 
   Flow& flow = *FlowOf(node);
@@ -190,27 +183,27 @@ std::string Exporter::WriteFunction(const Node& node, const Region& region, cons
     Declare(*signature.add_input_arg(), names[arg], TypeOf(arg));
   }
   const auto spell = [&](Value value) {
-    const auto [name, is_new] = names.try_emplace(value, NameOf(*value.node) + SpellInFunction(value));
+    const auto [known, is_new] = names.try_emplace(value, NameOf(*value.node) + SpellInFunction(value));
     if (is_new && RegionOf(*value.node) != &region) {
       *function.add_node_def() = Describe(*value.node, GraphEditor::Spec(*value.node), [](Value) { return ""; });
     }
-    return name->second;
+    return known->second;
   };
   for (const Node* inner : Contents(region)) {
     if (!ArgIndex(*inner)) Write(*inner, spell, *function.mutable_node_def());
   }
   for (const Value result : results) {
-    const std::string name = absl::StrCat("result_", signature.output_arg_size());
-    Declare(*signature.add_output_arg(), name, TypeOf(result));
-    (*function.mutable_ret())[name] = spell(result);
+    const std::string output = absl::StrCat("result_", signature.output_arg_size());
+    Declare(*signature.add_output_arg(), output, TypeOf(result));
+    (*function.mutable_ret())[output] = spell(result);
   }
   for (const Node* effect : region.effects) {
     if (!IsWritten(*effect)) continue;
-    const std::string name = absl::StrCat("effect_", signature.control_output_size());
-    signature.add_control_output(name);
-    (*function.mutable_control_ret())[name] = NameOf(*effect);
+    const std::string output = absl::StrCat("effect_", signature.control_output_size());
+    signature.add_control_output(output);
+    (*function.mutable_control_ret())[output] = NameOf(*effect);
   }
-  return (*proto_.mutable_library()->add_function() = std::move(function)).signature().name();
+  *proto_.mutable_library()->add_function() = std::move(function);
 }
 
 }  // namespace hr

@@ -10,10 +10,6 @@
 
 namespace hr {
 
-// TensorFlow refuses an op that was retired before a graph's producer version, so the oldest version among the imported
-// GraphDefs stands for all.
-int OldestProducer(const Graph& graph);
-
 using NodeDefs = google::protobuf::RepeatedPtrField<headrace::NodeDef>;
 
 // As it is, it writes all of every node. The virtual functions let it write a part of a graph, or an edited one.
@@ -45,6 +41,9 @@ class Exporter {
   // May change the last of `defs`, which was just written for a node that is no While, If or call, and add others.
   virtual void Edit(const Node&, NodeDefs&) {}
 
+  // Adds a region of a While or an If to the library.
+  virtual void WriteFunction(const std::string& name, const Node& node, const Region& region, const Values& captures);
+
   // The value under its number among the outputs that are kept.
   Value Renumbered(Value value) const;
 
@@ -54,7 +53,7 @@ class Exporter {
   void Write(const Node& node, Spelling spell, NodeDefs& defs);
   headrace::NodeDef Describe(const Node& node, const NodeSpec& spec, Spelling spell) const;
   headrace::NodeDef DescribeFlow(const Node& node, Spelling spell);
-  std::string WriteFunction(const Node& node, const Region& region, const Values& captures, std::string_view role);
+  std::string NameFunction(const Node& node, std::string_view role);
   std::vector<DType> TypesOf(const Values& values) const;
 
   headrace::GraphDef& proto_;

@@ -1,8 +1,11 @@
 #include "graph/extract.h"
 
+#include <algorithm>
+
 #include "graph/attr_proto.h"
 #include "graph/demand.h"
 #include "graph/editor.h"
+#include "graph/export.h"
 #include "graph/exporter.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
@@ -48,6 +51,7 @@ class Extractor final : public Exporter {
     for (const auto& [name, value] : part_.inputs) {
       Become(Named(name), PlaceholderSpec(value.dtype(), value.shape()));
     }
+    WriteSharedConstants();
     for (const Node* node : contents_[nullptr]) Write(*node);
     for (const auto& [name, value] : part_.outputs) {
       if (name == SpellInGraph(value)) continue;
@@ -99,6 +103,26 @@ class Extractor final : public Exporter {
     std::string name = stem;
     for (int suffix = 1; !taken_.insert(name).second; ++suffix) name = absl::StrCat(stem, "_", suffix);
     return name;
+  }
+
+  // The calls of a function share its large constants. Each is written once, for their nodes to pass on.
+  void WriteSharedConstants() {
+    constexpr int64_t kLarge = 1 << 16;  // bytes
+    // A value would have to enter an old loop through a node of its own.
+    const auto enters = [](const Node* node) { return node->op_name().ends_with("Enter"); };
+    if (std::ranges::any_of(contents_[nullptr], enters)) return;
+    absl::flat_hash_map<const void*, const Node*> holders;
+    for (const Node* node : contents_[nullptr]) {
+      const bool is_constant = node->op_name() == "Const" && node->status().ok();
+      const Tensor* value = is_constant ? std::get_if<Tensor>(node->FindAttr("value")) : nullptr;
+      if (value == nullptr || value->num_bytes() < kLarge) continue;
+      const Node* first = holders.try_emplace(value->raw(), node).first->second;
+      if (first == node || first->output().dtype() != value->dtype() || first->output().shape() != value->shape())
+        continue;
+      if (!shared_.contains(first))
+        Become(Named(shared_[first] = Unused(NameOf(*first) + "/shared")), ConstSpec(*value));
+      shared_[node] = std::string(shared_.at(first));
+    }
   }
 
   // The value of the frozen variable that a ref or a handle stands for, or null.
@@ -163,6 +187,12 @@ class Extractor final : public Exporter {
 
   void Edit(const Node& node, NodeDefs& defs) override {
     NodeDef& def = *defs.rbegin();
+    if (const auto shared = shared_.find(&node); shared != shared_.end()) {
+      Become(def, {.op = "Identity", .attrs = {{"T", node.output().dtype()}}});
+      def.add_input(shared->second);
+      std::rotate(def.mutable_input()->begin(), def.mutable_input()->end() - 1, def.mutable_input()->end());
+      return;
+    }
     const std::optional<NodeSpec> spec = Replacement(node);
     if (!spec) return CheckUnaffected(node, def);
     Become(def, *spec);
@@ -201,6 +231,7 @@ class Extractor final : public Exporter {
   absl::flat_hash_map<const Node*, std::string> renamed_;
   absl::flat_hash_map<const Region*, std::vector<const Node*>> contents_;
   absl::flat_hash_map<const Node*, Tensor> frozen_;
+  absl::flat_hash_map<const Node*, std::string> shared_;  // constants, and the nodes that hold their values
   absl::Status status_;
 };
 

@@ -169,7 +169,7 @@ class Importer {
     NodeDef& def = *proto_.mutable_node(place);
     NodeSpec spec = {.op = def.op(), .name = site_.prefix + def.name()};
     spec.device = def.device().empty() ? site_.device : def.device();
-    HR_ASSIGN_OR_RETURN(spec.attrs, TakeAttrs(def, job_.producer, site_.prefix));
+    HR_ASSIGN_OR_RETURN(spec.attrs, TakeAttrs(def, job_.constants, job_.producer, site_.prefix));
     if (!job_.callers.empty()) AdaptToInlining(def, spec.attrs);
     const OpRecord* op = FindOp(spec.op);
     const int count = std::ranges::count_if(edges_[place], [](Edge edge) { return edge.index != kControl; });
@@ -247,7 +247,8 @@ class Importer {
 
 }  // namespace
 
-absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto, const ImportOptions& options) {
+absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto, const ImportOptions& options,
+                                          LargeConstants constants) {
   std::string prefix;
   if (!options.scope.empty()) {
     HR_RETURN_IF_ERROR(CheckNodeName(options.scope));
@@ -260,13 +261,15 @@ absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto
                "' is not a tensor of this graph");
     HR_ASSIGN_OR_RETURN(input_map[name], Reach(value, region));
   }
-  ImportJob job = {.producer = proto.versions().producer()};
+  constants.TakeFrom(proto);
+  ImportJob job = {.producer = proto.versions().producer(), .constants = std::move(constants)};
   for (const auto& function : proto.library().function()) job.functions[function.signature().name()] = &function;
   HR_ASSIGN_OR_RETURN(ImportedNodes imported, Importer(job, proto, {prefix, region}).Run(input_map));
 
   proto.clear_node();
   proto.mutable_versions();  // absent versions are version 0, which the export must not forget
   for (std::shared_ptr<Flow>& flow : job.flows) GraphEditor::Keep(graph, std::move(flow));
+  if (!job.functions.empty()) GraphEditor::Keep(graph, std::make_unique<LargeConstants>(std::move(job.constants)));
   GraphEditor::Publish(graph, std::move(job.nodes), proto.SerializeAsString());
   return imported;
 }

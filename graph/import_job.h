@@ -8,13 +8,15 @@
 #include "absl/container/flat_hash_set.h"
 #include "graph/editor.h"
 #include "graph/functions.h"
+#include "graph/large_constants.h"
 #include "graph/region.h"
 
 namespace hr {
 
 struct ImportJob {
   int producer = 0;
-  Library functions;
+  Library functions;  // light, since each use of a function is a copy of it
+  LargeConstants constants;
   std::vector<std::string> callers;  // the functions that are being read
   int64_t inlined = 0;               // a measure of the nodes that functions have given so far
   bool has_old_flow = false;         // a Switch or its kin was seen

@@ -6,12 +6,14 @@
 
 namespace hr {
 
-absl::StatusOr<Attrs> TakeAttrs(headrace::NodeDef& def, int producer, const std::string& prefix) {
+absl::StatusOr<Attrs> TakeAttrs(headrace::NodeDef& def, const LargeConstants& constants, int producer,
+                                const std::string& prefix) {
   // Until this version, a placeholder could not be declared a scalar: `shape: []` meant an unknown rank.
   constexpr int kLastProducerWithoutScalars = 21;
   Attrs attrs;
   for (auto& [name, proto] : *def.mutable_attr()) {
-    absl::StatusOr<Attr> attr = TakeAttr(proto);
+    const Attr* large = constants.Find(proto);
+    absl::StatusOr<Attr> attr = large != nullptr ? *large : TakeAttr(proto);
     if (!attr.ok()) return Annotate(attr.status(), absl::StrCat(def.op(), " '", def.name(), "': attr '", name, "'"));
     if (auto* shape = std::get_if<Shape>(&*attr); shape != nullptr && def.op() == "Placeholder" && shape->rank() == 0 &&
                                                   producer <= kLastProducerWithoutScalars) {

@@ -4,12 +4,14 @@
 #include <string>
 
 #include "graph/graph.h"
+#include "graph/large_constants.h"
 #include "headrace/proto/graph.pb.h"
 
 namespace hr {
 
-// A node's attrs as they are meant today, for a node whose name gets `prefix`. Large tensors are moved out of `def`.
-absl::StatusOr<Attrs> TakeAttrs(headrace::NodeDef& def, int producer, const std::string& prefix);
+// A node's attrs as they are meant today, for a node whose name gets `prefix`. Tensors are moved out of `def`.
+absl::StatusOr<Attrs> TakeAttrs(headrace::NodeDef& def, const LargeConstants& constants, int producer,
+                                const std::string& prefix);
 
 // For an unknown op. Many that people feed in place of, such as IteratorGetNext, list their outputs under the same
 // attrs.

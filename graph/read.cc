@@ -15,7 +15,9 @@
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "graph/import.h"
+#include "graph/large_constants.h"
 #include "graph/wire.h"
+#include "graph/write.h"
 
 namespace hr {
 namespace {
@@ -51,6 +53,11 @@ absl::Status CheckSize(std::string_view bytes, const Message& message) {
 
 absl::Status NotBinary(const Message& message) {
   return Invalid("cannot parse it as a binary ", NameOf(message), ": it is truncated, damaged, or of another format");
+}
+
+absl::Status ParseBinary(std::string_view bytes, Message& message) {
+  HR_RETURN_IF_ERROR(CheckSize(bytes, message));
+  return message.ParseFromString(bytes) ? absl::OkStatus() : NotBinary(message);
 }
 
 absl::Status ParseText(std::string_view text, Message& message) {
@@ -173,13 +180,22 @@ absl::Status ReadTextProto(const std::string& path, Message& message) {
 absl::StatusOr<ImportedNodes> ImportGraphDef(Graph& graph, std::string_view graph_def, GraphFormat format,
                                              const ImportOptions& options) {
   headrace::GraphDef proto;
-  if (format == GraphFormat::kText) {
-    HR_RETURN_IF_ERROR(ParseText(graph_def, proto));
-  } else {
-    HR_RETURN_IF_ERROR(CheckSize(graph_def, proto));
-    if (!proto.ParseFromString(graph_def)) return NotBinary(proto);
-  }
+  HR_RETURN_IF_ERROR(format == GraphFormat::kText ? ParseText(graph_def, proto) : ParseBinary(graph_def, proto));
   return ImportProto(graph, std::move(proto), options);
+}
+
+absl::StatusOr<ImportedNodes> ImportLightGraphDef(Graph& graph, std::string_view light, const LargeConstants& constants,
+                                                  const ImportOptions& options) {
+  headrace::GraphDef proto;
+  HR_RETURN_IF_ERROR(ParseBinary(light, proto));
+  return ImportProto(graph, std::move(proto), options, constants);
+}
+
+absl::StatusOr<std::string> WholeGraphDef(std::string_view light, const LargeConstants& constants) {
+  headrace::GraphDef proto;
+  HR_RETURN_IF_ERROR(ParseBinary(light, proto));
+  constants.PutBack(proto);
+  return Serialize(proto, GraphFormat::kBinary);
 }
 
 absl::StatusOr<ImportedNodes> ReadGraph(Graph& graph, const std::string& path, const ImportOptions& options) {

@@ -13,7 +13,6 @@
 #include "graph/tensor_name.h"
 #include "graph/write.h"
 #include "session/find_model.h"
-#include "session/hoist_constants.h"
 #include "session/meta_proto.h"
 
 namespace hr {
@@ -161,10 +160,15 @@ absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions
 absl::StatusOr<ImportedNodes> ImportModel(Graph& graph, StoredModel& model, const ImportOptions& options) {
   const std::unique_ptr<headrace::GraphDef> proto(model.meta->release_graph_def());
   HR_CHECK(proto != nullptr);
-  HoistConstants(*proto);
   absl::StatusOr<ImportedNodes> nodes = ImportProto(graph, std::move(*proto), options);
   if (!nodes.ok()) return Annotate(nodes.status(), model.file);
   return nodes;
+}
+
+LargeConstants TakeLargeConstants(StoredModel& model) {
+  LargeConstants constants;
+  constants.TakeFrom(*model.meta->mutable_graph_def());
+  return constants;
 }
 
 absl::StatusOr<std::string> SerializeMetaGraph(const StoredModel& model) {

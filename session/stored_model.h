@@ -8,6 +8,7 @@
 
 #include "core/io/access.h"
 #include "graph/graph_def.h"
+#include "graph/large_constants.h"
 #include "graph/model_format.h"
 #include "session/model.h"
 
@@ -48,6 +49,9 @@ absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions
 
 // Imports the graph, and takes it out of `meta`: its constants are moved, and never copied.
 absl::StatusOr<ImportedNodes> ImportModel(Graph& graph, StoredModel& model, const ImportOptions& options = {});
+
+// Leaves `meta` with a light graph.
+LargeConstants TakeLargeConstants(StoredModel& model);
 
 // `meta` in the binary format.
 absl::StatusOr<std::string> SerializeMetaGraph(const StoredModel& model);

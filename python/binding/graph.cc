@@ -6,6 +6,7 @@
 #include "graph/export.h"
 #include "graph/graph_def.h"
 #include "graph/infer.h"
+#include "graph/large_constants.h"
 #include "graph/region.h"
 #include "python/binding/arrays.h"
 #include "python/binding/gil.h"
@@ -47,17 +48,22 @@ void BindNode(nb::module_& module) {
       .def("export", [](NodeHandle self) { return ToBytes(ExportNodeDef(*self.node)); });
 }
 
-std::vector<NodeHandle> Import(Graph& graph, const nb::bytes& graph_def, std::string scope,
-                               const std::map<std::string, Output>& input_map, const std::vector<std::string>& wanted) {
+std::vector<NodeHandle> Import(Graph& graph, const nb::bytes& graph_def, const LargeConstants& constants,
+                               std::string scope, const std::map<std::string, Output>& input_map,
+                               const std::vector<std::string>& wanted) {
   ImportOptions options = {.scope = std::move(scope)};
   for (const auto& [name, output] : input_map) options.input_map[name] = ToValue(output);
   const std::string_view bytes(graph_def.c_str(), graph_def.size());
-  const ImportedNodes nodes =
-      Unwrap(Unlocked([&] { return ImportGraphDef(graph, bytes, GraphFormat::kBinary, options); }));
+  const ImportedNodes nodes = Unwrap(Unlocked([&] { return ImportLightGraphDef(graph, bytes, constants, options); }));
   return Map(wanted, [&](const std::string& name) { return ToHandle(nodes.at(name)); });
 }
 
 void BindGraph(nb::module_& module) {
+  nb::class_<LargeConstants>(module, "LargeConstants")
+      .def(nb::init<>())
+      .def("put_back", [](const LargeConstants& constants, const nb::bytes& light) {
+        return ToBytes(Unwrap(WholeGraphDef({light.c_str(), light.size()}, constants)));
+      });
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
       .def("import_graph_def", Import)

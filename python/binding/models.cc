@@ -1,6 +1,8 @@
 // Saved models. Paths cross as bytes, since they need not be UTF-8.
+#include <malloc.h>
 #include <nanobind/stl/map.h>
 
+#include "graph/large_constants.h"
 #include "graph/subgraph.h"
 #include "python/binding/arrays.h"
 #include "python/binding/gil.h"
@@ -63,17 +65,26 @@ void Export(const Model& model, const nb::bytes& path, const std::vector<std::st
   }));
 }
 
-// The fields of _files.stored.Stored, in their order.
-nb::tuple Read(const nb::bytes& path, std::vector<std::string> tags, bool keep_devices) {
+// The fields of _files.stored.Stored, in their order. Constants that stay in the message are only counted.
+nb::tuple Read(const nb::bytes& path, std::vector<std::string> tags, bool keep_devices, bool whole) {
   const std::string where = ToString(path);
-  const StoredModel model = Unwrap(Unlocked([&] { return ReadModel(where, {.tags = tags}, keep_devices); }));
-  const nb::bytes meta = ToBytes(Unwrap(Unlocked([&] { return SerializeMetaGraph(model); })));
+  StoredModel model = Unwrap(Unlocked([&] { return ReadModel(where, {.tags = tags}, keep_devices); }));
+  LargeConstants constants;
+  int64_t constant_bytes = 0;
+  const std::string meta = Unwrap(Unlocked([&] {
+    if (!whole) constants = TakeLargeConstants(model);
+    absl::StatusOr<std::string> bytes = SerializeMetaGraph(model);
+    constant_bytes = whole ? TakeLargeConstants(model).num_bytes() : constants.num_bytes();
+    // Freed tensors of a middling size would stay resident, beside the two copies that Python is about to have.
+    if (whole && constant_bytes > 0) malloc_trim(0);
+    return bytes;
+  }));
   const char* format = model.format == ModelFormat::kSavedModel ? "SavedModel"
                        : model.format == ModelFormat::kGraph    ? "GraphDef"
                                                                 : "MetaGraphDef";
   const auto key = [](const auto& entry) { return entry.first; };
-  return nb::make_tuple(meta, format, ToBytes(model.checkpoint), Map(model.assets, key), model.init_op,
-                        model.table_initializers);
+  return nb::make_tuple(ToBytes(meta), std::move(constants), constant_bytes, format, ToBytes(model.checkpoint),
+                        Map(model.assets, key), model.init_op, model.table_initializers);
 }
 
 void BindModels(nb::module_& module) {

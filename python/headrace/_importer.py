@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from google.protobuf.message import Message
 
-from headrace import errors
+from headrace import _engine, errors
 from headrace._build import convert_to_tensor
 from headrace._graph import get_default_graph
 from headrace._tensor import Operation, Symbolic, Tensor
@@ -27,6 +27,17 @@ def import_graph_def(
     """
     if not isinstance(graph_def, Message) or graph_def.DESCRIPTOR.name != "GraphDef":
         raise TypeError(f"graph_def must be a GraphDef, not {type(graph_def).__name__}")
+    return import_light(graph_def, _engine.LargeConstants(), input_map, return_elements, name)
+
+
+def import_light(
+    graph_def: GraphDef,
+    constants: _engine.LargeConstants,
+    input_map: Mapping[str, Tensor] | None = None,
+    return_elements: Iterable[str] | None = None,
+    name: str | None = None,
+) -> list[Tensor | Operation] | None:
+    """The same for a GraphDef that has placeholders for `constants`, which the new nodes share."""
     if isinstance(return_elements, str):
         raise TypeError("return_elements must be a list of names, not one name")
     graph = get_default_graph()
@@ -49,7 +60,7 @@ def import_graph_def(
         scope = graph._scopes.prefix + scope
     try:
         nodes = graph._native.import_graph_def(
-            graph_def.SerializeToString(), scope, mapped, [node_name for node_name, _, _ in wanted]
+            graph_def.SerializeToString(), constants, scope, mapped, [node_name for node_name, _, _ in wanted]
         )
         elements = [
             graph.as_graph_element(node.name + colon + index)

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+from headrace import _engine
 from headrace._files.graph_defs import node_name, used_functions
 from headrace._graph import get_default_graph
-from headrace._importer import import_graph_def
+from headrace._importer import import_light
 from headrace._tensor import Operation, Tensor
 from headrace.proto.graph_pb2 import GraphDef, NodeDef
 
@@ -20,8 +21,8 @@ def keep_state_apart(graph_def: GraphDef, prefix: str) -> None:
 class Excerpts:
     """Tensors are named as "node:index", and operations as "node"."""
 
-    def __init__(self, graph_def: GraphDef) -> None:
-        self._graph_def = graph_def
+    def __init__(self, graph_def: GraphDef, constants: _engine.LargeConstants) -> None:
+        self._graph_def, self._constants = graph_def, constants
         self._nodes = {node.name: node for node in graph_def.node}
 
     def needed(self, wanted: Iterable[str], given: Collection[str] = ()) -> list[NodeDef]:
@@ -54,5 +55,6 @@ class Excerpts:
                 input_map["^" + node_name(name)] = tensor
         names = [name for name in wanted if name not in given]
         with get_default_graph().name_scope(None):
-            elements = dict(zip(names, import_graph_def(part, input_map, names, scope) or (), strict=True))
+            imported = import_light(part, self._constants, input_map, names, scope)
+        elements = dict(zip(names, imported or (), strict=True))
         return [given[name] if name in given else elements[name] for name in wanted]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from headrace import _engine
 from headrace._build import convert_to_tensor
 from headrace._files.excerpts import keep_state_apart
 from headrace._files.graph_defs import clear_devices_of
@@ -13,7 +14,7 @@ from headrace._files.saver import Saver
 from headrace._files.saver_ops import partitions
 from headrace._files.stored import read_as
 from headrace._graph import Graph, get_default_graph
-from headrace._importer import import_graph_def
+from headrace._importer import import_light
 from headrace._scopes import GraphKeys
 from headrace._tensor import Tensor
 from headrace._variables.variable import Variable
@@ -36,15 +37,17 @@ def import_meta_graph(
     or cannot be parsed raises OSError.
     """
     if isinstance(meta_graph_or_file, MetaGraphDef):
-        meta = meta_graph_or_file
+        meta, constants = meta_graph_or_file, _engine.LargeConstants()
     else:
-        meta = read_as("MetaGraphDef", meta_graph_or_file).meta
+        stored = read_as("MetaGraphDef", meta_graph_or_file)
+        meta, constants = stored.meta, stored.constants
     with (graph or get_default_graph()).as_default():
-        return import_scoped(meta, import_scope, clear_devices, input_map, restore_collections_predicate)[0]
+        return import_scoped(meta, constants, import_scope, clear_devices, input_map, restore_collections_predicate)[0]
 
 
 def import_scoped(
     meta: MetaGraphDef,
+    constants: _engine.LargeConstants,
     import_scope: str | None = None,
     clear_devices: bool = False,
     input_map: Mapping[str, Tensor] | None = None,
@@ -54,13 +57,13 @@ def import_scoped(
     graph = get_default_graph()
     with graph.name_scope(import_scope or graph._scopes.prefix) as prefix:
         copy = MetaGraphDef(graph_def=meta.graph_def, object_graph_def=meta.object_graph_def)
-        bind_gradients(copy)
+        bind_gradients(copy, constants)
         graph_def = copy.graph_def
         if clear_devices:
             clear_devices_of(graph_def)
         keep_state_apart(graph_def, prefix)
-        register_gradients(graph, graph_def)
-        import_graph_def(graph_def, _bind(graph_def, meta, input_map or {}), name=prefix)
+        register_gradients(graph, graph_def, constants)
+        import_light(graph_def, constants, _bind(graph_def, meta, input_map or {}), name=prefix)
 
     variables: dict[str, Variable] = {}
     # The trainable ones come first, because old files tell them by that collection alone.

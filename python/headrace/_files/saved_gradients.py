@@ -12,6 +12,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
+from headrace import _engine
 from headrace._build import convert_to_tensor, op, op_def
 from headrace._files.excerpts import Excerpts
 from headrace._files.graph_defs import CALLS, used_functions
@@ -26,12 +27,12 @@ _PLACES = "_gradient_places"  # the inputs to which the function's results belon
 _OUTPUTS = "_gradient_outputs"  # how many the node had before it was bound
 
 
-def bind_gradients(meta: MetaGraphDef) -> None:
+def bind_gradients(meta: MetaGraphDef, constants: _engine.LargeConstants) -> None:
     library = meta.graph_def.library
     registered = {entry.registered_op_type.encode(): entry.gradient_func for entry in library.registered_gradients}
     if not registered:
         return
-    binder = _Binder(meta)
+    binder = _Binder(meta, constants)
     for function in library.function:
         for node in function.node_def:
             if node.op == "IdentityN" and _NAME in node.attr and node.attr[_NAME].s in registered:
@@ -39,27 +40,28 @@ def bind_gradients(meta: MetaGraphDef) -> None:
     library.ClearField("registered_gradients")
 
 
-def register_gradients(graph: Graph, graph_def: GraphDef) -> None:
+def register_gradients(graph: Graph, graph_def: GraphDef, constants: _engine.LargeConstants) -> None:
     """Call it with each GraphDef that is imported."""
     gradients = graph._attachments.setdefault("custom_gradients", {})
     for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
         for node in nodes:
             if _FUNCTION in node.attr and _PLACES in node.attr:
-                call = _call_of(graph_def, node)
+                call = _call_of(graph_def, constants, node)
                 gradients[_name_of(call, node)] = functools.partial(
                     _differentiate, call, list(node.attr[_PLACES].list.i)
                 )
 
 
-def _call_of(graph_def: GraphDef, node: NodeDef) -> GraphDef:
-    """A graph whose node "call" applies the node's gradient function."""
+def _call_of(graph_def: GraphDef, constants: _engine.LargeConstants, node: NodeDef) -> GraphDef:
+    """A graph whose node "call" applies the node's gradient function. It is whole, so that it can be named."""
     call = NodeDef(name="call", op="StatefulPartitionedCall", attr={"f": node.attr[_FUNCTION]})
     library = used_functions(graph_def, [call])
     for signature in (f.signature for f in library.function if f.signature.name == call.attr["f"].func.name):
         call.input.extend(f"argument_{place}:0" for place in range(len(signature.input_arg)))
         call.attr["Tin"].list.type.extend(arg.type for arg in signature.input_arg)
         call.attr["Tout"].list.type.extend(arg.type for arg in signature.output_arg)
-    return GraphDef(node=[call], library=library, versions=graph_def.versions)
+    light = GraphDef(node=[call], library=library, versions=graph_def.versions)
+    return GraphDef.FromString(constants.put_back(light.SerializeToString()))
 
 
 def _name_of(call: GraphDef, node: NodeDef) -> str:
@@ -74,14 +76,15 @@ def _differentiate(call: GraphDef, places: list[int], node: Operation, *dys: Any
     arrived = [op("ZerosLike", inputs[i]) if dy is None else convert_to_tensor(dy) for i, dy in enumerate(dys[:count])]
     given = dict(zip(names, [*arrived, *inputs[count:]], strict=True))
     scope = node.graph.unique_name("saved") + "/"
-    results = Excerpts(call).copy([f"call:{index}" for index in range(len(places))], given, scope)
+    wanted = [f"call:{index}" for index in range(len(places))]
+    results = Excerpts(call, _engine.LargeConstants()).copy(wanted, given, scope)
     by_place = dict(zip(places, results, strict=True))
     return [by_place.get(place) for place in range(len(inputs))]
 
 
 class _Binder:
-    def __init__(self, meta: MetaGraphDef) -> None:
-        self._graph_def, self._objects = meta.graph_def, meta.object_graph_def
+    def __init__(self, meta: MetaGraphDef, constants: _engine.LargeConstants) -> None:
+        self._graph_def, self._constants, self._objects = meta.graph_def, constants, meta.object_graph_def
         self._functions = {function.signature.name: function for function in meta.graph_def.library.function}
         # By the function that is called: the calling function, and what it passes.
         self._calls: dict[str, list[tuple[FunctionDef, list[str]]]] = collections.defaultdict(list)
@@ -109,7 +112,7 @@ class _Binder:
         node.attr[_FUNCTION].CopyFrom(AttrValue(func=NameAttrList(name=gradient)))
         node.attr[_PLACES].list.i[:] = places
         node.attr[_OUTPUTS].i = count
-        node.attr[_NAME].s = _name_of(_call_of(self._graph_def, node), node).encode()
+        node.attr[_NAME].s = _name_of(_call_of(self._graph_def, self._constants, node), node).encode()
 
     def _spell(self, function: FunctionDef, thing: int, seen: set[str]) -> str:
         """How a function refers to a member of the object graph; empty if it does not have that."""

@@ -14,7 +14,9 @@ from headrace.proto.meta_graph_pb2 import MetaGraphDef
 class Stored(NamedTuple):
     """See session/stored_model.h."""
 
-    meta: MetaGraphDef
+    meta: MetaGraphDef  # unless it was read whole, its graph is light: see graph/large_constants.h
+    constants: _engine.LargeConstants  # what its placeholders stand for
+    constant_bytes: int  # the size of the large constants, in whichever of the two they are
     format: str  # the message that the file holds
     checkpoint: bytes
     assets: list[str]  # constants, which hold the files' present paths
@@ -26,16 +28,18 @@ def as_tags(tags: str | Iterable[str] | None) -> list[str]:
     return [tags] if isinstance(tags, str) else list(tags or ())
 
 
-def read_stored(path: PathLike, tags: str | Iterable[str] | None = None, keep_devices: bool = False) -> Stored:
-    meta, *rest = _engine.read_model(os.fsencode(path), as_tags(tags), keep_devices)
+def read_stored(
+    path: PathLike, tags: str | Iterable[str] | None = None, keep_devices: bool = False, whole: bool = False
+) -> Stored:
+    meta, *rest = _engine.read_model(os.fsencode(path), as_tags(tags), keep_devices, whole)
     return Stored(MetaGraphDef.FromString(meta), *rest)  # type: ignore[arg-type]
 
 
-def read_as(kind: str, path: PathLike, tags: str | Iterable[str] | None = None) -> Stored:
+def read_as(kind: str, path: PathLike, tags: str | Iterable[str] | None = None, whole: bool = False) -> Stored:
     """For TensorFlow's functions, which keep the devices, take one kind of file, and raise Python's own errors."""
     shown = os.fsdecode(path)
     try:
-        stored = read_stored(path, tags, keep_devices=True)
+        stored = read_stored(path, tags, keep_devices=True, whole=whole)
     except errors.NotFoundError as error:
         if "has no MetaGraph with the tags" in error.message:
             raise RuntimeError(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from headrace import errors
+from headrace import _engine, errors
 from headrace._build import op, op_def
 from headrace._dtypes import DType
 from headrace._files.excerpts import Excerpts
@@ -50,7 +50,8 @@ class Filling(NamedTuple):
 
 
 class Blueprint(NamedTuple):
-    graph_def: GraphDef
+    graph_def: GraphDef  # light
+    constants: _engine.LargeConstants
     excerpts: Excerpts
     checkpoint: bytes
     weights: list[Weight]  # in the order in which their author made them, as far as the files tell
@@ -62,7 +63,7 @@ class Blueprint(NamedTuple):
 
 def make_blueprint(stored: Stored, graph: Graph, outputs: Sequence[Tensor | Operation], run: Run) -> Blueprint:
     """`graph` is the model's own, `outputs` are those of all its signatures, and `run` is its session."""
-    bind_gradients(stored.meta)
+    bind_gradients(stored.meta, stored.constants)
     used = set(needed_operations(outputs))
     if stored.init_op:
         init_ops = [graph.get_operation_by_name(stored.init_op)]
@@ -74,10 +75,11 @@ def make_blueprint(stored: Stored, graph: Graph, outputs: Sequence[Tensor | Oper
     weights = _weights(stored, sources)
 
     # These are more than the used ones, since a call may be passed handles that it ignores.
-    excerpts, taken = Excerpts(stored.meta.graph_def), {weight.name for weight in weights}
+    excerpts, taken = Excerpts(stored.meta.graph_def, stored.constants), {weight.name for weight in weights}
     named = {f"{n.name}:0": n for n in excerpts.needed(each.name for each in (*outputs, *init_ops))}
     return Blueprint(
         graph_def=stored.meta.graph_def,
+        constants=stored.constants,
         excerpts=excerpts,
         checkpoint=stored.checkpoint,
         weights=weights,

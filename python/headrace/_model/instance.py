@@ -25,7 +25,7 @@ class Instance:
             self._shared = {f"{w.name}:0": v._as_ref() for w, v in zip(blueprint.weights, self.variables, strict=True)}
             with graph.name_scope("model_state") as self._prefix:
                 self._init_op = self._import_state()
-        register_gradients(graph, blueprint.graph_def)
+        register_gradients(graph, blueprint.graph_def, blueprint.constants)
 
     def _declare(self, weight: Weight) -> Variable:
         def saved_value() -> Tensor:
