@@ -11,6 +11,7 @@
 #include "graph/graph_def.h"
 #include "graph/op.h"
 #include "graph/plugin.h"
+#include "graph/recompute.h"
 #include "ops/builders.h"
 #include "session/model.h"
 #include "session/session.h"

@@ -107,7 +107,7 @@ def fine_tune(session: tf.Session, text: list[int], args: argparse.Namespace, co
     features, _ = transformer(windows[:, :-1], empty_cache(args.batch, config), config)
     loss = tf.losses.sparse_softmax_cross_entropy(tf.reshape(windows[:, 1:], [-1]), next_logits(features, config))
     optimizer = tf.train.AdamOptimizer(args.learning_rate)
-    update = optimizer.minimize(loss)
+    update = optimizer.minimize(loss, recompute=args.recompute)
     session.run(tf.variables_initializer(optimizer.variables()))
 
     random, losses = np.random.default_rng(args.seed), []
@@ -151,6 +151,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--window", type=int, default=128, help="tokens in each training example")
     parser.add_argument("--learning-rate", type=float, default=5e-5)
+    parser.add_argument("--recompute", action="store_true", help="train in less memory and more time")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="where to write the model, for --model")
     args = parser.parse_args(argv)
 

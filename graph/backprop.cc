@@ -1,11 +1,15 @@
 #include "graph/backprop.h"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "graph/build_state.h"
 #include "graph/editor.h"
 #include "graph/imported.h"
+#include "graph/marks.h"
 #include "graph/op_record.h"
+#include "graph/recomputer.h"
 #include "graph/region.h"
 #include "graph/walk.h"
 
@@ -25,26 +29,10 @@ Values Sources(Value value) {
     return loop == nullptr ? Values() : Values{loop->inputs()[index], FlowOf(*loop)->body().results[index]};
   }
   const Flow* flow = FlowOf(node);
-  if (flow == nullptr) return IsCall(node) ? Values{node.inputs()[value.index]} : node.inputs();
+  if (IsCall(node) || OriginalsOf(node) != nullptr) return {Upstream(node)[value.index]};
+  if (flow == nullptr) return node.inputs();
   const int i = value.index;
   return {flow->repeats ? node.inputs()[i] : flow->regions[0].results[i], flow->regions[1].results[i]};
-}
-
-Grad Total(const Grads& parts) {
-  if (parts.size() <= 1) return parts.empty() ? Grad() : parts[0];
-  if (!std::ranges::all_of(parts, &Grad::sparse)) {
-    Values terms;
-    for (const Grad& part : parts) terms.push_back(part.Dense());
-    return Build("AddN", terms);
-  }
-  Values rows, indices;
-  const DType wide =
-      std::ranges::all_of(parts, [](auto& part) { return part.indices.dtype() == kInt32; }) ? kInt32 : kInt64;
-  for (const Grad& part : parts) {
-    rows.push_back(part.values);
-    indices.push_back(part.indices.dtype() == wide ? part.indices : Build("Cast", {part.indices}, {{"DstT", wide}}));
-  }
-  return {Build("ConcatV2", {rows, {0}}), Build("ConcatV2", {indices, {0}}), parts[0].dense_shape};
 }
 
 // A lowering, made in the user's graph.
@@ -93,30 +81,6 @@ absl::Status CheckGrad(const Grad& grad, Value x) {
 
 }  // namespace
 
-Value Grad::Dense() const {
-  if (!sparse()) return values;
-  const Value rows = Build("StridedSlice", {dense_shape, {0}, {1}, {1}}, {{"shrink_axis_mask", int64_t{1}}});
-  return Build("UnsortedSegmentSum", {values, indices, rows});
-}
-
-Value Unbroadcast(Value dy, Value x) {
-  const Shape &whole = dy.shape(), &part = x.shape();
-  // An axis of unknown size may turn out to be 1, and to have been broadcast.
-  if (!whole.has_rank() || !part.known() || whole.rank() < part.rank()) {
-    const Value shape = ShapeOf(x);
-    const Value axes = BuildAll("BroadcastGradientArgs", {shape, ShapeOf(dy)})[0];
-    return Build("Reshape", {Build("Sum", {dy, axes}), shape});
-  }
-  if (whole == part) return dy;
-  Ints axes;
-  const int added = whole.rank() - part.rank();
-  for (int axis = 0; axis < whole.rank(); ++axis) {
-    if (axis < added || (part[axis - added] == 1 && whole[axis] != 1)) axes.push_back(axis);
-  }
-  const Value sum = axes.empty() ? dy : Build("Sum", {dy, axes});
-  return axes.size() == added ? sum : Build("Reshape", {sum, part.sizes()});
-}
-
 Backprop::Backprop(const Values& ys, const Values& xs, const GradientOptions& options) : options_(options) {
   absl::flat_hash_map<Value, Values> readers;  // of all that the ys depend on
   Values stack;
@@ -161,12 +125,19 @@ GradientFunction Backprop::Override(const Node& node) const {
 bool Backprop::Blocks(Value value) const {
   const OpRecord* op = OpOf(*value.node);
   return std::ranges::count(options_.stop, value) > 0 ||
-         (op != nullptr && op->constant_outputs && !Override(*value.node));
+         (op != nullptr && op->constant_outputs && OriginalsOf(*value.node) == nullptr && !Override(*value.node));
 }
 
 absl::StatusOr<Inflows> Backprop::Differentiate(const Node& node, Grads dys) const {
   if (Flow* flow = FlowOf(node))
     return flow->repeats ? LoopGradient(*this, node, dys) : BranchGradient(*this, node, dys);
+  Inflows inflows;
+  if (const Values* originals = OriginalsOf(node)) {
+    for (size_t i = 0; i < dys.size(); ++i) {
+      if (dys[i]) inflows.emplace_back((*originals)[i], dys[i]);
+    }
+    return inflows;
+  }
   HR_RETURN_IF_ERROR(node.status());
   GradientFunction gradient = Override(node);
   if (!gradient) gradient = OpOf(node)->gradient;
@@ -179,7 +150,6 @@ absl::StatusOr<Inflows> Backprop::Differentiate(const Node& node, Grads dys) con
   const Grads grads = gradient(GradContext(node, std::move(dys), needed));
   HR_RETURN_IF_ERROR(*InnermostState()->first_error);
   HR_REQUIRE(grads.size() <= inputs.size(), "it has ", inputs.size(), " inputs, but ", grads.size(), " gradients");
-  Inflows inflows;
   for (size_t i = 0; i < grads.size(); ++i) {
     if (!needed[i] || !grads[i]) continue;
     HR_RETURN_IF_ERROR(CheckGrad(grads[i], inputs[i]));
@@ -188,7 +158,8 @@ absl::StatusOr<Inflows> Backprop::Differentiate(const Node& node, Grads dys) con
   return inflows;
 }
 
-absl::StatusOr<Grads> Backprop::Propagate(const Inflows& seeds, const Values& wanted, const Region* region) const {
+absl::StatusOr<Grads> Backprop::Propagate(const Inflows& seeds, const Values& wanted, const Region* region,
+                                          Activations activations) const {
   absl::flat_hash_map<Value, Grads> arrived;
   const auto total = [&](Value value) {
     const auto parts = arrived.find(value);
@@ -206,15 +177,22 @@ absl::StatusOr<Grads> Backprop::Propagate(const Inflows& seeds, const Values& wa
     list(value, roots);
   }
   const std::vector<const Node*> order = PostOrder(roots, [&](const Node& node, std::vector<const Node*>& before) {
-    for (const Value input : node.inputs()) list(input, before);
+    for (const Value input : Upstream(node)) list(input, before);
   });
 
   const BuildState outer = *InnermostState();
+  std::optional<Recomputer> recomputer;
+  if (activations == Activations::kRecompute) {
+    Segments segments = ChooseSegments(*this, order, outer.region);
+    if (!segments.starts.empty()) recomputer.emplace(*this, std::move(segments), order, seeds, wanted, arrived);
+  }
   for (auto place = order.rbegin(); place != order.rend(); ++place) {
     const Node& node = **place;
-    if (std::ranges::none_of(node.inputs(), [&](Value input) { return IsActive(input); })) continue;
+    if (recomputer) recomputer->Visit(node);
+    if (std::ranges::none_of(Upstream(node), [&](Value input) { return IsActive(input); })) continue;
     BuildState state = outer;
     absl::StrAppend(&state.prefix, node.name(), "_grad/");
+    if (recomputer) state.amender = &*recomputer;
     const UseState named(std::move(state));
     Grads dys(node.num_outputs());
     for (int i = 0; i < dys.size(); ++i) {
@@ -225,14 +203,21 @@ absl::StatusOr<Grads> Backprop::Propagate(const Inflows& seeds, const Values& wa
     HR_RETURN_IF_ERROR(
         Annotate(inflows.ok() ? *outer.first_error : inflows.status(), "The gradient of " + Label(node)));
     for (const auto& [value, grad] : *inflows) arrived[value].push_back(grad);
+    if (recomputer) recomputer->Note(*inflows);
   }
-  Grads grads(wanted.size());
-  std::ranges::transform(wanted, grads.begin(), total);
+  if (recomputer) recomputer->Close();
+  Grads grads;
+  for (const Value x : wanted) grads.push_back(recomputer ? recomputer->Release(total(x)) : total(x));
   HR_RETURN_IF_ERROR(*outer.first_error);
   return grads;
 }
 
 absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const GradientOptions& options) {
+  return Gradients(ys, xs, options, Activations::kKeep);
+}
+
+absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const GradientOptions& options,
+                                Activations activations) {
   HR_REQUIRE(options.seeds.empty() || options.seeds.size() == ys.size(), "There are ", options.seeds.size(),
              " seeds for ", ys.size(), " ys");
   if (ys.empty()) return Grads(xs.size());
@@ -264,7 +249,7 @@ absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const Gradie
     HR_REQUIRE(!backprop.IsActive(x) || Encloses(home, state.region), "Cannot differentiate with respect to '",
                x.name(), "' from outside the loop or branch that it was made in");
   }
-  return backprop.Propagate(seeds, xs);
+  return backprop.Propagate(seeds, xs, nullptr, activations);
 }
 
 }  // namespace hr

@@ -8,11 +8,15 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "graph/gradient.h"
+#include "graph/recompute.h"
 
 namespace hr {
 
 // Gradients that flow into tensors. A tensor may be listed more than once.
 using Inflows = std::vector<std::pair<Value, Grad>>;
+
+// The sum of the parts of one gradient. It is sparse if they all are.
+Grad Total(const Grads& parts);
 
 class Backprop {
  public:
@@ -23,7 +27,8 @@ class Backprop {
 
   // The gradients of `wanted`. With a region, they flow through the nodes of that region alone. The new nodes go where
   // the thread's BuildState says, and its `first_error` must be set.
-  absl::StatusOr<Grads> Propagate(const Inflows& seeds, const Values& wanted, const Region* region = nullptr) const;
+  absl::StatusOr<Grads> Propagate(const Inflows& seeds, const Values& wanted, const Region* region = nullptr,
+                                  Activations activations = Activations::kKeep) const;
 
  private:
   GradientFunction Override(const Node& node) const;
@@ -37,5 +42,7 @@ class Backprop {
 // These build the backward While or If, and return what flows into the node's inputs.
 absl::StatusOr<Inflows> LoopGradient(const Backprop& backprop, const Node& loop, const Grads& dys);
 absl::StatusOr<Inflows> BranchGradient(const Backprop& backprop, const Node& branch, const Grads& dys);
+// Builds an If that gives some outputs of `branch` again. What is not pure in it, or has no gradient, is saved instead.
+Values ReplayBranch(const Backprop& backprop, const Node& branch, const Values& outputs);
 
 }  // namespace hr

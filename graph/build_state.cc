@@ -26,6 +26,11 @@ Region* CurrentRegion(const Graph& graph) {
   return state != nullptr ? state->region : nullptr;
 }
 
+Amender* CurrentAmender(const Graph& graph) {
+  const BuildState* state = Find(graph);
+  return state != nullptr ? state->amender : nullptr;
+}
+
 const BuildState* InnermostState() { return states.empty() ? nullptr : &states.back(); }
 
 void PushState(BuildState state) { states.push_back(std::move(state)); }

@@ -9,6 +9,15 @@
 
 namespace hr {
 
+// Sees each node that is about to be added to a graph, before it is checked, and may change it.
+class Amender {
+ public:
+  virtual void Amend(NodeSpec& spec) = 0;
+
+ protected:
+  ~Amender() = default;
+};
+
 struct BuildState {
   Graph* graph = nullptr;
   Rewrite* rewrite = nullptr;  // takes the nodes instead of the graph, if set
@@ -17,11 +26,13 @@ struct BuildState {
   std::vector<const Node*> after;
   Region* region = nullptr;
   absl::Status* first_error = nullptr;  // if set, told of every fault
+  Amender* amender = nullptr;
 };
 
 // This thread's innermost state for `graph`; a blank one if there is none.
 BuildState StateOf(Graph& graph);
 Region* CurrentRegion(const Graph& graph);
+Amender* CurrentAmender(const Graph& graph);
 // This thread's innermost state of all; null if there is none. It is valid until the next push.
 const BuildState* InnermostState();
 

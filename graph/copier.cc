@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/imported.h"
+#include "graph/marks.h"
 #include "graph/op_record.h"
 #include "graph/region.h"
 #include "graph/sources.h"
@@ -24,6 +25,11 @@ class Copier {
     HR_REQUIRE(values_.try_emplace(value, placeholder.output()).second, "'", value.name(), "' is fed twice");
     to_.feeds.push_back(placeholder.output());
     return absl::OkStatus();
+  }
+
+  void FeedReplicas() {
+    for (const Value replica : demand_.fed_replicas())
+      values_.try_emplace(replica, Value(values_[demand_.FeedOf(replica)]));
   }
 
   absl::StatusOr<Subgraph> Finish(const Region* region, absl::Span<const Value> fetches,
@@ -71,18 +77,18 @@ class Copier {
     return result;
   }
 
-  // Makes targets of the nodes' copies, and returns those.
-  std::vector<const Node*> Await(absl::Span<const Node* const> nodes) {
+  // Returns the nodes' copies, and makes targets of them unless only their order matters.
+  std::vector<const Node*> Await(absl::Span<const Node* const> nodes, bool only_order = false) {
     std::vector<const Node*> awaited;
     for (const Node* node : nodes) {
       if (const auto copy = copies_.find(node); copy != copies_.end()) awaited.push_back(copy->second);
     }
-    to_.targets.insert(to_.targets.end(), awaited.begin(), awaited.end());
+    if (!only_order) to_.targets.insert(to_.targets.end(), awaited.begin(), awaited.end());
     return awaited;
   }
 
   absl::StatusOr<const Node*> Add(NodeSpec spec, const Node& node) {
-    std::ranges::copy(Await(node.control_inputs()), std::back_inserter(spec.control_inputs));
+    std::ranges::copy(Await(node.control_inputs(), OnlyOrders(node)), std::back_inserter(spec.control_inputs));
     if (start_ != nullptr) spec.control_inputs.push_back(start_);
     const Node& copy = to_.Add(std::move(spec), node);
     HR_RETURN_IF_ERROR(copy.status());
@@ -103,6 +109,7 @@ class Copier {
     NodeSpec spec = CopySpec(node, std::move(inputs));
     if (const OpRecord* op = OpOf(node)) {
       if (!op->successor.empty()) spec.op = op->successor;
+      if (IsFence(node)) spec.op = "_Fence";
       if (op->passes_refs && !spec.inputs.empty() && spec.inputs[0].dtype() == kResource) spec.attrs.erase("T");
     }
     HR_ASSIGN_OR_RETURN(const Node* copy, Add(std::move(spec), node));
@@ -269,6 +276,7 @@ absl::StatusOr<Subgraph> CopyNeeded(const Demand& demand, absl::Span<const FeedS
   for (const auto& [value, dtype, shape] : feeds) {
     HR_RETURN_IF_ERROR(copier.Feed(value, dtype, Merge(value.shape(), shape).value_or(shape)));
   }
+  copier.FeedReplicas();
   return std::move(copier).Finish(nullptr, fetches, targets);
 }
 

@@ -4,6 +4,7 @@
 
 #include "graph/editor.h"
 #include "graph/imported.h"
+#include "graph/marks.h"
 #include "graph/region.h"
 #include "graph/subgraph.h"
 
@@ -24,6 +25,15 @@ Demand::Demand(absl::Span<const Value> feeds, absl::Span<const Value> fetches, a
     }
   }
   std::ranges::sort(nodes_, {}, [](const Node* node) { return IdOf(*node); });
+}
+
+Value Demand::FeedOf(Value value) const {
+  while (!fed_.contains(value)) {
+    const Values* originals = OriginalsOf(*value.node);
+    if (originals == nullptr) return {};
+    value = (*originals)[value.index];
+  }
+  return value;
 }
 
 bool Demand::IsReplaced(const Node& node) const {
@@ -52,7 +62,10 @@ void Demand::Read(Value value, const Region* reader) {
     FlowNeeds& needs = flows_[reader->owner];
     if (needs.captured.insert(value).second) needs.captures.push_back(value);
   }
-  if (IsFed(value)) return;
+  if (const Value feed = FeedOf(value); feed.node != nullptr) {
+    if (feed != value) fed_replicas_.push_back(value);
+    return;
+  }
   Need(node);
   if (FlowOf(node) != nullptr || IsCall(node)) NeedOutput(node, value.index);
   if (const std::optional<int> index = ArgIndex(node)) NeedOutput(*RegionOf(node)->owner, *index);
@@ -71,7 +84,9 @@ void Demand::Await(const Node& node) {
 void Demand::Need(const Node& node) {
   if (!seen_.insert(&node).second) return;
   nodes_.push_back(&node);
-  awaited_.insert(awaited_.end(), node.control_inputs().begin(), node.control_inputs().end());
+  for (const Node* control : node.control_inputs()) {
+    if (!OnlyOrders(node) || OnlyOrders(*control)) awaited_.push_back(control);
+  }
   Flow* flow = FlowOf(node);
   if (flow == nullptr && !IsCall(node)) {
     for (const Value input : node.inputs()) reads_.emplace_back(input, RegionOf(node));

@@ -17,7 +17,11 @@ class Demand {
   const std::vector<const Node*>& nodes() const { return nodes_; }
 
   bool Needs(const Node& node) const { return seen_.contains(&node); }
-  bool IsFed(Value value) const { return fed_.contains(value); }
+  bool IsFed(Value value) const { return FeedOf(value).node != nullptr; }
+  // The tensor itself if it is fed, or else the fed one of which it is a replica, or else nothing.
+  Value FeedOf(Value value) const;
+  // The replicas that are read, and that a feed stands for.
+  const Values& fed_replicas() const { return fed_replicas_; }
   // A node whose every output is fed has nothing left to do.
   bool IsReplaced(const Node& node) const;
 
@@ -42,6 +46,7 @@ class Demand {
   void NeedOutput(const Node& flow, int index);
 
   absl::flat_hash_set<Value> fed_;
+  Values fed_replicas_;
   absl::flat_hash_set<const Node*> seen_;
   std::vector<const Node*> nodes_;
   absl::flat_hash_map<const Node*, FlowNeeds> flows_;

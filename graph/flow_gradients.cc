@@ -9,7 +9,10 @@
 #include "graph/control_flow.h"
 #include "graph/editor.h"
 #include "graph/extend.h"
+#include "graph/imported.h"
 #include "graph/region.h"
+#include "graph/segments.h"
+#include "graph/subgraph.h"
 #include "graph/variables.h"
 
 namespace hr {
@@ -225,6 +228,39 @@ absl::StatusOr<Inflows> BranchGradient(const Backprop& backprop, const Node& bra
       inflows.emplace_back(captures[i], Grad(outputs[begin], outputs[begin + 1], ShapeOf(captures[i])));
   }
   return inflows;
+}
+
+Values ReplayBranch(const Backprop& backprop, const Node& branch, const Values& outputs) {
+  const Value condition = branch.inputs()[0];
+  Graph& graph = condition.graph();
+  FlowBuilder builder(graph, /*repeats=*/false);
+  const auto is_replayed = [&](Value value) {
+    return backprop.IsActive(value) && (IsPure(*value.node) || IsCall(*value.node));
+  };
+  for (int side = 0; side < 2; ++side) {
+    const Region& forward = FlowOf(branch)->regions[side];
+    Region& again = builder.flow().regions[side];
+    const UseState inside(Within(graph, &again));
+    Mirror(graph, again, forward, [&, side](Value value) {
+      const Node& node = *value.node;
+      if (!is_replayed(value)) return RecallFromBranch(branch, side, value);
+      if (IsCall(node)) return Build("Identity", {node.inputs()[value.index]});
+      return BuildAll(node.op_name(), node.inputs(), CopySpec(node, {}).attrs)[value.index];
+    });
+    // Inputs first, so that nothing recurses along the graph.
+    for (const Node* node : ContentsOf(forward).nodes) {
+      for (int i = 0; i < node->num_outputs(); ++i) {
+        if (is_replayed(node->output(i))) again.recall(node->output(i));
+      }
+    }
+    for (const Value output : outputs) again.results.push_back(Build("Identity", {forward.results[output.index]}));
+    again.mirrors = nullptr;
+    again.recall = nullptr;
+  }
+  ListCaptures(branch);
+  Values results = builder.Finish("If", {condition});
+  results.resize(outputs.size(), results[0]);
+  return results;
 }
 
 }  // namespace hr

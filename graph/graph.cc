@@ -35,6 +35,7 @@ absl::StatusOr<const Node*> Graph::Add(NodeSpec spec) {
   if (spec.name.empty()) spec.name = spec.op;
   HR_RETURN_IF_ERROR(CheckNodeName(spec.name));
   const std::string label = absl::StrCat(spec.op, " '", spec.name, "'");
+  if (Amender* amender = CurrentAmender(*this)) amender->Amend(spec);
   Region* region = BelongsOutside(spec) ? nullptr : CurrentRegion(*this);
   for (Value& input : spec.inputs) {
     HR_RETURN_IF_ERROR(GraphEditor::CheckMember(*this, input, label));

@@ -24,6 +24,10 @@ const RegisteredOp kPreventGradient =
 const RegisteredOp kSnapshot = Passing("Snapshot");
 const RegisteredOp kIdentityN = Passing("IdentityN", "input: T... -> output: T...");
 
+// What a program makes of a Snapshot that is marked as a fence: see graph/marks.h. It costs nothing to run.
+const RegisteredOp kFence =
+    Op("_Fence", "input: T -> output: T").Stateful().With(HasNoEffect).ShapeRule(SameAsInput).Cpu(ViewOfInput);
+
 const RegisteredOp kNoOp = Op("NoOp", "->");  // an op without outputs or state has nothing to run
 
 absl::StatusOr<Shape> DeclaredShape(ShapeContext& c) {

@@ -35,6 +35,10 @@ const Node* Gate(Graph& graph, const Grads& grads) {
 }  // namespace
 
 const Node* Optimizer::Minimize(Value loss, const MinimizeOptions& options) {
+  return Minimize(loss, options, Activations::kKeep);
+}
+
+const Node* Optimizer::Minimize(Value loss, const MinimizeOptions& options, Activations activations) {
   if (loss.node == nullptr) return Fault(Invalid("there is no loss to minimize")).node;
   Graph& graph = loss.graph();
   Values variables = options.variables;
@@ -43,7 +47,7 @@ const Node* Optimizer::Minimize(Value loss, const MinimizeOptions& options) {
       if (variable.trainable) variables.push_back(variable.value);
     }
   }
-  const absl::StatusOr<Grads> grads = Gradients({loss}, variables);
+  const absl::StatusOr<Grads> grads = Gradients({loss}, variables, {}, activations);
   if (!grads.ok()) return FaultIn(graph, grads.status()).node;
   if (variables.empty()) return FaultIn(graph, Invalid("there are no variables to train")).node;
   return ApplyGradients(*grads, variables, options.global_step);

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "graph/gradient.h"
+#include "graph/recompute.h"
 #include "train/optimizer_rules.h"
 
 namespace hr {
@@ -31,6 +32,7 @@ class Optimizer {
 
   // A node that takes one step down the gradient of the sum of `loss`. Variables that it does not depend on stay put.
   const Node* Minimize(Value loss, const MinimizeOptions& options = {});
+  const Node* Minimize(Value loss, const MinimizeOptions& options, Activations activations);
 
   // The same for a gradient, dense or sparse, of each variable. At least one must be there.
   const Node* ApplyGradients(const Grads& grads, const Values& variables, Value global_step = {});

@@ -4,6 +4,7 @@
 #include "graph/build_state.h"
 #include "graph/control_flow.h"
 #include "graph/op_record.h"
+#include "graph/recompute.h"
 #include "python/binding/arrays.h"
 #include "python/binding/handles.h"
 
@@ -97,7 +98,7 @@ using GradLists = std::vector<std::vector<Output>>;
 
 // `custom` takes a node, and gives None or a function from the gradients of its outputs to those of its inputs.
 GradLists BuildGradients(const std::vector<Output>& ys, const std::vector<Output>& xs, const GradLists& seeds,
-                         const std::vector<Output>& stop, const nb::callable& custom) {
+                         const std::vector<Output>& stop, const nb::callable& custom, bool recompute) {
   GradientOptions options = {.seeds = Map(seeds, ToGrad), .stop = Map(stop, ToValue), .name = ""};
   options.custom = [&](const Node& node) -> GradientFunction {
     const auto* type = std::get_if<std::string>(node.FindAttr("_gradient_op_type"));
@@ -109,7 +110,8 @@ GradLists BuildGradients(const std::vector<Output>& ys, const std::vector<Output
       return Map(nb::cast<GradLists>(fn(dys)), ToGrad);
     };
   };
-  return Map(Unwrap(Gradients(Map(ys, ToValue), Map(xs, ToValue), options)), FromGrad);
+  const Activations activations = recompute ? Activations::kRecompute : Activations::kKeep;
+  return Map(Unwrap(Gradients(Map(ys, ToValue), Map(xs, ToValue), options, activations)), FromGrad);
 }
 
 const Binding kBuilding([](nb::module_& module) {

@@ -93,6 +93,7 @@ def gradients(
     seeds: list[_Outputs],
     stop: _Outputs,
     custom: _Function[[Node, str], object],
+    recompute: bool,
     /,
 ) -> list[_Outputs]: ...
 

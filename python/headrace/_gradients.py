@@ -115,10 +115,13 @@ def gradients(
     aggregation_method: int | None = None,  # noqa: ARG001
     stop_gradients: Any = None,
     unconnected_gradients: str = UnconnectedGradients.NONE,
+    *,
+    recompute: bool = False,
 ) -> list[Any]:
     """The gradient of the sum of `ys` with respect to each of `xs`: a Tensor, IndexedSlices, or None.
 
-    An op on the way that has no gradient raises LookupError.
+    An op on the way that has no gradient raises LookupError. With `recompute`, the same gradients take less memory and
+    more time: most activations are not kept, but computed again when the backward pass reaches them.
     """
     if unconnected_gradients not in (UnconnectedGradients.NONE, UnconnectedGradients.ZERO):
         raise ValueError(f"unconnected_gradients must be 'none' or 'zero', not {unconnected_gradients!r}")
@@ -137,7 +140,8 @@ def gradients(
         sources, custom = [_source(x)._handle for x in xs], functools.partial(_written_in_python, graph)
         try:
             with graph._building():
-                found = _engine.gradients([y._handle for y in ys], sources, list(map(to_parts, seeds)), stops, custom)
+                targets, given = [y._handle for y in ys], list(map(to_parts, seeds))
+                found = _engine.gradients(targets, sources, given, stops, custom, bool(recompute))
         except errors.NotFoundError as error:
             raise LookupError(error.message) from None
         except (errors.InvalidArgumentError, errors.UnimplementedError) as error:

@@ -112,6 +112,14 @@ def test_fine_tuning_lowers_the_loss_and_is_saved(model, weights, run):
     assert loss(load_file(model / "tuned/model.safetensors")) < 0.1 < 2 < loss(weights)
 
 
+def test_recomputing_trains_to_the_same_weights(model, run):
+    (model / "text").write_text("a b c d e f g " * 20)
+    options = ["c", "--model", model, "--tokens", 1, "--train", model / "text", "--steps", 3, "--seed", 0]
+    run(*options, "--save", model / "kept")
+    run(*options, "--save", model / "recomputed", "--recompute")
+    np.testing.assert_equal(*(load_file(model / name / "model.safetensors") for name in ("kept", "recomputed")))
+
+
 def test_a_prompt_must_fit(model, run, capsys):
     with pytest.raises(SystemExit):
         run("b c d", "--model", model, "--tokens", 22)

@@ -7,12 +7,13 @@ import sys
 import tensorflow.compat.v1 as tf
 
 
-def answer(graph_def, fetches, feeds):
+def answer(graph_def, fetches, feeds, initializer=()):
     config = tf.ConfigProto()
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     try:
         with tf.Graph().as_default(), tf.Session(config=config) as session:
             tf.import_graph_def(tf.GraphDef.FromString(graph_def), name="")
+            session.run(initializer)
             return session.run(fetches, copy.deepcopy(feeds))  # rows share arrays, and some ops write to a feed
     except (ValueError, tf.errors.OpError) as error:
         return str(error)

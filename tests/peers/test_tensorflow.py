@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(PYTHON is None, reason="needs ./dev test --peers
 
 
 def ask_tensorflow(jobs):
-    """A job is a serialized GraphDef, fetches and feeds. Its answer is the results, or an error's text."""
+    """A job is a serialized GraphDef, fetches, feeds and perhaps an initializer. It gives results or an error."""
     script = Path(__file__).with_name("run_in_tensorflow.py")
     answers = []
     while len(answers) < len(jobs):

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -43,6 +44,20 @@ TEST(Optimizers, TakeTheirSteps) {
       EXPECT_THAT(Floats(After(2, Optimizer(fresh).Minimize(loss), w)), ElementsAre(0, FloatEq(expected))) << sparse;
     }
   }
+}
+
+TEST(Optimizers, TakeTheSameStepsWhenTheyRecompute) {
+  std::vector<std::vector<float>> results;
+  for (const Activations activations : {Activations::kKeep, Activations::kRecompute}) {
+    Graph graph;
+    const Value w = graph.Variable("w", GlorotUniform(graph, {4, 4}, {.seed = 1}));
+    Value x = RandomNormal(graph, {32, 4}, 1, {.seed = 2});
+    for (int layer = 0; layer < 16; ++layer) x = Tanh(MatMul(x, w)) + x;
+    results.push_back(Floats(After(2, Adam(0.1).Minimize(Square(x), {}, activations), w)));
+    const auto is_tanh = [](const Node* node) { return node->op_name() == "Tanh"; };
+    EXPECT_EQ(std::ranges::count_if(graph.nodes(), is_tanh) > 16, activations == Activations::kRecompute);
+  }
+  EXPECT_EQ(results[0], results[1]);
 }
 
 TEST(Optimizers, NameTheirVariablesAsTensorFlowDoesAndShareThem) {

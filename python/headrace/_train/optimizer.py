@@ -86,6 +86,8 @@ class Optimizer:
         colocate_gradients_with_ops: bool = False,
         name: str | None = None,
         grad_loss: TensorLike = None,
+        *,
+        recompute: bool = False,
     ) -> Operation:
         """`compute_gradients`, then `apply_gradients`."""
         pairs = self.compute_gradients(
@@ -95,6 +97,7 @@ class Optimizer:
             aggregation_method=aggregation_method,
             colocate_gradients_with_ops=colocate_gradients_with_ops,
             grad_loss=grad_loss,
+            **({"recompute": True} if recompute else {}),  # a subclass may take only TensorFlow's arguments
         )
         return self.apply_gradients(pairs, global_step=global_step, name=name)
 
@@ -106,8 +109,13 @@ class Optimizer:
         aggregation_method: int | None = None,  # noqa: ARG002 - gradients are always summed in one fused pass
         colocate_gradients_with_ops: bool = False,  # noqa: ARG002 - there is one device
         grad_loss: TensorLike = None,
+        *,
+        recompute: bool = False,
     ) -> list[tuple[Any, Variable]]:
-        """Pairs each variable, by default each trainable one, with its gradient: a Tensor, IndexedSlices or None."""
+        """Pairs each variable, by default each trainable one, with its gradient: a Tensor, IndexedSlices or None.
+
+        `recompute` saves memory at a cost in time, as in `gradients`.
+        """
         if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
             raise ValueError(f"gate_gradients must be GATE_NONE, GATE_OP or GATE_GRAPH, not {gate_gradients!r}")
         loss = convert_to_tensor(loss() if callable(loss) else loss)
@@ -118,7 +126,7 @@ class Optimizer:
         variables = _nest.leaves_of(list(var_list) if isinstance(var_list, ValuesView) else var_list)
         if not variables:
             raise ValueError("No variables to optimize.")
-        grads = gradients(loss, variables, grad_loss)
+        grads = gradients(loss, variables, grad_loss, recompute=recompute)
         if gate_gradients == self.GATE_GRAPH:
             grads = _basics.tuple(grads)
         pairs = list(zip(grads, variables, strict=True))
