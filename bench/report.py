@@ -96,7 +96,7 @@ def svg(results: Results) -> str:
         parts.append(text(left - 10, y + 16, spec, ' text-anchor="end"'))
         parts.append(f'<rect x="{start}" y="{y + 4}" width="{end - start:.1f}" height="16" fill="{colour}"/>')
         parts.append(text(end + 6, y + 16, times(ratio), ' font-weight="bold"'))
-        parts.append(text(end + 52, y + 16, ENGINES[results.best_peer(spec) or ""].title, grey))
+        parts.append(text(end + 56, y + 16, ENGINES[results.best_peer(spec) or ""].title, grey))
     return "\n".join([*parts, "</svg>", ""])
 
 

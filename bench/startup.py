@@ -6,7 +6,9 @@ import of the library to the time, and gives the whole process's peak.
 
 from __future__ import annotations
 
+import os
 import statistics
+import tempfile
 
 import harness
 from engines import ENGINES
@@ -19,7 +21,7 @@ def measure(spec: str, rounds: int) -> dict[str, list[float]]:
     """For each engine: ms, ms with the import, MiB, and MiB with the import."""
     taken: dict[str, list[list[float]]] = {engine: [] for engine in ENTRANTS}
     reference = None
-    for _ in range(1 + rounds):  # the first fills the page cache
+    for _ in range(1 + rounds):  # the first fills the page cache and compiles the bytecode
         for engine in reversed(ENTRANTS):
             with harness.Worker(engine, spec, harness.CORES) as worker:
                 reply = worker.ask("first_answer")
@@ -38,9 +40,12 @@ def main() -> None:
     names = {(spec, engine): f"{spec}, {ENGINES[engine].title}" for spec in args.workloads for engine in ENTRANTS}
     table = Table(["workload", "ms", "ms with import", "peak MiB", "peak MiB with import"], names.values())
     print(table.head(), flush=True)
-    for spec in args.workloads:
-        for engine, figures in measure(spec, args.rounds).items():
-            print(table.row(names[spec, engine], *(f"{figure:,.0f}" for figure in figures)), flush=True)
+    with tempfile.TemporaryDirectory() as bytecode:
+        # An installed package comes with its bytecode. One that was just built has none, and may not be writable.
+        os.environ.update(PYTHONPYCACHEPREFIX=bytecode, PYTHONDONTWRITEBYTECODE="")
+        for spec in args.workloads:
+            for engine, figures in measure(spec, args.rounds).items():
+                print(table.row(names[spec, engine], *(f"{figure:,.0f}" for figure in figures)), flush=True)
 
 
 if __name__ == "__main__":
