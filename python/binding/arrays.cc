@@ -71,6 +71,12 @@ void ImportNumpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
 }
 
+bool IsPlainArray(nb::handle object, nb::handle dtype) {
+  auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  return PyArray_CheckExact(object.ptr()) && PyArray_ISCARRAY_RO(array) &&
+         reinterpret_cast<PyObject*>(PyArray_DESCR(array)) == dtype.ptr();
+}
+
 Tensor BorrowArray(nb::handle object) {
   auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
   if (!PyArray_Check(object.ptr()) || !PyArray_ISCARRAY_RO(array)) throw nb::type_error("Expected a plain NumPy array");

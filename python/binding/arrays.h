@@ -9,6 +9,9 @@ namespace hr::python {
 
 void ImportNumpy();
 
+// Whether it is an array with this very dtype object, which BorrowArray takes as it is.
+bool IsPlainArray(nanobind::handle object, nanobind::handle dtype);
+
 // The array must be C-contiguous, aligned and in this machine's byte order, and must outlive the tensor.
 // An array of objects must hold bytes or str.
 Tensor BorrowArray(nanobind::handle array);

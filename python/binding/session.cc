@@ -25,7 +25,14 @@ nb::list RunCallable(const Callable& callable, const nb::list& arrays, int64_t t
   return list;
 }
 
+bool ArePlainArrays(const nb::list& values, const nb::list& dtypes) {
+  bool plain = values.size() == dtypes.size();
+  for (size_t i = 0; plain && i < values.size(); ++i) plain = IsPlainArray(values[i], dtypes[i]);
+  return plain;
+}
+
 void BindSession(nb::module_& module) {
+  module.def("are_plain_arrays", ArePlainArrays);
   nb::class_<Callable>(module, "Callable").def("run", RunCallable);
   nb::class_<Session>(module, "Session")
       .def(

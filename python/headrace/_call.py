@@ -40,7 +40,9 @@ class Call:
         """Takes a value for each key. Returns a result for each fetch, which is None for an operation."""
         if self._nested_keys is not None:
             values = _spread(self._nested_keys, values)
-        arrays = list(map(to_feed, values, self._dtypes, self._names))
+        arrays = [*values]
+        if not _engine.are_plain_arrays(arrays, self._dtypes):
+            arrays = list(map(to_feed, arrays, self._dtypes, self._names))
         try:
             results = self._native.run(arrays, timeout_ms)
         except errors.InvalidArgumentError:

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple, Self
 from headrace import _defaults, _engine, _nest, errors
 from headrace._call import Call
 from headrace._graph import Graph, get_default_graph
+from headrace._tensor import Operation, Tensor
 from headrace.proto.config_pb2 import ConfigProto, RunMetadata, RunOptions
 from headrace.proto.graph_pb2 import GraphDef
 
 _MOST_CALLS = 256
+_LEAVES = frozenset([Tensor, Operation, str])  # the commonest fetches: walking one takes longer than a small run
 
 
 class DeviceAttributes(NamedTuple):
@@ -59,7 +61,7 @@ class Session:
             config.log_device_placement,
             config.operation_timeout_in_ms,
         )
-        self._calls: dict[tuple[tuple[Any, ...], tuple[Any, ...]], Call] = {}
+        self._calls: dict[tuple[Any, ...], Call] = {}  # by the fetches, followed by the keys of the feeds
         self._closed = False
         self._started: list[Resident] = []  # the first so many of the graph's
         self._starting = threading.RLock()
@@ -90,17 +92,19 @@ class Session:
         the same structure, with an array for each tensor and None for each operation. Any tensor may be fed.
         """
         feeds = {} if feed_dict is None else feed_dict
-        key = (tuple(_nest.flatten(fetches, [])), tuple(feeds.keys()))
+        is_leaf = type(fetches) in _LEAVES
+        key = ((fetches,) if is_leaf else tuple(_nest.flatten(fetches, [])), *feeds.keys())
         try:
             call = self._calls[key]
         except (KeyError, TypeError):
             call = None
         if call is None or self._closed:
-            call = self._prepare(*key)
+            call = self._prepare(key[0], key[1:])
             if len(self._calls) >= _MOST_CALLS:
                 self._calls.clear()
             self._calls[key] = call
-        return _nest.pack(fetches, iter(call.run(feeds.values(), 0 if options is None else options.timeout_in_ms)))
+        results = call.run(feeds.values(), 0 if options is None else options.timeout_in_ms)
+        return results[0] if is_leaf else _nest.pack(fetches, iter(results))
 
     def make_callable(
         self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
