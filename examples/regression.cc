@@ -19,7 +19,8 @@ absl::Status Fit() {
   const hr::Value y = graph.Placeholder("y", hr::kFloat, {-1, 1});
   const hr::Value prediction = Dense("output", hr::Tanh(Dense("hidden", x, 16, /*seed=*/1)), 1, /*seed=*/2);
   const hr::Value loss = hr::Mean(hr::Square(prediction - y));
-  const hr::Node* step = hr::Adam(0.02).Minimize(loss);
+  const hr::Value rate = graph.Placeholder("rate", hr::kFloat, {});
+  const hr::Node* step = hr::Adam(rate).Minimize(loss);
 
   constexpr int kPoints = 61;
   std::vector<float> xs(kPoints), ys(kPoints);
@@ -27,14 +28,17 @@ absl::Status Fit() {
     xs[i] = static_cast<float>(i) / 10 - 3;
     ys[i] = std::sin(xs[i]);
   }
-  const std::vector<hr::Feed> data = {{x, hr::Tensor::Of<float>({kPoints, 1}, xs)},
-                                      {y, hr::Tensor::Of<float>({kPoints, 1}, ys)}};
+  const hr::Tensor inputs = hr::Tensor::Of<float>({kPoints, 1}, xs), targets = hr::Tensor::Of<float>({kPoints, 1}, ys);
 
   hr::Session session(graph);
   HR_RETURN_IF_ERROR(session.Run({}, {}, {graph.Initializer()}).status());
-  for (int i = 0; i <= 1000; ++i) {
+  constexpr int kSteps = 3000;
+  for (int i = 0; i <= kSteps; ++i) {
+    // At a constant rate, Adam keeps jumping out of the minimum.
+    const float now = 0.02f * static_cast<float>(kSteps - i) / kSteps;
+    const std::vector<hr::Feed> data = {{x, inputs}, {y, targets}, {rate, hr::Tensor::Scalar(now)}};
     HR_ASSIGN_OR_RETURN(const std::vector<hr::Tensor> results, session.Run(data, {loss}, {step}));
-    if (i % 200 == 0) std::cout << "step " << i << ": loss " << results[0].Preview() << "\n";
+    if (i % 500 == 0) std::cout << "step " << i << ": loss " << results[0].Preview() << "\n";
   }
 
   HR_ASSIGN_OR_RETURN(const auto results, session.Run({{x, hr::Tensor::Of<float>({1, 1}, {1})}}, {prediction}));
