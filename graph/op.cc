@@ -59,6 +59,14 @@ absl::StatusOr<Shape> BroadcastInputs(ShapeContext& c) {
   return shape;
 }
 
+std::optional<Ints> BroadcastAxes(const NodeContext& c, int axis) {
+  Ints axes(c.num_inputs(), -1);
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    if (!InputArg(c.node(), i).decides) axes[i] = std::max(-1, axis + c.input(i).rank() - c.output().rank());
+  }
+  return axes;
+}
+
 Op::Op(std::string_view name, std::string_view signature) : record_(std::make_unique<OpRecord>()) {
   const std::pair<std::string_view, std::string_view> sides = absl::StrSplit(signature, "->");
   record_->name = name;
@@ -132,6 +140,7 @@ Op& Op::Cpu(KernelFactory factory) {
 Op& Op::Pointwise(std::function<Expr(const Node&, absl::Span<const Expr>)> fn) {
   HR_CHECK(record_->outputs.size() == 1);
   record_->pointwise = std::move(fn);
+  record_->splits = BroadcastAxes;
   return record_->shape_rule ? *this : ShapeRule(BroadcastInputs);
 }
 

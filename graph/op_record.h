@@ -29,6 +29,10 @@ struct AttrRecord {
   std::vector<std::string> choices;
 };
 
+// For a leading axis of an op's result, the axis of each input that runs along with it, or -1 if all of the input is
+// needed. Nothing if a piece of the result cannot be computed from the same piece of the inputs.
+using AxisRule = std::function<std::optional<Ints>(const NodeContext&, int axis)>;
+
 struct OpRecord {
   std::string name;
   std::vector<ArgRecord> inputs;
@@ -43,6 +47,7 @@ struct OpRecord {
 
   GradientFunction gradient;
   std::function<bool(const Node&)> picks_rows;  // see PicksRows
+  AxisRule splits;                              // see Splits
 
   std::string successor;  // see RunsAs
 
@@ -92,6 +97,13 @@ inline void PassesRefs(Op& op) { OpRecord::Of(op).passes_refs = true; }
 inline auto PicksRows(std::function<bool(const Node&)> when) {
   return [when = std::move(when)](Op& op) { OpRecord::Of(op).picks_rows = when; };
 }
+// Its kernel cannot fail, and gives the same bits when it is prepared for a piece of the tensors, so a plan may run it
+// tile by tile. `rule` is asked for axis 0, 1, ... until it refuses. Pointwise ops need not say so.
+inline auto Splits(AxisRule rule) {
+  return [rule = std::move(rule)](Op& op) { OpRecord::Of(op).splits = rule; };
+}
+// The rule of an op whose inputs are broadcast to its result, but for those that decide its shape.
+std::optional<Ints> BroadcastAxes(const NodeContext& c, int axis);
 // The type attrs declared so far may also be handles and lists.
 inline void TakesHandles(Op& op) {
   for (AttrRecord& attr : OpRecord::Of(op).attrs) attr.allowed = attr.allowed | DTypeSet{kResource, kVariant};

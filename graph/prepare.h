@@ -29,6 +29,7 @@ struct Preparation {
   int threads = 1;
   ConstantCache* constants = nullptr;  // may be null
   Resources* resources = nullptr;      // null only for ops that are not Stateful
+  bool winograd = false;               // whether a convolution may round otherwise than on the plain path
 
   // The step's pointwise program, and its operands: the step's inputs. If the node is not itself pointwise, this is
   // its epilogue, in which the operand after the last stands for the node's own result.

@@ -65,6 +65,9 @@ const RegisteredOp kConcatV2 =
         .Type("Tidx", kIndexTypes, kInt32)
         .DecidedBy({"axis"})
         .With(Rearranges)
+        .With(Splits([](const NodeContext& c, int axis) {
+          return axis < KnownAxis(c, -1, c.output().rank()) ? BroadcastAxes(c, axis) : std::nullopt;
+        }))
         .ShapeRule([](ShapeContext& c) { return ConcatShape(c, 0, -1); })
         .Cpu([](PrepareContext& c) { return JoinAlong(c, c.num_inputs() - 1, KnownAxis(c, -1, c.output().rank())); })
         .Gradient(ConcatGradient);
@@ -142,6 +145,7 @@ const RegisteredOp kBroadcastTo =
         .Type("Tidx", kIndexTypes, kInt32)
         .DecidedBy({"shape"})
         .With(Rearranges)
+        .With(Splits(BroadcastAxes))
         .ShapeRule(BroadcastToShape)
         .Cpu([](PrepareContext& c) {
           return cpu::Copies(c)

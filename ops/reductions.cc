@@ -35,6 +35,9 @@ Op Reducing(std::string_view name, std::string_view type, Reduction reduction, b
       .Type("Tidx", kIndexTypes, kInt32)
       .Optional("keep_dims", false)
       .DecidedBy({"reduction_indices"})
+      .With(Splits([](const NodeContext& c, int axis) {
+        return ReducedAxes(c).value()[axis] ? std::nullopt : std::optional(Ints{axis, -1});
+      }))
       .ShapeRule(ReductionShape)
       .HalvesInFloat()
       .Cpu([=](PrepareContext& c) { return cpu::PrepareReduction(c, reduction, ReducedAxes(c).value(), mean); });

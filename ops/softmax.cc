@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "graph/op_record.h"
 #include "ops/calculus.h"
 #include "ops/cpu/rows.h"
 
@@ -16,6 +17,9 @@ Op SoftmaxOp(std::string_view name, std::string_view signature, bool logarithm) 
         HR_RETURN_IF_ERROR(c.RequireMinRank(0, 1));
         return c.input(0);
       })
+      .With(Splits([](const NodeContext& c, int axis) {
+        return axis + 1 < c.output().rank() ? BroadcastAxes(c, axis) : std::nullopt;
+      }))
       .HalvesInFloat()
       .Cpu([logarithm](PrepareContext& c) -> absl::StatusOr<Kernel> {
         const int64_t length = c.input(0)[-1], rows = c.input(0).num_elements() / length;

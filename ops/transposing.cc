@@ -52,6 +52,9 @@ const RegisteredOp kTranspose = Op("Transpose", "x: T, perm: Tperm -> y: T")
                                     .Type("Tperm", kIndexTypes, kInt32)
                                     .DecidedBy({"perm"})
                                     .With(Rearranges)
+                                    .With(Splits([](const NodeContext& c, int axis) {
+                                      return KnownInts(c, 1)[axis] == axis ? BroadcastAxes(c, axis) : std::nullopt;
+                                    }))
                                     .ShapeRule(TransposeShape)
                                     .Cpu([](PrepareContext& c) { return Permute(c, c.input(0), KnownInts(c, 1)); })
                                     .Gradient(TransposeGradient);

@@ -73,14 +73,16 @@ absl::Status Call::CheckFeeds(FeedReader feed) const {
 absl::StatusOr<std::shared_ptr<const Plan>> Call::FindPlan(FeedReader feed, Stop& stop) {
   if (std::shared_ptr<const Plan> plan = plans_.Find(feed)) return plan;
   HR_RETURN_IF_ERROR(CheckFeeds(feed));
+  HR_ASSIGN_OR_RETURN(const Passes passes, session_->passes);
   std::shared_ptr<const Program> program = plans_.FindProgram(feed);
   if (program == nullptr) {
     HR_ASSIGN_OR_RETURN(program, Timed("program", [&] {
-                          return Compile(*session_->graph, request_, feed, session_->options, session_->constants,
-                                         stop);
+                          return Compile(*session_->graph, request_, feed, session_->options, passes,
+                                         session_->constants, stop);
                         }));
   }
-  const Services services = {session_->options.threads, &session_->constants, &session_->resources};
+  const Services services = {session_->options.threads, &session_->constants, &session_->resources,
+                             passes.has(Pass::kWinograd)};
   std::shared_ptr<const Plan> plan = Timed("plan", [&] { return MakePlan(std::move(program), feed, services); });
   if (Debugging(Debug::kPlans)) Log(plan->ToString());
   plans_.Add(plan);

@@ -17,6 +17,7 @@ namespace hr {
 struct SessionState {
   const Graph* graph = nullptr;
   SessionOptions options;
+  absl::StatusOr<Passes> passes;
   Cancellation closed;
   ConstantCache constants;
   Resources resources;

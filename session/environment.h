@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/strings/numbers.h"
+#include "session/passes.h"
 
 namespace hr {
 
@@ -16,7 +17,11 @@ inline int NumberFromEnvironment(const char* name, int fallback) {
   return text != nullptr && absl::SimpleAtoi(text, &number) ? number : fallback;
 }
 
-inline bool OptimizeAllowed() { return NumberFromEnvironment("HEADRACE_OPTIMIZE", 1) != 0; }
+inline absl::StatusOr<Passes> PassesFromEnvironment() {
+  if (NumberFromEnvironment("HEADRACE_OPTIMIZE", 1) == 0) return Passes();
+  const char* disabled = std::getenv("HEADRACE_DISABLE");
+  return Passes::AllBut(disabled != nullptr ? disabled : "");
+}
 
 // Each level prints what those before it do.
 enum class Debug : uint8_t { kCompilations = 1, kPlans = 2, kTimes = 3 };

@@ -12,7 +12,7 @@ class FlowKernel {
   // The inputs from `first_feed` on are the routines' feeds.
   FlowKernel(PrepareContext& c, int first_feed) : first_feed_(first_feed), num_outputs_(c.num_outputs()) {
     const Preparation& preparation = Preparation::Of(c);
-    services_ = {preparation.threads, preparation.constants, preparation.resources};
+    services_ = {preparation.threads, preparation.constants, preparation.resources, preparation.winograd};
     for (int side = 0; side < 2; ++side)
       routines_[side] = static_cast<Routine*>(BodiesOf(c.node())->compiled[side].get());
     for (int i = first_feed; i < c.num_inputs(); ++i) feeds_.emplace_back(c.input_type(i), c.input(i));

@@ -51,7 +51,7 @@ absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop) {
     if (action.kind == Action::kRun) [[likely]] {
       state.scratch = arena_ + action.scratch;
       if (absl::Status status = action.kernel(context); !status.ok()) [[unlikely]] {
-        return stop.status().ok() ? plan_->program->steps[action.step].Blame(status) : stop.status();
+        return stop.status().ok() ? action.step->Blame(status) : stop.status();
       }
     } else if (action.kind == Action::kView) {
       const Plan::Slot& slot = plan_->slots[action.index];
@@ -72,7 +72,7 @@ absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop) {
 }
 
 absl::Status Frame::PerformRare(const Action& action, internal::RunState& state) {
-  const Step& step = plan_->program->steps[action.step];
+  const Step& step = *action.step;
   if (action.kind == Action::kRunDynamic) return dynamic_[action.index].Run(*plan_, step, state);
   Tensor& tensor = tensors_[action.index];
   if (action.kind == Action::kRelease) {
@@ -94,7 +94,7 @@ absl::Status Frame::PerformTimed(Stop& stop) {
     HR_RETURN_IF_ERROR(Perform({&action, 1}, stop));
     if (action.kind != Action::kRun && action.kind != Action::kRunDynamic) continue;
     absl::StrAppendFormat(&report, "\n%10.1f us  %s", absl::ToDoubleMicroseconds(absl::Now() - start),
-                          plan_->program->steps[action.step].ToString());
+                          action.step->ToString());
   }
   Log(report);
   return absl::OkStatus();

@@ -12,8 +12,7 @@ namespace {
 constexpr int kLongestFused = 96;
 static_assert(kLongestFused <= PointwiseProgram::kMaxLength);
 
-constexpr int kNoReader = -1;
-constexpr int kManyReaders = -2;  // in different groups, or outside the program
+constexpr int kMostRepeats = 4;
 
 struct Cluster {
   std::vector<const Node*> members;  // the last to run comes first
@@ -21,6 +20,17 @@ struct Cluster {
   const Node* head = nullptr;
 
   const Shape& shape() const { return members[0]->output().shape(); }
+};
+
+struct Readers {
+  absl::InlinedVector<int, kMostRepeats> groups;
+  bool need_memory = false;  // one is a kernel or the caller, or they are too many
+
+  void Add(int group) {
+    if (need_memory || std::ranges::count(groups, group) > 0) return;
+    need_memory = groups.size() == kMostRepeats;
+    if (!need_memory) groups.push_back(group);
+  }
 };
 
 // Fusing such a value would compute it again for every element that it is broadcast to.
@@ -32,55 +42,104 @@ bool IsBroadcast(const Shape& part, const Shape& whole) {
   return false;
 }
 
-// The length of the node's program, or kLongestFused if it must be a step of its own. One that can fail must, so
-// that its error names the right node.
-int FusedLength(const Node& node) {
-  if (!OpOf(node)->pointwise || OpOf(node)->stateful) return kLongestFused;
-  const PointwiseProgram program = PointwiseProgram::Of(node);
-  return program.CanFail() ? kLongestFused : std::min<int>(kLongestFused, std::ssize(program.code));
+// Nothing if the node must be a step of its own. One that can fail must, so that its error names the right node.
+std::optional<PointwiseProgram> FusibleProgram(const Node& node) {
+  if (!OpOf(node)->pointwise || OpOf(node)->stateful) return std::nullopt;
+  PointwiseProgram program = PointwiseProgram::Of(node);
+  return program.CanFail() ? std::nullopt : std::optional(std::move(program));
 }
 
-bool CanHead(const Node& node, const Cluster& group) {
-  const DType dtype = node.output().dtype();
-  return OpOf(node)->takes_epilogue && group.head == nullptr && group.length < kLongestFused &&
-         dtype == group.members[0]->output().dtype();
+bool IsOneCheapInstruction(const PointwiseProgram& program) {
+  const Fn fn = program.code.back().fn;
+  return (fn == Fn::kNeg || (fn >= Fn::kAdd && fn <= Fn::kMul)) &&
+         std::ranges::count_if(program.code, [](const auto& instruction) { return instruction.fn > Fn::kNumber; }) == 1;
 }
+
+// The one input that is not a scalar, if there is just one.
+std::optional<Value> OnlyTensor(const Node& node) {
+  std::optional<Value> tensor;
+  for (const Value input : node.inputs()) {
+    if (input.shape().rank() == 0) continue;
+    if (tensor && *tensor != input) return std::nullopt;
+    tensor = input;
+  }
+  return tensor;
+}
+
+class Fuser {
+ public:
+  Fuser(const Subgraph& graph, bool repeat)
+      : repeat_(repeat), readers_(graph.nodes.size()), reading_nodes_(graph.nodes.size()) {
+    for (const Value fetch : graph.fetches) readers_[IdOf(*fetch.node)].need_memory = true;
+    const std::vector<const Node*> nodes = graph.LiveNodes();
+    std::vector<const Node*> last_reader(graph.nodes.size());
+    for (const Node* node : nodes) {
+      for (const Value input : node->inputs()) {
+        reading_nodes_[IdOf(*input.node)] += std::exchange(last_reader[IdOf(*input.node)], node) != node;
+      }
+    }
+    for (auto place = nodes.rbegin(); place != nodes.rend(); ++place) Visit(**place);
+  }
+
+  std::vector<std::vector<const Node*>> Groups() && {
+    std::vector<std::vector<const Node*>> result;
+    for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) {
+      if (group->head != nullptr) group->members.push_back(group->head);
+      result.emplace_back(group->members.rbegin(), group->members.rend());
+    }
+    return result;
+  }
+
+ private:
+  void Visit(const Node& node) {
+    const std::optional<PointwiseProgram> program = FusibleProgram(node);
+    const int length = program ? std::min<int>(kLongestFused, std::ssize(program->code)) : kLongestFused;
+    Readers homes = readers_[IdOf(node)];
+    const auto has_room = [&](int group) { return groups_[group].length + length < kLongestFused; };
+    const auto broadcasts = [&](int group) { return IsBroadcast(node.output().shape(), groups_[group].shape()); };
+    const bool may_vanish =
+        !homes.need_memory && !homes.groups.empty() && std::ranges::none_of(homes.groups, broadcasts);
+    if (may_vanish && program && std::ranges::all_of(homes.groups, has_room) &&
+        (homes.groups.size() == 1 || IsWorthRepeating(node, *program))) {
+      for (const int group : homes.groups) {
+        groups_[group].members.push_back(&node);
+        groups_[group].length += length;
+      }
+    } else if (may_vanish && homes.groups.size() == 1 && CanHead(node, groups_[homes.groups[0]])) {
+      groups_[homes.groups[0]].head = &node;
+      homes.need_memory = true;
+    } else {
+      homes = {.groups = {static_cast<int>(groups_.size())}};
+      groups_.push_back({.members = {&node}, .length = length});
+    }
+    for (const Value input : node.inputs()) {
+      Readers& readers = readers_[IdOf(*input.node)];
+      readers.need_memory |= homes.need_memory;
+      for (const int group : homes.groups) readers.Add(group);
+    }
+  }
+
+  // Computing it for each reader is cheaper than keeping it, if what it is computed from is kept for others anyway. A
+  // share in a variable is not to be held for longer, as a write would then have to copy it.
+  bool IsWorthRepeating(const Node& node, const PointwiseProgram& program) const {
+    const std::optional<Value> source = OnlyTensor(node);
+    return repeat_ && IsOneCheapInstruction(program) && source && reading_nodes_[IdOf(*source->node)] > 1 &&
+           !OpOf(*source->node)->holds_outputs;
+  }
+
+  static bool CanHead(const Node& node, const Cluster& group) {
+    return OpOf(node)->takes_epilogue && group.head == nullptr && group.length < kLongestFused &&
+           node.output().dtype() == group.members[0]->output().dtype();
+  }
+
+  bool repeat_;
+  std::vector<Readers> readers_;    // by node
+  std::vector<int> reading_nodes_;  // by node: how many there are
+  std::vector<Cluster> groups_;     // the last to run comes first
+};
 
 }  // namespace
 
-std::vector<std::vector<const Node*>> Fuse(const Subgraph& graph) {
-  std::vector<int> reader(graph.nodes.size(), kNoReader);  // by node: the one group that reads it
-  for (const Value fetch : graph.fetches) reader[IdOf(*fetch.node)] = kManyReaders;
-
-  std::vector<Cluster> groups;
-  const std::vector<const Node*> nodes = graph.LiveNodes();
-  for (auto place = nodes.rbegin(); place != nodes.rend(); ++place) {
-    const Node& node = **place;
-    const int length = FusedLength(node);
-    int home = reader[IdOf(node)];
-    Cluster* group = home >= 0 && !IsBroadcast(node.output().shape(), groups[home].shape()) ? &groups[home] : nullptr;
-    if (group != nullptr && group->length + length < kLongestFused) {
-      group->members.push_back(&node);
-      group->length += length;
-    } else if (group != nullptr && CanHead(node, *group)) {
-      group->head = &node;
-      home = kManyReaders;  // its inputs must be in memory
-    } else {
-      home = static_cast<int>(groups.size());
-      groups.push_back({.members = {&node}, .length = length});
-    }
-    for (const Value input : node.inputs()) {
-      int& known = reader[IdOf(*input.node)];
-      known = known == kNoReader || known == home ? home : kManyReaders;
-    }
-  }
-
-  std::vector<std::vector<const Node*>> result;
-  for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
-    if (group->head != nullptr) group->members.push_back(group->head);
-    result.emplace_back(group->members.rbegin(), group->members.rend());
-  }
-  return result;
-}
+std::vector<std::vector<const Node*>> Fuse(const Subgraph& graph, bool repeat) { return Fuser(graph, repeat).Groups(); }
 
 }  // namespace hr

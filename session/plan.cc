@@ -5,7 +5,9 @@
 #include "absl/strings/str_join.h"
 #include "core/machine.h"
 #include "core/memory.h"
+#include "graph/op_record.h"
 #include "session/arena.h"
+#include "session/tile.h"
 
 namespace hr {
 namespace {
@@ -15,8 +17,7 @@ using Home = Plan::Home;
 
 class Planner {
  public:
-  explicit Planner(Plan& plan)
-      : plan_(plan), program_(*plan.program), slots_(plan.slots), kernels_(program_.steps.size()) {}
+  explicit Planner(Plan& plan) : plan_(plan), program_(*plan.program), slots_(plan.slots) {}
 
   void Run(FeedReader feed) {
     slots_.resize(program_.slots.size());
@@ -26,23 +27,28 @@ class Planner {
       slots_[slot].info.shape = feed(slot).shape();
       slots_[slot].home = Home::kFeed;
     }
-    size_t operands = 0;
-    for (int i = 0; i < program_.steps.size(); ++i) {
-      kernels_[i] = Bind(program_.steps[i]);
-      operands += program_.steps[i].inputs.size() + program_.steps[i].outputs.size();
+    stages_.reserve(program_.steps.size());
+    for (const Step& step : program_.steps) {
+      Stage stage = {&step};
+      Bind(stage);
+      if (step.outputs.empty() || slots_[step.outputs[0]].home != Home::kConstant) stages_.push_back(std::move(stage));
     }
+    if (program_.passes.has(Pass::kTile)) stages_ = Tile(std::move(stages_), plan_);
+    size_t operands = 0;
+    for (const Stage& stage : stages_) operands += stage.step->inputs.size() + stage.step->outputs.size();
     plan_.operands.reserve(operands);
     ChooseFetches();
     FindDeaths();
-    for (int i = 0; i < program_.steps.size(); ++i) Emit(i);
+    for (int i = 0; i < stages_.size(); ++i) Emit(i);
     plan_.arena_bytes = arena_.size();
   }
 
  private:
-  // Settles what is known of the step's outputs, and where they live. Returns nothing if the step is dynamic.
-  std::optional<PreparedKernel> Bind(const Step& step) {
+  // Settles what is known of the step's outputs, and where they live. A dynamic step gets no kernel.
+  void Bind(Stage& stage) {
+    const Step& step = *stage.step;
     for (const int slot : step.outputs) slots_[slot].home = Home::kDynamic;
-    if (!program_.optimized) return std::nullopt;
+    if (!program_.passes.has(Pass::kPlan)) return;
 
     absl::InlinedVector<const TensorInfo*, 8> inputs;
     bool ready = true;
@@ -52,18 +58,18 @@ class Planner {
       inputs.push_back(&info);
     }
     absl::StatusOr<StepShapes> shapes = InferStep(step, inputs, /*evaluate=*/true);
-    if (!shapes.ok()) return std::nullopt;
+    if (!shapes.ok()) return;
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       slots_[step.outputs[i]].info = shapes->outputs[i];
       ready &= shapes->outputs[i].shape.known();
     }
     if (shapes->has_values()) {
       for (const int slot : step.outputs) slots_[slot].home = Home::kConstant;
-      return PreparedKernel();
+      return;
     }
-    if (!ready) return std::nullopt;
+    if (!ready) return;
     absl::StatusOr<PreparedKernel> kernel = PrepareStep(step, inputs, *shapes, plan_.services);
-    if (!kernel.ok()) return std::nullopt;
+    if (!kernel.ok()) return;
 
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       Plan::Slot& slot = slots_[step.outputs[i]];
@@ -74,7 +80,9 @@ class Planner {
       slot.root = viewed.root;
       slot.offset = viewed.offset + kernel->views[i].offset * SizeOf(slot.info.dtype);
     }
-    return *std::move(kernel);
+    stage.kernel = *std::move(kernel);
+    stage.keeps_shape = step.members.size() == 1 || OpOf(*step.members[0].node)->pointwise ||
+                        shapes->first.shape == shapes->outputs[0].shape;
   }
 
   // A result is computed straight into the memory that the caller gets, unless something else has a claim to that.
@@ -92,15 +100,17 @@ class Planner {
   }
 
   void FindDeaths() {
-    deaths_ = program_.last_use;
-    for (int slot = 0; slot < slots_.size(); ++slot) {
-      deaths_[slots_[slot].root] = std::max(deaths_[slots_[slot].root], program_.last_use[slot]);
+    deaths_.resize(slots_.size());
+    for (int i = 0; i < stages_.size(); ++i) {
+      for (const int slot : stages_[i].step->inputs) deaths_[slots_[slot].root] = i;
+      for (const int slot : stages_[i].step->outputs) deaths_[slots_[slot].root] = i;
     }
+    for (const int slot : program_.fetches) deaths_[slots_[slot].root] = std::ssize(stages_);
   }
 
   // An input whose memory the step's output can take over; -1 if there is none.
   int FindDonor(int i, const PreparedKernel& kernel) const {
-    const Step& step = program_.steps[i];
+    const Step& step = *stages_[i].step;
     for (const int input : kernel.overwritable) {
       const int slot = step.inputs[input];
       const int root = slots_[slot].root;
@@ -114,12 +124,13 @@ class Planner {
   }
 
   void Emit(int i) {
-    const Step& step = program_.steps[i];
-    std::optional<PreparedKernel>& kernel = kernels_[i];
+    const Step& step = *stages_[i].step;
+    std::optional<PreparedKernel>& kernel = stages_[i].kernel;
     for (const int output : step.outputs) {
       Plan::Slot& slot = slots_[output];
-      if (slot.home == Home::kHeap) plan_.actions.push_back({.kind = Action::kAllocate, .step = i, .index = output});
-      if (slot.home == Home::kView) plan_.actions.push_back({.kind = Action::kView, .step = i, .index = output});
+      if (slot.home == Home::kHeap)
+        plan_.actions.push_back({.kind = Action::kAllocate, .index = output, .step = &step});
+      if (slot.home == Home::kView) plan_.actions.push_back({.kind = Action::kView, .index = output, .step = &step});
       if (slot.home != Home::kArena) continue;
       const int donor = kernel && output == step.outputs[0] ? FindDonor(i, *kernel) : -1;
       slot.offset = donor >= 0 ? slots_[donor].offset : arena_.Allocate(slot.bytes());
@@ -127,13 +138,13 @@ class Planner {
     }
 
     if (!kernel) {
-      EmitRun(step, {.kind = Action::kRunDynamic, .weight = 255, .step = i, .index = plan_.num_dynamic++});
+      EmitRun(step, {.kind = Action::kRunDynamic, .weight = 255, .index = plan_.num_dynamic++, .step = &step});
     } else if (kernel->run) {
       const int64_t scratch = arena_.Allocate(kernel->scratch_bytes);
       arena_.Free(scratch, kernel->scratch_bytes);
       EmitRun(step, {.kind = Action::kRun,
                      .weight = Weight(step),
-                     .step = i,
+                     .step = &step,
                      .scratch = scratch,
                      .kernel = std::move(kernel->run)});
     }
@@ -163,7 +174,7 @@ class Planner {
     const Plan::Slot& slot = slots_[root];
     if (slot.home == Home::kArena) arena_.Free(slot.offset, slot.bytes());
     if (slot.home == Home::kHeap || slot.home == Home::kHeld || slot.home == Home::kDynamic) {
-      plan_.actions.push_back({.kind = Action::kRelease, .step = step, .index = root});
+      plan_.actions.push_back({.kind = Action::kRelease, .index = root, .step = stages_[step].step});
     }
   }
 
@@ -172,8 +183,8 @@ class Planner {
   Plan& plan_;
   const Program& program_;
   std::vector<Plan::Slot>& slots_;
-  std::vector<std::optional<PreparedKernel>> kernels_;  // by step
-  std::vector<int> deaths_;                             // by root: the last step that uses it or a view of it
+  std::vector<Stage> stages_;
+  std::vector<int> deaths_;  // by root: the last stage that uses it or a view of it
   ArenaLayout arena_;
 };
 
@@ -198,8 +209,9 @@ absl::Status Plan::CheckMemory() const {
 }
 
 absl::Status Plan::BlameLargest(const absl::Status& status) const {
-  const auto largest = std::ranges::max_element(
-      slots, {}, [](const Slot& slot) { return slot.home == Home::kDynamic ? -1 : slot.bytes(); });
+  const auto largest = std::ranges::max_element(slots, {}, [](const Slot& slot) {
+    return slot.home == Home::kDynamic || slot.home == Home::kTile ? -1 : slot.bytes();
+  });
   if (largest == slots.end()) return status;
   const absl::Status whole(status.code(),
                            absl::StrCat(status.message(), " for the tensors that are alive at one time; this one, ",
@@ -215,7 +227,7 @@ std::string Plan::ToString() const {
       absl::StrCat("headrace: the plan has an arena of ", FormatBytes(arena_bytes), ", and these steps:");
   for (const Action& action : actions) {
     if (action.kind != Action::kRun && action.kind != Action::kRunDynamic) continue;
-    const Step& step = program->steps[action.step];
+    const Step& step = *action.step;
     absl::StrAppend(&text, "\n  ", step.ToString(), action.kind == Action::kRunDynamic ? " (dynamic)" : "", ": ",
                     absl::StrJoin(step.inputs, ", ", describe), " -> ", absl::StrJoin(step.outputs, ", ", describe));
   }

@@ -2,6 +2,7 @@
 // out. Immutable, and shared by the threads that run it.
 #pragma once
 
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct Plan {
     kHeld,     // handed over by its kernel, and perhaps shared with others
     kView,     // within its root
     kDynamic,  // allocated by a step that is prepared as it runs
+    kTile,     // never there as a whole: see session/tile.h
   };
 
   struct Slot {
@@ -36,8 +38,8 @@ struct Plan {
 
     Kind kind;
     uint8_t weight = 0;  // rises with the work; the run looks for a reason to stop whenever these add up to 255
-    int step = 0;
-    int index = 0;                // for kRunDynamic, which dynamic step this is; for the last three, a slot
+    int index = 0;       // for kRunDynamic, which dynamic step this is; for the last three, a slot
+    const Step* step = nullptr;
     const int* inputs = nullptr;  // slots, followed by those of the outputs
     int num_inputs = 0;
     int64_t scratch = 0;  // an offset in the arena
@@ -50,6 +52,7 @@ struct Plan {
   };
 
   std::shared_ptr<const Program> program;
+  std::list<Step> tiled_steps;
   std::vector<Slot> slots;
   std::vector<Action> actions;
   std::vector<int> operands;  // what Action::inputs points into

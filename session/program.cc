@@ -5,18 +5,21 @@
 #include "session/fuse.h"
 #include "session/place.h"
 #include "session/routine.h"
+#include "session/schedule.h"
 
 namespace hr {
 namespace {
 
-absl::StatusOr<Subgraph> RunPasses(Subgraph graph, const SessionOptions& options, ConstantCache& constants,
-                                   Stop& stop) {
+absl::StatusOr<Subgraph> RunPasses(Subgraph graph, const SessionOptions& options, Passes passes,
+                                   ConstantCache& constants, Stop& stop) {
   HR_RETURN_IF_ERROR(Place(graph, options));
   if (stop.Poll()) return stop.status();
-  HR_ASSIGN_OR_RETURN(graph, Lower(graph, /*simplify=*/options.optimize));
-  if (!options.optimize) return graph;
-  HR_ASSIGN_OR_RETURN(graph, Fold(graph, constants, stop));
-  return MergeDuplicates(graph);
+  HR_ASSIGN_OR_RETURN(graph, Lower(graph, passes.has(Pass::kSimplify)));
+  if (passes.has(Pass::kFold)) {
+    HR_ASSIGN_OR_RETURN(graph, Fold(graph, constants, stop));
+  }
+  if (passes.has(Pass::kMerge)) return MergeDuplicates(graph);
+  return graph;
 }
 
 std::vector<std::vector<const Node*>> OneGroupEach(const Subgraph& graph) {
@@ -32,18 +35,19 @@ bool IsFeedOrConstant(const Node& node) {
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgraph> sequenced,
-                                                            const SessionOptions& options, ConstantCache& constants,
-                                                            Stop& stop) {
+                                                            const SessionOptions& options, Passes passes,
+                                                            ConstantCache& constants, Stop& stop) {
   HR_RETURN_IF_ERROR(sequenced.status());
   auto program = std::make_shared<Program>();
-  program->optimized = options.optimize;
-  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(*std::move(sequenced), options, constants, stop));
+  program->passes = passes;
+  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(*std::move(sequenced), options, passes, constants, stop));
   const Subgraph& graph = program->graph;
+  const auto arenas = std::make_shared<ArenaPool>();
   for (const auto& node : graph.nodes) {
     Bodies* bodies = BodiesOf(*node);
     for (int side = 0; side < 2 && bodies != nullptr; ++side) {
-      bodies->compiled[side] =
-          std::make_shared<Routine>(CompileGraph(std::move(bodies->graphs[side]), options, constants, stop));
+      bodies->compiled[side] = std::make_shared<Routine>(
+          CompileGraph(std::move(bodies->graphs[side]), options, passes, constants, stop), arenas);
       HR_RETURN_IF_ERROR(stop.status());
     }
   }
@@ -55,17 +59,12 @@ absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgr
     return entry->second;
   };
   for (const Value value : graph.feeds) slot_of(value);
-  for (const std::vector<const Node*>& group : options.optimize ? Fuse(graph) : OneGroupEach(graph)) {
+  for (const std::vector<const Node*>& group :
+       passes.has(Pass::kFuse) ? Fuse(graph, passes.has(Pass::kRepeat)) : OneGroupEach(graph)) {
     if (!IsFeedOrConstant(*group[0])) program->steps.push_back(MakeStep(group, slot_of));
   }
   for (const Value value : graph.fetches) program->fetches.push_back(slot_of(value));
-
-  program->last_use.resize(program->slots.size());
-  for (int i = 0; i < program->steps.size(); ++i) {
-    for (const int slot : program->steps[i].inputs) program->last_use[slot] = i;
-    for (const int slot : program->steps[i].outputs) program->last_use[slot] = i;
-  }
-  for (const int slot : program->fetches) program->last_use[slot] = std::ssize(program->steps);
+  if (passes.has(Pass::kSchedule)) Schedule(*program);
   return program;
 }
 
@@ -79,8 +78,8 @@ bool Program::Suits(FeedReader feed) const {
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Graph& graph, const Request& request, FeedReader feed,
-                                                       const SessionOptions& options, ConstantCache& constants,
-                                                       Stop& stop) {
+                                                       const SessionOptions& options, Passes passes,
+                                                       ConstantCache& constants, Stop& stop) {
   std::vector<FeedSpec> feeds;
   feeds.reserve(request.feeds.size());
   for (int i = 0; i < request.feeds.size(); ++i) {
@@ -89,7 +88,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Graph& graph, const
   auto lock = GraphEditor::LockToRead(graph);
   HR_ASSIGN_OR_RETURN(Subgraph needed, Prune(feeds, request.fetches, request.targets));
   lock.unlock();
-  return CompileGraph(Sequence(std::move(needed)), options, constants, stop);
+  return CompileGraph(Sequence(std::move(needed)), options, passes, constants, stop);
 }
 
 }  // namespace hr

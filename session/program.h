@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/subgraph.h"
+#include "session/passes.h"
 #include "session/session.h"
 #include "session/step.h"
 
@@ -25,16 +26,15 @@ struct Program {
   Subgraph graph;            // owns the steps' nodes
   std::vector<Value> slots;  // a slot that no step writes is a feed or a constant
   std::vector<Step> steps;
-  std::vector<int> last_use;  // by slot: a step, or steps.size() for a fetch
-  std::vector<int> fetches;   // slots
-  bool optimized = true;
+  std::vector<int> fetches;  // slots
+  Passes passes;
 
   int num_feeds() const { return static_cast<int>(graph.feeds.size()); }
   bool Suits(FeedReader feed) const;
 };
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Graph& graph, const Request& request, FeedReader feed,
-                                                       const SessionOptions& options, ConstantCache& constants,
-                                                       Stop& stop);
+                                                       const SessionOptions& options, Passes passes,
+                                                       ConstantCache& constants, Stop& stop);
 
 }  // namespace hr

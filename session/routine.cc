@@ -1,28 +1,31 @@
 #include "session/routine.h"
 
-#include "core/memory.h"
 #include "session/environment.h"
 
 namespace hr {
 
 Routine::Activation::Activation(Routine& routine, const Services& services) : routine_(routine), services_(services) {
   const std::lock_guard lock(routine.mutex_);
-  if (routine.idle_.empty()) routine.idle_.push_back(std::make_unique<Workspace>());
-  workspace_ = std::move(routine.idle_.back());
+  if (routine.idle_.empty()) routine.idle_.push_back(std::make_unique<Frame>(/*nested=*/true));
+  frame_ = std::move(routine.idle_.back());
   routine.idle_.pop_back();
 }
 
 Routine::Activation::~Activation() {
   if (std::uncaught_exceptions() > 0) return;  // its frame may hold what the run left
+  if (arena_.block != nullptr) routine_.arenas_->Return(std::move(arena_));
   const std::lock_guard lock(routine_.mutex_);
-  routine_.idle_.push_back(std::move(workspace_));
+  routine_.idle_.push_back(std::move(frame_));
 }
 
 absl::StatusOr<std::vector<Tensor>> Routine::Activation::Run(absl::Span<const Tensor> feeds, Stop& stop) {
   const auto feed = [&](int i) -> const Tensor& { return feeds[i]; };
-  Frame& frame = workspace_->frame;
-  if (frame.plan() == nullptr || !frame.plan()->Suits(feed)) HR_RETURN_IF_ERROR(Adopt(feed));
-  return frame.Run(feed, workspace_->arena.data(), stop);
+  if (frame_->plan() == nullptr || !frame_->plan()->Suits(feed)) HR_RETURN_IF_ERROR(Adopt(feed));
+  if (const int64_t bytes = frame_->plan()->arena_bytes; arena_.block == nullptr || arena_.bytes < bytes) {
+    arena_ = {};
+    HR_ASSIGN_OR_RETURN(arena_, routine_.arenas_->Take(bytes));
+  }
+  return frame_->Run(feed, arena_.data(), stop);
 }
 
 absl::Status Routine::Activation::Adopt(FeedReader feed) {
@@ -39,11 +42,7 @@ absl::Status Routine::Activation::Adopt(FeedReader feed) {
     routine_.plans_.Add(plan);
   }
   HR_RETURN_IF_ERROR(plan->CheckMemory());
-  if (Arena& arena = workspace_->arena; arena.block == nullptr || arena.bytes < plan->arena_bytes) {
-    HR_ASSIGN_OR_RETURN(arena.block, AllocateBlock(plan->arena_bytes));
-    arena.bytes = plan->arena_bytes;
-  }
-  workspace_->frame.Adopt(std::move(plan));
+  frame_->Adopt(std::move(plan));
   return absl::OkStatus();
 }
 

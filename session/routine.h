@@ -14,14 +14,11 @@ namespace hr {
 
 // Thread-safe.
 class Routine {
-  struct Workspace {
-    Frame frame{/*nested=*/true};
-    Arena arena;
-  };
-
  public:
-  // A program that could not be compiled fails only if it is run.
-  explicit Routine(absl::StatusOr<std::shared_ptr<const Program>> program) : program_(std::move(program)) {}
+  // A program that could not be compiled fails only if it is run. The routines of one program share their arenas, as
+  // few of them run at a time.
+  Routine(absl::StatusOr<std::shared_ptr<const Program>> program, std::shared_ptr<ArenaPool> arenas)
+      : program_(std::move(program)), arenas_(std::move(arenas)) {}
 
   // Any number of runs by one thread, in memory of their own.
   class Activation {
@@ -38,14 +35,16 @@ class Routine {
 
     Routine& routine_;
     const Services& services_;
-    std::unique_ptr<Workspace> workspace_;
+    std::unique_ptr<Frame> frame_;
+    Arena arena_;
   };
 
  private:
   const absl::StatusOr<std::shared_ptr<const Program>> program_;
+  const std::shared_ptr<ArenaPool> arenas_;
   PlanCache plans_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Workspace>> idle_;
+  std::vector<std::unique_ptr<Frame>> idle_;
 };
 
 }  // namespace hr

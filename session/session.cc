@@ -107,7 +107,7 @@ Session::Session(const Graph& graph, const SessionOptions& options)
   state_->options = options;
   state_->options.threads = std::min(options.threads > 0 ? options.threads : UsableCores(), kMaxThreads);
   if (!options.confine_to.empty()) state_->resources.files = FileAccess(options.confine_to);
-  state_->options.optimize = options.optimize && OptimizeAllowed();
+  state_->passes = options.optimize ? PassesFromEnvironment() : Passes();
 }
 
 Session::~Session() { Close(); }

@@ -34,9 +34,10 @@ void WriteProgram(Step& step) {
 // program runs as a kernel of its own.
 absl::StatusOr<PreparedKernel> PrepareApart(const Step& step, absl::Span<const TensorInfo* const> inputs,
                                             StepShapes& shapes, Preparation preparation) {
-  HR_ASSIGN_OR_RETURN(PreparedKernel head,
-                      Prepare(*step.members[0].node, inputs, {&shapes.first, 1},
-                              {.threads = preparation.threads, .constants = preparation.constants}));
+  HR_ASSIGN_OR_RETURN(
+      PreparedKernel head,
+      Prepare(*step.members[0].node, inputs, {&shapes.first, 1},
+              {.threads = preparation.threads, .constants = preparation.constants, .winograd = preparation.winograd}));
   std::vector<const TensorInfo*> operands(inputs.begin(), inputs.end());
   operands.push_back(&shapes.first);
   HR_ASSIGN_OR_RETURN(PreparedKernel tail, Prepare(*step.members.back().node, operands, absl::MakeSpan(shapes.outputs),
@@ -73,9 +74,12 @@ bool Step::IsDecidedBy(int input) const {
 bool Step::holds_outputs() const { return OpOf(*members[0].node)->holds_outputs; }
 
 std::string Step::ToString() const {
-  const std::string ops = absl::StrJoin(
-      members, "+", [](std::string* text, const Member& member) { text->append(member.node->op_name()); });
-  return absl::StrCat(ops, " '", members.back().node->name(), "'");
+  const auto ops = [](std::string* text, const Step* step) {
+    for (const Member& member : step->members) absl::StrAppend(text, member.node->op_name(), "+");
+    text->pop_back();
+  };
+  const std::vector<const Step*> steps = parts.empty() ? std::vector{this} : parts;
+  return absl::StrCat(absl::StrJoin(steps, ">", ops), " '", steps.back()->members.back().node->name(), "'");
 }
 
 Step MakeStep(absl::Span<const Node* const> group, absl::FunctionRef<int(Value)> slot_of) {
@@ -130,6 +134,7 @@ absl::StatusOr<PreparedKernel> PrepareStep(const Step& step, absl::Span<const Te
   Preparation preparation = {.threads = services.threads,
                              .constants = services.constants,
                              .resources = services.resources,
+                             .winograd = services.winograd,
                              .program = fused ? &step.program : nullptr};
   absl::StatusOr<PreparedKernel> kernel =
       fused && !OpOf(first)->pointwise && shapes.first.shape != shapes.outputs[0].shape

@@ -21,6 +21,8 @@ struct Step {
   PointwiseProgram program;  // if there are several
   std::vector<int> inputs;   // slots; those of the first member come first
   std::vector<int> outputs;  // slots
+  // If a plan made it of steps that run tile by tile, those. It then has the first one's first member.
+  std::vector<const Step*> parts;
 
   // Whether the value of an input, and not just its shape, must be known to prepare the step.
   bool IsDecidedBy(int input) const;
@@ -40,6 +42,7 @@ struct Services {
   int threads = 1;
   ConstantCache* constants = nullptr;
   Resources* resources = nullptr;
+  bool winograd = false;
 };
 
 struct StepShapes {
