@@ -1,4 +1,6 @@
 // Ops that pick slices by index.
+#include <cstring>
+
 #include "core/dispatch.h"
 #include "graph/any_type.h"
 #include "graph/prepare.h"
@@ -13,17 +15,30 @@ namespace {
 constexpr DTypeSet kPickTypes = kIndexTypes | DTypeSet{kInt16};
 using PickTypes = Joined<IndexTypes, internal::TypeList<int16_t>>;
 
+// With a size that the compiler knows, a short slice takes a few instructions and no call.
+template <int64_t kWord, class Source>
+void CopyInWords(const char* slices, char* to, int64_t bytes, int64_t begin, int64_t end, Source source) {
+  for (int64_t i = begin; i < end; ++i, to += bytes) {
+    const char* slice = slices + source(i) * bytes;
+    for (int64_t at = 0; at < bytes; at += kWord) std::memcpy(to + at, slice + at, kWord);
+  }
+}
+
 // Fills the output's `count` slices, each from the slice of `from` that `source` numbers.
 template <class Source>
 void CopySlices(RunContext& run, DType dtype, const void* from, int64_t count, int64_t length, Source source) {
   const int64_t bytes = length * SizeOf(dtype);
   const auto copy = [&](int64_t begin, int64_t end, int) {
-    for (int64_t i = begin; i < end; ++i)
-      CopyElements(dtype, static_cast<const char*>(from) + source(i) * bytes, run.output<char>() + i * bytes, length);
+    const auto* slices = static_cast<const char*>(from);
+    char* to = run.output<char>() + begin * bytes;
+    if (dtype != kString && bytes <= 256 && bytes % 32 == 0)
+      return CopyInWords<32>(slices, to, bytes, begin, end, source);
+    if (dtype != kString && bytes <= 64 && bytes % 4 == 0) return CopyInWords<4>(slices, to, bytes, begin, end, source);
+    for (int64_t i = begin; i < end; ++i, to += bytes) CopyElements(dtype, slices + source(i) * bytes, to, length);
   };
   // Strings allocate, and so may throw, which a pool thread must not.
   if (dtype == kString) return copy(0, count, 0);
-  run.ParallelFor(count, 40 + bytes / 8, copy);
+  run.ParallelFor(count, 20 + bytes / 8, copy);
 }
 
 absl::StatusOr<int> BatchAxes(const NodeContext& c) {
@@ -52,9 +67,15 @@ absl::StatusOr<Kernel> PrepareGather(PrepareContext& c) {
   return Dispatch<PickTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
     return [=, dtype = c.output_type()](RunContext& run) {
       const Index* indices = run.input<Index>(1);
-      HR_RETURN_IF_ERROR(CheckIndices(indices, batches * picks, {params.length}));
+      const auto is_outside = [&](int64_t index) { return index < 0 || index >= params.length; };
+      if (std::any_of(indices, indices + batches * picks, is_outside))
+        return CheckIndices(indices, batches * picks, {params.length});
+      if (params.outer == 1) {
+        CopySlices(run, dtype, run.input(0), picks, params.inner,
+                   [indices](int64_t i) -> int64_t { return indices[i]; });
+        return absl::OkStatus();
+      }
       CopySlices(run, dtype, run.input(0), params.outer * picks, params.inner, [&](int64_t i) -> int64_t {
-        if (params.outer == 1) return indices[i];
         const int64_t outer = i / picks;
         return outer * params.length + indices[outer / per_batch * picks + i % picks];
       });

@@ -2,8 +2,8 @@
 #include "core/dispatch.h"
 #include "ops/calculus.h"
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
 #include "ops/cpu/gemm.h"
+#include "ops/cpu/rows.h"
 
 namespace hr::ops {
 namespace {
@@ -16,6 +16,8 @@ struct Flags {
 constexpr Flags kTransposes = {"transpose_a", "transpose_b"};
 constexpr Flags kAdjoints = {"adj_x", "adj_y"};
 
+constexpr int64_t kMostSlabs = 16;
+
 absl::StatusOr<Shape> ProductShape(const NodeContext& c, Flags flags, const Shape& a, const Shape& b) {
   const bool flip_a = c.attr<bool>(flags.left), flip_b = c.attr<bool>(flags.right);
   HR_REQUIRE(a.dim(flip_a ? -2 : -1).CouldBe(b.dim(flip_b ? -1 : -2)), "inner dimensions differ: ", a,
@@ -25,10 +27,56 @@ absl::StatusOr<Shape> ProductShape(const NodeContext& c, Flags flags, const Shap
   return shape->Append(a.dim(flip_a ? -1 : -2)).Append(b.dim(flip_b ? -2 : -1));
 }
 
+// The gradient of weights is a small matrix of long sums. If those are cut into slabs, each thread reads only the rows
+// of the batch that it has written. The count depends on the shapes alone, and so do the bits of the result.
+int64_t CountSlabs(int64_t m, int64_t n, int64_t k, DType dtype) {
+  constexpr int64_t kShortestSlab = 256, kMostElements = 256 << 10;
+  int64_t slabs = kFloats.contains(dtype) ? kMostSlabs : 1;
+  while (slabs > 1 && (k % slabs != 0 || k / slabs < std::max({kShortestSlab, m, n}) || slabs * m * n > kMostElements))
+    slabs /= 2;
+  return slabs;
+}
+
+// For a transposed matrix times a plain one.
+absl::StatusOr<Kernel> MultiplyInSlabs(PrepareContext& c, int64_t m, int64_t n, int64_t k, int64_t slabs) {
+  const int64_t depth = k / slabs, size = SizeOf(c.output_type());
+  cpu::GemmLayout layout = {.products = {},
+                            .rows = m,
+                            .segments = {{0, depth}},
+                            .left_step = m,
+                            .right_matrices = slabs,
+                            .right_matrix_stride = depth * n,
+                            .right_row_stride = n,
+                            .columns = n,
+                            .output_stride = n};
+  layout.row_starts.Add(m, {1});
+  for (int64_t slab = 0; slab < slabs; ++slab) layout.products.push_back({slab * depth * m, slab, slab * m * n});
+  HR_ASSIGN_OR_RETURN(cpu::Epilogue epilogue, cpu::Epilogue::Bind(c, n, /*use_finishers=*/false));
+  Preparation::Of(c).program = nullptr;  // it is for the total
+  HR_ASSIGN_OR_RETURN(cpu::Gemm gemm, cpu::Gemm::Prepare(c, std::move(layout)));
+  const int64_t sums = c.Reserve(slabs * m * n * size);
+  const auto add = cpu::FindRowKernels(cpu::Reduction::kSum, c.output_type()).combine;
+  return [=, gemm = std::move(gemm), epilogue = std::move(epilogue)](RunContext& run) {
+    gemm.Run(run, run.input(0), run.scratch(sums));
+    run.ParallelFor(m, slabs * (2 + n / 2), [&](int64_t begin, int64_t end, int) {
+      std::array<const void*, kMostSlabs> parts = {};
+      for (int64_t slab = 0; slab < slabs; ++slab)
+        parts[slab] = run.scratch<char>(sums) + (slab * m + begin) * n * size;
+      add(parts.data(), slabs, run.output<char>() + begin * n * size, (end - begin) * n, 1);
+      epilogue.Complete(run, begin * n, end - begin, n);
+    });
+    return absl::OkStatus();
+  };
+}
+
 absl::StatusOr<Kernel> PrepareProduct(PrepareContext& c, Flags flags) {
   const Shape &a = c.input(0), &b = c.input(1), batch = c.output().Sub(0, -2);
   const bool flip_a = c.attr<bool>(flags.left), flip_b = c.attr<bool>(flags.right);
   const int64_t m = c.output()[-2], n = c.output()[-1], k = a[flip_a ? -2 : -1];
+  if (const int64_t slabs = flip_a && !flip_b && batch.rank() == 0 ? CountSlabs(m, n, k, c.output_type()) : 1;
+      slabs > 1) {
+    return MultiplyInSlabs(c, m, n, k, slabs);
+  }
   cpu::GemmLayout layout = {.rows = m,
                             .segments = {{0, k}},
                             .right_matrices = b.Sub(0, -2).num_elements(),
@@ -37,7 +85,7 @@ absl::StatusOr<Kernel> PrepareProduct(PrepareContext& c, Flags flags) {
                             .right_column_stride = flip_b ? k : 1,
                             .columns = n,
                             .output_stride = n};
-  if (layout.right_matrices == 1) {
+  if (layout.right_matrices == 1 && !flip_a) {
     layout.rows *= batch.num_elements();
   } else {
     cpu::Axes<2> axes;
@@ -49,23 +97,22 @@ absl::StatusOr<Kernel> PrepareProduct(PrepareContext& c, Flags flags) {
     for (int64_t i = 0; i < axes.count(); ++i, at.Next())
       layout.products.push_back({at.offset(0), at.offset(1), i * m * n});
   }
-  layout.row_starts.Add(layout.rows, {k});
+  layout.left_step = flip_a ? m : 1;
+  layout.row_starts.Add(layout.rows, {layout.left_step > 1 ? 1 : k});
   HR_ASSIGN_OR_RETURN(cpu::Gemm gemm, cpu::Gemm::Prepare(c, std::move(layout)));
-
-  if (!flip_a) {
-    return [gemm = std::move(gemm)](RunContext& run) {
-      gemm.Run(run, run.input(0), run.output());
-      return absl::OkStatus();
-    };
-  }
-  // The kernel reads along the rows of the left operand, so a transposed one is turned first.
-  const cpu::StridedCopy turn(c.input_type(0), {a.Sub(0, -2).num_elements(), m, k}, {{m * k, 1, m}}, {{m * k, k, 1}});
-  const int64_t turned = c.Reserve(a.num_elements() * SizeOf(c.input_type(0)));
-  return [=, gemm = std::move(gemm)](RunContext& run) {
-    turn.Run(run, run.input(0), run.scratch(turned));
-    gemm.Run(run, run.scratch(turned), run.output());
+  return [gemm = std::move(gemm)](RunContext& run) {
+    gemm.Run(run, run.input(0), run.output());
     return absl::OkStatus();
   };
+}
+
+// Weights that a whole batch shares are best streamed past many rows at once, so their product is not split.
+std::optional<Ints> BatchAxes(const NodeContext& c, int axis) {
+  const int rows = c.output().rank() - 2;
+  if (axis > rows || c.input(1).rank() == 2 || (axis == rows && c.attr<bool>(kAdjoints.left))) return std::nullopt;
+  std::optional<Ints> axes = BroadcastAxes(c, axis);
+  if (axes && axis == rows) axes->back() = -1;
+  return axes;
 }
 
 Op Product(std::string_view name, std::string_view signature, Flags flags) {
@@ -116,7 +163,7 @@ absl::StatusOr<Shape> BatchShape(ShapeContext& c) {
 
 // Its flags only transpose.
 const RegisteredOp kBatchProduct =
-    Primitive("_BatchProduct", "x: T, y: T -> output: T", kAdjoints).ShapeRule(BatchShape);
+    Primitive("_BatchProduct", "x: T, y: T -> output: T", kAdjoints).ShapeRule(BatchShape).With(Splits(BatchAxes));
 
 Values AsBatchProduct(Rewrite& r) {
   const DType dtype = r.node().output().dtype();

@@ -1,4 +1,6 @@
+import ctypes
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -30,6 +32,35 @@ def engine_ops(built):
 def both_paths(request, monkeypatch):
     """Runs a test on both of the engine's paths."""
     monkeypatch.setenv("HEADRACE_OPTIMIZE", "1" if request.param == "optimised" else "0")
+
+
+@pytest.fixture(params=[0, (1 << 9) - 1, (1 << 10) - 1], ids=["best", "without AVX-512", "without AVX2"])
+def each_simd_target(request):
+    """Runs a test with the kernels of each processor that this machine can stand in for."""
+    disable_targets = ctypes.CDLL("libhwy.so.1")["_ZN3hwy14DisableTargetsEl"]
+    disable_targets(ctypes.c_int64(request.param))
+    yield
+    disable_targets(ctypes.c_int64(0))
+
+
+@pytest.fixture
+def plan_of(tmp_path, built):
+    """Gives the plan of a graph as text, with these passes switched off."""
+
+    def plan(graph_def, fetches, without=""):
+        (tmp_path / "graph.pb").write_bytes(graph_def.SerializeToString())
+        command = [built / "cli/headrace", "run", tmp_path / "graph.pb", "--random-feeds", "--threads", "2"]
+        command += [f"--fetch={getattr(fetch, 'name', fetch)}" for fetch in fetches]
+        env = {"HEADRACE_DEBUG": "2", "HEADRACE_DISABLE": without}
+        return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
+
+    return plan
+
+
+@pytest.fixture
+def steps_of(plan_of):
+    """The same, as the ops of each step."""
+    return lambda *args, **options: re.findall(r"^  (\S+) '", plan_of(*args, **options), re.MULTILINE)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@
 #include "ops/cpu/gemm.h"
 #include "ops/cpu/padded_images.h"
 #include "ops/cpu/rows.h"
+#include "ops/cpu/winograd.h"
 
 namespace hr::cpu {
 namespace {
@@ -29,10 +30,17 @@ GemmLayout AsGemm(const PaddedImages& images, int64_t groups, int64_t filters) {
   return layout;
 }
 
-absl::StatusOr<Kernel> MultiplyPadded(PrepareContext& c, const PaddedImages& images, int input, GemmLayout layout) {
-  HR_ASSIGN_OR_RETURN(Gemm gemm, Gemm::Prepare(c, std::move(layout)));
-  return [=, gemm = std::move(gemm)](RunContext& run) {
-    gemm.Run(run, images.Fill(run, run.input(input)), run.output());
+// The images are input 0, or for a `flipped` filter input 2. `sliding` describes them before they are padded.
+absl::StatusOr<Kernel> Multiply(PrepareContext& c, const Sliding& sliding, const PaddedImages& images,
+                                GemmLayout layout, bool flipped) {
+  WinogradKernel winograd;
+  if (layout.products.size() == 1 && !images.spaced() && SuitsWinograd(c, sliding, layout.columns)) {
+    HR_ASSIGN_OR_RETURN(winograd, PrepareWinograd(c, sliding, layout.columns, flipped));
+  }
+  HR_ASSIGN_OR_RETURN(Gemm gemm, Gemm::Prepare(c, std::move(layout), /*keep=*/!winograd));
+  return [=, winograd = std::move(winograd), gemm = std::move(gemm)](RunContext& run) {
+    const void* input = run.input(flipped ? 2 : 0);
+    if (!winograd || !winograd(run, input)) gemm.Run(run, images.Fill(run, input), run.output());
     return absl::OkStatus();
   };
 }
@@ -62,7 +70,7 @@ absl::StatusOr<Kernel> TransposeByFlipping(PrepareContext& c, const Sliding& for
   layout.right_column_stride = filters;
   layout.right_runs = forward.Total(&Slide::window);
   layout.right_run_stride = layout.columns * filters;
-  return MultiplyPadded(c, images, 2, std::move(layout));
+  return Multiply(c, back, images, std::move(layout), /*flipped=*/true);
 }
 
 // Finds the shares that fall on a place along one axis, with one division however many taps there are.
@@ -142,7 +150,7 @@ absl::StatusOr<Kernel> TransposeByShares(PrepareContext& c, const Sliding& slidi
 absl::StatusOr<Kernel> PrepareConvolution(PrepareContext& c, const Sliding& sliding, int64_t groups, int64_t filters) {
   if (!IsDepthwise(c, sliding, groups, filters)) {
     const PaddedImages images(c, sliding);
-    return MultiplyPadded(c, images, 0, AsGemm(images, groups, filters));
+    return Multiply(c, sliding, images, AsGemm(images, groups, filters), /*flipped=*/false);
   }
   HR_ASSIGN_OR_RETURN(ImageKernel convolve, PrepareDepthwise(c, sliding, /*flipped=*/false));
   return [convolve = std::move(convolve)](RunContext& run) {

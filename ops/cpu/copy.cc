@@ -22,6 +22,54 @@ void CopyWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
   }
 }
 
+using Quad = uint32_t __attribute__((vector_size(16), aligned(1), may_alias));
+
+// Each row is so many quads. Calling memcpy would take longer than copying them.
+void CopyShortRows(const char* from, char* to, Axis<2> rows, int64_t size, int64_t quads) {
+  for (int64_t r = 0; r < rows.size; ++r, from += rows.strides[0] * size, to += rows.strides[1] * size) {
+    const auto* source = reinterpret_cast<const Quad*>(from);
+    auto* target = reinterpret_cast<Quad*>(to);
+    for (int64_t i = 0; i < quads; i += 2) {
+      const Quad first = source[i], second = source[i + 1];
+      target[i] = first;
+      target[i + 1] = second;
+    }
+  }
+}
+
+// For 4-byte words that are contiguous along the rows' axis in the source, and along the columns' in the target.
+void TransposeWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
+  const int64_t down = columns.strides[0] * 4, across = rows.strides[1] * 4;
+  constexpr int kLinesAhead = 16;
+  const int64_t height = rows.size & -4, width = columns.size & -4;
+  const auto turn = [=](int64_t r, int64_t c) __attribute__((always_inline)) {
+    const auto in = [&](int i) { return *reinterpret_cast<const Quad*>(from + (c + i) * down + r * 4); };
+    const auto out = [&](int i) { return reinterpret_cast<Quad*>(to + (r + i) * across + c * 4); };
+    const Quad a = in(0), b = in(1), x = in(2), y = in(3);
+    const Quad ab0 = __builtin_shufflevector(a, b, 0, 4, 1, 5), ab1 = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    const Quad xy0 = __builtin_shufflevector(x, y, 0, 4, 1, 5), xy1 = __builtin_shufflevector(x, y, 2, 6, 3, 7);
+    *out(0) = __builtin_shufflevector(ab0, xy0, 0, 1, 4, 5);
+    *out(1) = __builtin_shufflevector(ab0, xy0, 2, 3, 6, 7);
+    *out(2) = __builtin_shufflevector(ab1, xy1, 0, 1, 4, 5);
+    *out(3) = __builtin_shufflevector(ab1, xy1, 2, 3, 6, 7);
+  };
+  // Four lines of the side whose lines lie further apart are finished at a time, as more might evict each other.
+  if (std::abs(down) >= std::abs(across)) {
+    for (int64_t c = 0; c < width; c += 4) {
+      for (int64_t r = 0; r < height; r += 4) {
+        __builtin_prefetch(from + (c + kLinesAhead + r / 4 % 4) * down + r * 4);
+        turn(r, c);
+      }
+    }
+  } else {
+    for (int64_t r = 0; r < height; r += 4) {
+      for (int64_t c = 0; c < width; c += 4) turn(r, c);
+    }
+  }
+  CopyWords<4>(from + height * 4, to + height * across, {rows.size - height, rows.strides}, columns);
+  CopyWords<4>(from + width * down, to + width * 4, {height, rows.strides}, {columns.size - width, columns.strides});
+}
+
 const void* ZeroOf(DType dtype) {
   static const auto* empty = new std::string;
   alignas(16) static constexpr char kZeros[16] = {};
@@ -32,7 +80,12 @@ const void* ZeroOf(DType dtype) {
 
 void CopyBlock(DType dtype, int64_t size, const char* from, char* to, Axis<2> rows, Axis<2> columns) {
   const bool long_rows = columns.strides[1] == 1 && columns.size >= 8;
-  if (long_rows && (columns.strides[0] == 0 || (columns.strides[0] == 1 && dtype != kString))) {
+  const int64_t bytes = columns.size * size;
+  if (columns.strides == std::array<int64_t, 2>{1, 1} && bytes % 32 == 0 && bytes <= 256 && dtype != kString) {
+    CopyShortRows(from, to, rows, size, bytes / 16);
+  } else if (size == 4 && rows.strides[0] == 1 && columns.strides[1] == 1 && columns.strides[0] > 1 && rows.size >= 4) {
+    TransposeWords(from, to, rows, columns);
+  } else if (long_rows && (columns.strides[0] == 0 || (columns.strides[0] == 1 && dtype != kString))) {
     for (int64_t r = 0; r < rows.size; ++r, from += rows.strides[0] * size, to += rows.strides[1] * size) {
       if (columns.strides[0] == 1) {
         std::memcpy(to, from, columns.size * size);

@@ -27,26 +27,27 @@ std::optional<double> KnownNumber(const Instruction& instruction, const TensorIn
   return number;
 }
 
-// The finisher for `fn(result, other)`, or for `fn(other, result)` if `swapped`.
-std::optional<Finisher> Match(Fn fn, bool swapped, const Instruction& other, const TensorInfo* operand, int64_t columns,
-                              int64_t count) {
-  if (fn == Fn::kSub && swapped) return std::nullopt;
-  if (const std::optional<double> number = KnownNumber(other, operand); number && !std::isnan(*number)) {
-    if (fn == Fn::kAdd) return Finisher{.kind = Finisher::kAddNumber, .number = *number};
-    if (fn == Fn::kSub) return Finisher{.kind = Finisher::kAddNumber, .number = -*number};
-    if (fn == Fn::kMul) return Finisher{.kind = Finisher::kMulNumber, .number = *number};
-    if (fn == Fn::kMax) return Finisher{.kind = Finisher::kAtLeast, .number = *number};
-    if (fn == Fn::kMin) return Finisher{.kind = Finisher::kAtMost, .number = *number};
+// The stages that could compute `fn(result, other)`, or `fn(other, result)` if `swapped`.
+std::vector<Finishers::Stage> StagesFor(Fn fn, bool swapped, bool is_number, const TensorInfo* other, int64_t columns,
+                                        int64_t count) {
+  using enum Finishers::Stage;
+  if (is_number && (fn == Fn::kMax || fn == Fn::kMin)) return {fn == Fn::kMax ? kAtLeast : kAtMost};
+  const auto has = [&](int64_t elements) { return other != nullptr && other->shape.num_elements() == elements; };
+  if (is_number || (has(columns) && other->shape.rank() > 0 && other->shape[-1] == columns)) {
+    if (fn == Fn::kAdd) return {kAdd, kAddAgain};
+    if (fn == Fn::kSub && !swapped) return {kSubtract};
+    if (fn == Fn::kMul) return {kMultiply};
   }
-  if (operand == nullptr) return std::nullopt;
-  const Shape& shape = operand->shape;
-  if (shape.rank() > 0 && shape[-1] == columns && shape.num_elements() == columns) {
-    if (fn == Fn::kAdd) return Finisher{Finisher::kAddRow};
-    if (fn == Fn::kSub) return Finisher{Finisher::kSubRow};
-    if (fn == Fn::kMul) return Finisher{Finisher::kMulRow};
-  }
-  if (fn == Fn::kAdd && shape.num_elements() == count) return Finisher{Finisher::kAddWhole};
-  return std::nullopt;
+  if (fn == Fn::kAdd && has(count)) return {kAddWhole, kAddWholeAgain};
+  return {};
+}
+
+absl::StatusOr<Tensor> Repeated(double number, DType dtype, int64_t count) {
+  HR_ASSIGN_OR_RETURN(Tensor numbers, Tensor::Allocate(dtype, {count}));
+  alignas(double) char element[sizeof(double)];
+  FindConverter(kDouble, dtype)(&number, element, 1);
+  FillElements(dtype, element, numbers.raw(), count);
+  return numbers;
 }
 
 }  // namespace
@@ -59,16 +60,23 @@ absl::StatusOr<Epilogue> Epilogue::Bind(PrepareContext& c, int64_t columns, bool
 
   PointwiseProgram program = *preparation.program;
   int done = 0;  // the instruction whose value the registers hold; the program starts by reading the kernel's result
-  while (use_finishers && epilogue.finishers_.size() < kMaxFinishers) {
+  for (int first_free = 0; use_finishers;) {
     const int next = OnlyReader(program, done);
     if (next < 0 || program.code[next].fn < Fn::kAdd) break;
     const bool swapped = program.code[next].args[0] != done;
     const Instruction& other = program.code[program.code[next].args[swapped ? 0 : 1]];
     const TensorInfo* operand = other.fn == Fn::kOperand ? preparation.operands[other.operand] : nullptr;
-    const auto finisher = Match(program.code[next].fn, swapped, other, operand, columns, c.output().num_elements());
-    if (!finisher) break;
-    epilogue.operands_[epilogue.finishers_.size()] = operand != nullptr ? other.operand : -1;
-    epilogue.finishers_.push_back(*finisher);
+    const double number = KnownNumber(other, operand).value_or(NAN);
+    const std::vector<Finishers::Stage> stages =
+        StagesFor(program.code[next].fn, swapped, !std::isnan(number), operand, columns, c.output().num_elements());
+    const auto stage = std::ranges::lower_bound(stages, first_free);
+    if (stage == stages.end()) break;
+    Source& source = epilogue.sources_.emplace_back(*stage, other.operand);
+    if (!std::isnan(number)) {
+      HR_ASSIGN_OR_RETURN(source.numbers,
+                          Repeated(number, c.output_type(), *stage < Finishers::kAtLeast ? columns : 1));
+    }
+    first_free = *stage + 1;
     done = next;
   }
   if (done + 1 == program.code.size()) return epilogue;
@@ -76,6 +84,13 @@ absl::StatusOr<Epilogue> Epilogue::Bind(PrepareContext& c, int64_t columns, bool
   HR_ASSIGN_OR_RETURN(Interpreter rest, Interpreter::Bind(program, preparation.operands, c.output()));
   epilogue.rest_ = std::make_unique<Interpreter>(std::move(rest));
   return epilogue;
+}
+
+void Epilogue::Fetch(const Finishers* finishers, int64_t begin, int64_t end) {
+  for (int stage = 0; finishers != nullptr && stage < Finishers::kAddWhole; ++stage) {
+    const auto* row = static_cast<const char*>(finishers->data[stage]);
+    for (int64_t at = begin; row != nullptr && at < end; at += kAlignment) __builtin_prefetch(row + at, 0, 2);
+  }
 }
 
 void Epilogue::Complete(const RunContext& run, int64_t index, int64_t rows, int64_t columns) const {

@@ -1,5 +1,5 @@
-// The pointwise ops that were fused behind a matrix multiplication or a convolution. The leading ones that fit a
-// Finisher are applied in registers. The interpreter does the rest, block by block, while the block is in the cache.
+// The pointwise ops that were fused behind a matrix multiplication or a convolution. The leading ones that fit the
+// Finishers are applied in registers. The interpreter does the rest, block by block, while the block is in the cache.
 #pragma once
 
 #include <memory>
@@ -12,27 +12,31 @@ namespace hr::cpu {
 
 class Epilogue {
  public:
-  static constexpr int kMaxFinishers = 8;
-  using Finishers = std::array<Finisher, kMaxFinishers>;
-
   // For a kernel whose output 0 has rows of `columns` elements. It is empty if nothing was fused.
   static absl::StatusOr<Epilogue> Bind(PrepareContext& c, int64_t columns, bool use_finishers);
 
-  // The finishers with this run's addresses, which are written to `room`.
-  absl::Span<const Finisher> Resolve(const RunContext& run, Finishers& room) const {
-    for (size_t i = 0; i < finishers_.size(); ++i) {
-      room[i] = finishers_[i];
-      if (operands_[i] >= 0) room[i].data = run.input(operands_[i]);
-    }
-    return {room.data(), finishers_.size()};
+  // The finishers with this run's addresses, which are written to `room`. Null if there are none.
+  const Finishers* Resolve(const RunContext& run, Finishers& room) const {
+    for (const Source& source : sources_)
+      room.data[source.stage] = source.numbers ? source.numbers.raw() : run.input(source.operand);
+    return sources_.empty() ? nullptr : &room;
   }
+
+  // Fetches what the finishers will read for these bytes of a row. Otherwise tile after tile would wait for its own
+  // part, which another core has just written if it derives from variables.
+  static void Fetch(const Finishers* finishers, int64_t begin, int64_t end);
 
   // Does what the finishers leave, on a block whose first element is at `index`.
   void Complete(const RunContext& run, int64_t index, int64_t rows, int64_t columns) const;
 
  private:
-  std::vector<Finisher> finishers_;
-  std::array<int16_t, kMaxFinishers> operands_ = {};  // by finisher; -1 if it has none
+  struct Source {
+    Finishers::Stage stage;
+    int operand;
+    Tensor numbers;  // in its place, if that is a known number
+  };
+
+  std::vector<Source> sources_;
   std::unique_ptr<const Interpreter> rest_;
   int64_t stride_ = 0;
 };

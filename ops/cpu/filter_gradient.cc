@@ -12,6 +12,7 @@
 #include "ops/cpu/padded_images.h"
 #include "ops/cpu/rows.h"
 #include "ops/cpu/tiles.h"
+#include "ops/cpu/winograd.h"
 
 namespace hr::cpu {
 namespace {
@@ -149,7 +150,10 @@ class FilterGradient {
 
 absl::StatusOr<Kernel> PrepareFilterGradient(PrepareContext& c, const Sliding& sliding, int64_t groups,
                                              int64_t filters) {
-  return FilterGradient(c, sliding, groups, filters);
+  WinogradKernel winograd = groups == 1 ? PrepareWinogradGradient(c, sliding, filters) : nullptr;
+  return [winograd = std::move(winograd), direct = FilterGradient(c, sliding, groups, filters)](RunContext& run) {
+    return winograd && winograd(run, run.input(0)) ? absl::OkStatus() : direct(run);
+  };
 }
 
 }  // namespace hr::cpu

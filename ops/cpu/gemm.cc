@@ -3,205 +3,220 @@
 #include <cstring>
 
 #include "core/memory.h"
-#include "graph/editions.h"
-#include "graph/held.h"
 #include "ops/cpu/copy.h"
 
 namespace hr::cpu {
 namespace {
 
-// A tile's rows stay in the L1 cache while a block of panels streams past them from the L2 cache.
-constexpr int64_t kPassBytes = 2560;         // of one row of the left operand
-constexpr int64_t kPanelBytes = 160 * 1024;  // of the panels of one pass
+constexpr int64_t kPassBytes = 1536;  // of one row of the left operand
+constexpr int64_t kStripBytes = 48 << 10;
+constexpr int64_t kDeepPass = 96;  // one whose panels are packed one by one
+
+// Where `count` rows start, from the row `first` on.
+void ListRows(const Axes<1>& starts, int64_t first, int64_t count, const char* left, int64_t size, const void** rows) {
+  const int64_t length = starts.inner().size, step = starts.inner().strides[0] * size;
+  for (int64_t row = 0; row < count;) {
+    const char* start = left + Odometer<1>(starts, first + row).offset() * size;
+    const int64_t end = std::min(count, row + length - (first + row) % length);
+    for (; row < end; ++row, start += step) rows[row] = start;
+  }
+}
 
 }  // namespace
 
-absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout) {
+absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout, bool keep) {
   Gemm gemm;
-  const DType dtype = c.output_type();
   gemm.layout_ = std::move(layout);
-  gemm.dtype_ = dtype;
-  gemm.size_ = SizeOf(dtype);
-  gemm.kernels_ = FindTileKernels(dtype);
-  gemm.padded_columns_ = RoundUp(gemm.layout_.columns, gemm.kernels_.panel_width);
-  gemm.SplitDepth();
-  gemm.ChooseBlocks(c.threads());
   const GemmLayout& l = gemm.layout_;
-  HR_ASSIGN_OR_RETURN(gemm.epilogue_, Epilogue::Bind(c, l.output_stride, gemm.kernels_.depthwise != nullptr));
-
-  gemm.packed_shape_ = {gemm.num_panels(), gemm.depth_, gemm.kernels_.panel_width};
-  gemm.packed_name_ =
-      absl::StrCat("panels", gemm.packed_shape_, " ", l.columns, " ", l.right_matrix_stride, " ", l.right_row_stride,
-                   " ", l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
-  const Tensor* right = c.value(l.right_input);
-  ConstantCache* constants = Preparation::Of(c).constants;
-  if (right == nullptr || constants == nullptr) {
-    gemm.packed_scratch_ = c.Reserve(Dim(gemm.packed_shape_.num_elements()) * gemm.size_);
-    return gemm;
+  gemm.dtype_ = c.output_type();
+  gemm.size_ = SizeOf(gemm.dtype_);
+  gemm.kernels_ = FindTileKernels(gemm.dtype_);
+  const int64_t size = gemm.size_, width = gemm.kernels_.panel_width;
+  const bool simd = gemm.kernels_.depthwise != nullptr;
+  gemm.padded_columns_ = RoundUp(l.columns, width);
+  gemm.SplitDepth();
+  HR_ASSIGN_OR_RETURN(gemm.epilogue_, Epilogue::Bind(c, l.output_stride, simd));
+  if (keep) {
+    std::string name =
+        absl::StrCat("panels ", l.right_matrices, " ", gemm.depth_, " ", l.columns, " ", l.right_matrix_stride, " ",
+                     l.right_row_stride, " ", l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
+    HR_RETURN_IF_ERROR(
+        gemm.kept_.Prepare(c, l.right_input, std::move(name), [&](const void* right) { return gemm.Packed(right); }));
   }
-  HR_ASSIGN_OR_RETURN(gemm.packed_,
-                      constants->Layout(*right, gemm.packed_name_, [&] { return gemm.Packed(right->raw()); }));
-  if (l.rows <= kGemmRows && l.row_starts.rank() == 1 && l.segments.size() == 1 && l.products.size() == 1 &&
-      gemm.column_blocks_ == 1) {
-    gemm.one_tile_ = {gemm.packed_.raw(), l.segments[0], l.row_starts.inner().strides[0] * gemm.size_, l.columns,
+
+  const int64_t pass_depth = gemm.passes_[0].depth;
+  GemmSizes sizes = {.products = std::ssize(l.products),
+                     .rows = l.rows,
+                     .columns = l.columns,
+                     .depth = gemm.depth_,
+                     .pass_depth = pass_depth,
+                     .element_bytes = size,
+                     .panel_width = width,
+                     .simd = simd,
+                     .packs_left = l.left_step > 1};
+  const GemmBlocks& blocks = gemm.blocks_if_kept_ = ChooseBlocks(sizes, c.threads());
+  const int64_t unit = width * (l.rows <= 3 ? 4 : 1);
+  gemm.kept_strip_ = std::max<int64_t>(1, kStripBytes / (std::max<int64_t>(1, pass_depth) * size * unit)) * unit;
+  if (const void* panels = gemm.kept_.ready(); panels == nullptr) {
+    sizes.packs_right = true;
+    gemm.blocks_if_packing_ = ChooseBlocks(sizes, c.threads());
+    gemm.packing_strip_ = pass_depth >= kDeepPass ? unit : gemm.kept_strip_;
+    gemm.strip_bytes_ = RoundUp(std::min(gemm.packing_strip_, gemm.padded_columns_) * pass_depth * size, kAlignment);
+  } else if (l.rows <= kGemmRows && l.row_starts.rank() == 1 && l.segments.size() == 1 && l.products.size() == 1 &&
+             l.left_step == 1 && blocks.across == 1) {
+    gemm.one_tile_ = {panels, l.segments[0], l.row_starts.inner().strides[0] * size, l.columns,
                       static_cast<int>(l.rows)};
   }
+  // An odd number of cache lines keeps the rows from evicting each other.
+  if (l.left_step > 1) gemm.turned_stride_ = (CeilDiv(pass_depth * size, kAlignment) | 1) * kAlignment / size;
+  gemm.worker_bytes_ =
+      gemm.strip_bytes_ + std::max(blocks.rows, gemm.blocks_if_packing_.rows) * gemm.turned_stride_ * size;
+  gemm.scratch_ = c.Reserve(c.threads() * gemm.worker_bytes_);
   return gemm;
 }
 
-// The passes depend on the layout alone, so the order of summation, and the result, does not depend on the threads.
+// The passes depend on the depth alone, and so do the order of summation and the bits of the result.
 void Gemm::SplitDepth() {
   for (const Segment segment : layout_.segments) depth_ += segment.length;
   const int64_t longest = CeilDiv(depth_, std::max<int64_t>(1, CeilDiv(depth_ * size_, kPassBytes)));
   std::vector<Segment> segments;
-  int64_t room = longest;
+  passes_.emplace_back();
   for (Segment rest : layout_.segments) {
     while (rest.length > 0) {
-      if (room == 0) {
-        pass_ends_.push_back(segments.size());
-        room = longest;
+      if (passes_.back().depth == longest) {
+        passes_.push_back({.first_segment = segments.size(), .start = passes_.back().start + longest});
       }
-      const int64_t length = std::min(room, rest.length);
-      if (room < longest && segments.back().offset + segments.back().length == rest.offset) {
+      Pass& pass = passes_.back();
+      const int64_t length = std::min(longest - pass.depth, rest.length);
+      if (pass.depth > 0 && segments.back().offset + segments.back().length == rest.offset) {
         segments.back().length += length;
       } else {
         segments.push_back({rest.offset, length});
       }
       rest = {rest.offset + length, rest.length - length};
-      room -= length;
+      pass.depth += length;
+      pass.end_segment = segments.size();
     }
   }
-  pass_ends_.push_back(segments.size());
   layout_.segments = std::move(segments);
 }
 
-void Gemm::ChooseBlocks(int threads) {
-  const int64_t rows = layout_.rows, columns = layout_.columns;
-  const int64_t unit = kernels_.panel_width * (rows <= 3 ? 4 : 1);
-  const int64_t pass_bytes = std::max<int64_t>(1, depth_ / std::ssize(pass_ends_)) * size_;
-  const auto split = [&](int64_t row_parts, int64_t column_parts) {
-    block_rows_ = RoundUp(CeilDiv(rows, row_parts), kGemmRows);
-    block_columns_ = RoundUp(CeilDiv(columns, column_parts), unit);
-    row_blocks_ = CeilDiv(rows, block_rows_);
-    column_blocks_ = CeilDiv(columns, block_columns_);
-  };
-  int64_t column_parts = CeilDiv(columns * pass_bytes, kPanelBytes);
-  int64_t row_parts = CeilDiv(rows, std::max<int64_t>(96, 4096 / CeilDiv(columns, column_parts)));
-  split(row_parts, column_parts);
-  // Threads need several blocks each to finish together. Split whichever operand is larger: they share the other.
-  while (threads > 1 && std::ssize(layout_.products) * row_blocks_ * column_blocks_ < 8 * threads &&
-         block_rows_ * block_columns_ * depth_ > 50'000 && (block_rows_ > kGemmRows || block_columns_ > unit)) {
-    (block_columns_ > unit && (columns > rows || block_rows_ == kGemmRows) ? column_parts : row_parts) *= 2;
-    split(row_parts, column_parts);
-  }
-  // With fewer than three rows, the time goes to reading the panels.
-  block_cost_ = std::clamp<int64_t>(rows, 3, block_rows_) *
-                CeilDiv(std::min(block_columns_, columns), kernels_.panel_width) * (depth_ + 8) *
-                (kernels_.depthwise != nullptr ? 1 : 8);
-}
-
-int64_t Gemm::num_panels() const { return layout_.right_matrices * padded_columns_ / kernels_.panel_width; }
-
-void Gemm::Pack(const void* right, void* packed, int64_t first_panel, int64_t end_panel) const {
-  const int64_t width = kernels_.panel_width;
-  const int64_t per_matrix = padded_columns_ / width;
-  for (int64_t panel = first_panel; panel < end_panel && depth_ > 0; ++panel) {
-    const int64_t column = panel % per_matrix * width;
-    const int64_t columns = std::min(width, layout_.columns - column);
-    const char* from =
-        static_cast<const char*>(right) +
-        (panel / per_matrix * layout_.right_matrix_stride + column * layout_.right_column_stride) * size_;
-    char* to = static_cast<char*>(packed) + panel * depth_ * width * size_;
-    if (columns < width) std::memset(to, 0, depth_ * width * size_);
-    const int64_t rows = depth_ / layout_.right_runs;
-    for (int64_t run = 0; run < layout_.right_runs; ++run) {
-      CopyBlock(dtype_, size_, from + run * layout_.right_run_stride * size_, to + run * rows * width * size_,
-                {rows, {layout_.right_row_stride, width}}, {columns, {layout_.right_column_stride, 1}});
+void Gemm::Pack(const char* right, int64_t matrix, const Pass& pass, int64_t column, int64_t columns, char* to) const {
+  const GemmLayout& l = layout_;
+  const int64_t width = kernels_.panel_width, run_rows = depth_ / l.right_runs;
+  for (const int64_t end = column + columns; column < end && pass.depth > 0; column += width) {
+    const char* from = right + (matrix * l.right_matrix_stride + column * l.right_column_stride) * size_;
+    if (end - column < width) std::memset(to, 0, pass.depth * width * size_);
+    for (int64_t k = pass.start, rows = 0; k < pass.start + pass.depth; k += rows, to += rows * width * size_) {
+      rows = std::min(run_rows - k % run_rows, pass.start + pass.depth - k);
+      CopyBlock(dtype_, size_, from + (k / run_rows * l.right_run_stride + k % run_rows * l.right_row_stride) * size_,
+                to, {rows, {l.right_row_stride, width}}, {std::min(width, end - column), {l.right_column_stride, 1}});
     }
   }
 }
 
 absl::StatusOr<Tensor> Gemm::Packed(const void* right) const {
-  HR_ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(dtype_, packed_shape_));
-  Pack(right, packed.raw(), 0, num_panels());
+  HR_ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(dtype_, {layout_.right_matrices, depth_, padded_columns_}));
+  for (int64_t matrix = 0; matrix < layout_.right_matrices; ++matrix) {
+    for (const Pass& pass : passes_) {
+      Pack(static_cast<const char*>(right), matrix, pass, 0, layout_.columns,
+           static_cast<char*>(packed.raw()) + PackedOffset(matrix, pass, 0));
+    }
+  }
   return packed;
 }
 
 void Gemm::RunOneTile(const RunContext& run, const void* left, void* output) const {
   const OneTile& one = *one_tile_;  // NOLINT(bugprone-unchecked-optional-access): Run has checked
-  Epilogue::Finishers finishers;
-  GemmTile tile;
-  for (int r = 0; r < one.rows; ++r) tile.rows[r] = static_cast<const char*>(left) + r * one.row_bytes;
-  tile.num_rows = one.rows;
-  tile.segments = {&one.segment, 1};
-  tile.panels = one.panels;
-  tile.panel_stride = one.segment.length * kernels_.panel_width;
-  tile.columns = one.columns;
-  tile.to = {.output = output, .stride = one.columns, .finishers = epilogue_.Resolve(run, finishers)};
-  kernels_.gemm(tile);
+  Finishers finishers;
+  std::array<const void*, kGemmRows> rows;
+  for (int r = 0; r < one.rows; ++r) rows[r] = static_cast<const char*>(left) + r * one.row_bytes;
+  kernels_.gemm({.rows = rows.data(),
+                 .num_rows = one.rows,
+                 .segments = {&one.segment, 1},
+                 .panels = one.panels,
+                 .panel_stride = one.segment.length * kernels_.panel_width,
+                 .columns = one.columns,
+                 .to = {.output = output, .stride = one.columns, .finishers = epilogue_.Resolve(run, finishers)},
+                 .ahead = static_cast<const char*>(one.panels)});
   epilogue_.Complete(run, 0, one.rows, one.columns);
 }
 
 void Gemm::RunBlocks(RunContext& run, const void* left, void* output) const {
-  const void* elements = run.input(layout_.right_input);
-  Tensor kept;  // with a variable, for as long as that does not change
-  if (const Tensor& right = Owner(run, layout_.right_input); !packed_ && right.raw() == elements) {
-    kept = FindLayout(right, packed_name_, [&] { return Packed(right.raw()).value_or(Tensor()); });
-  }
-  const Tensor& ready = packed_ ? packed_ : kept;
-  char* packed = ready ? static_cast<char*>(ready.raw()) : run.scratch<char>(packed_scratch_);
-  if (!ready) {
-    run.ParallelFor(num_panels(), depth_ * 8,
-                    [&](int64_t begin, int64_t end, int) { Pack(elements, packed, begin, end); });
-  }
-  Epilogue::Finishers finishers;
-  const Destination to = {
-      .output = output, .stride = layout_.output_stride, .finishers = epilogue_.Resolve(run, finishers)};
-  const int64_t blocks = row_blocks_ * column_blocks_;
-  const char* bytes = static_cast<const char*>(left);
-
-  // A thread takes neighbouring blocks, and so keeps its part of the larger operand in its own cache.
-  const bool by_columns = layout_.columns > layout_.rows;
-  run.ParallelFor(std::ssize(layout_.products) * blocks, block_cost_, [&](int64_t begin, int64_t end, int) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t block = i % blocks;
-      RunBlock(run, layout_.products[i / blocks],
-               (by_columns ? block % row_blocks_ : block / column_blocks_) * block_rows_,
-               (by_columns ? block / row_blocks_ : block % column_blocks_) * block_columns_, bytes, packed, to);
-    }
+  Tensor holder;
+  const void* packed = kept_.Find(run, holder, [&](const void* right) { return Packed(right); });
+  Finishers finishers;
+  const Job job = {
+      .run = run,
+      .blocks = packed != nullptr ? blocks_if_kept_ : blocks_if_packing_,
+      .left = static_cast<const char*>(left),
+      .right = run.input<char>(layout_.right_input),
+      .packed = static_cast<const char*>(packed),
+      .to = {.output = output, .stride = layout_.output_stride, .finishers = epilogue_.Resolve(run, finishers)}};
+  const int64_t count = std::ssize(layout_.products) * job.blocks.down * job.blocks.across;
+  run.ParallelFor(count, job.blocks.cost, [&](int64_t begin, int64_t end, int worker) {
+    for (int64_t i = begin; i < end; ++i) RunBlock(job, i, worker);
   });
 }
 
-void Gemm::RunBlock(const RunContext& run, const GemmLayout::Product& product, int64_t first_row, int64_t column,
-                    const char* left, const char* packed, const Destination& to) const {
-  const int64_t rows = std::min(block_rows_, layout_.rows - first_row);
-  const int64_t corner = product.output + first_row * to.stride + column;
-  const int64_t width = kernels_.panel_width;
+void Gemm::RunBlock(const Job& job, int64_t index, int worker) const {
+  const GemmBlocks::Corner corner = job.blocks.CornerOf(index);
+  const GemmLayout::Product& product = layout_.products[corner.product];
+  const int64_t width = kernels_.panel_width, end = std::min(corner.column + job.blocks.columns, layout_.columns);
+  const int64_t start = product.output + corner.row * job.to.stride;
+  const char* left = job.left + product.left * size_;
+  char* room = job.run.scratch<char>(scratch_ + worker * worker_bytes_);
 
-  GemmTile tile;
-  tile.panel_stride = depth_ * width;
-  tile.columns = std::min(block_columns_, layout_.columns - column);
-  tile.to = to;
-  tile.to.column = product.column + column;
-  const char* panels = packed + (product.right_matrix * padded_columns_ + column) * depth_ * size_;
-  for (size_t pass = 0, first = 0; pass < pass_ends_.size(); first = pass_ends_[pass++]) {
-    tile.segments = absl::MakeSpan(layout_.segments).subspan(first, pass_ends_[pass] - first);
-    tile.panels = panels;
-    tile.to.accumulate = pass > 0;
-    tile.to.finishers = to.finishers.first(pass + 1 == pass_ends_.size() ? to.finishers.size() : 0);
-    Odometer<1> start(layout_.row_starts, first_row);
-    for (int64_t row = 0; row < rows; row += tile.num_rows) {
-      // Seven rows go faster as four and three than as six and one.
-      const int64_t left_over = rows - row;
-      tile.num_rows = left_over > kGemmRows && left_over <= 8 ? 4 : std::min<int64_t>(kGemmRows, left_over);
-      for (int r = 0; r < tile.num_rows; ++r, start.Next())
-        tile.rows[r] = left + (product.left + start.offset()) * size_;
-      tile.to.index = corner + row * to.stride;
-      kernels_.gemm(tile);
+  Epilogue::Fetch(job.to.finishers, (product.column + corner.column) * size_, (product.column + end) * size_);
+
+  std::array<const void*, kMostBlockRows> rows;
+  GemmStrip strip = {.rows = rows.data(), .num_rows = std::min(job.blocks.rows, layout_.rows - corner.row)};
+  if (turned_stride_ == 0) ListRows(layout_.row_starts, corner.row, strip.num_rows, left, size_, rows.data());
+  for (const Pass& pass : passes_) {
+    const bool is_last = &pass == &passes_.back();
+    const Segment turned = {0, pass.depth};
+    strip.segments =
+        absl::MakeSpan(layout_.segments).subspan(pass.first_segment, pass.end_segment - pass.first_segment);
+    if (turned_stride_ > 0) {
+      CopyBlock(dtype_, size_, left + (pass.start * layout_.left_step + corner.row) * size_, room + strip_bytes_,
+                {strip.num_rows, {1, turned_stride_}}, {pass.depth, {layout_.left_step, 1}});
+      for (int64_t r = 0; r < strip.num_rows; ++r) rows[r] = room + strip_bytes_ + r * turned_stride_ * size_;
+      strip.segments = {&turned, 1};
     }
-    for (const Segment segment : tile.segments) panels += segment.length * width * size_;
+    strip.panel_stride = pass.depth * width;
+    strip.to = job.to;
+    strip.to.accumulate = pass.start > 0;
+    if (!is_last) strip.to.finishers = nullptr;
+    for (int64_t column = corner.column; column < end; column += strip.columns) {
+      strip.columns = std::min(job.packed != nullptr ? kept_strip_ : packing_strip_, end - column);
+      strip.to.index = start + column;
+      strip.to.column = product.column + column;
+      if (job.packed == nullptr) Pack(job.right, product.right_matrix, pass, column, strip.columns, room);
+      strip.panels = job.packed != nullptr ? job.packed + PackedOffset(product.right_matrix, pass, column) : room;
+      if (column + strip.columns < end) {
+        FetchMeanwhile(job, product.right_matrix, pass, column + strip.columns, strip);
+      } else if (!is_last) {
+        FetchMeanwhile(job, product.right_matrix, (&pass)[1], corner.column, strip);
+      } else {
+        FetchMeanwhile(job, product.right_matrix, passes_[0], job.blocks.CornerOf(index + 1).column, strip);
+      }
+      kernels_.gemm(strip);
+    }
   }
-  epilogue_.Complete(run, corner, rows, tile.columns);
+  epilogue_.Complete(job.run, start + corner.column, strip.num_rows, end - corner.column);
+}
+
+// Has `strip` fetch the one at `pass` and `column`, or what that will be packed from.
+void Gemm::FetchMeanwhile(const Job& job, int64_t matrix, const Pass& pass, int64_t column, GemmStrip& strip) const {
+  if (job.packed != nullptr) {
+    return strip.FetchPanels(job.packed + PackedOffset(matrix, pass, column), kernels_.panel_width, size_);
+  }
+  const int64_t down = layout_.right_row_stride * size_, across = layout_.right_column_stride * size_;
+  strip.ahead = job.right + matrix * layout_.right_matrix_stride * size_ + pass.start * down + column * across;
+  strip.ahead_step = down == size_ ? kAlignment : down;
+  // Of a transposed matrix, only whole columns lie evenly.
+  const bool is_even = layout_.right_runs == 1 && (down != size_ || passes_.size() == 1);
+  strip.ahead_end = strip.ahead + (!is_even ? 0 : down == size_ ? strip.columns * across : pass.depth * down);
 }
 
 }  // namespace hr::cpu

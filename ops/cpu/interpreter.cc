@@ -13,17 +13,19 @@ using Instruction = PointwiseProgram::Instruction;
 
 constexpr int64_t kRegisterBytes = 20 * 1024;  // leaves a part of the L1 cache for operands
 constexpr int64_t kLargestTile = 1024;
+constexpr int64_t kLongRow = 256;  // one that is worth a tile of its own
 static_assert(kRegisterBytes >= PointwiseProgram::kMaxLength * kAlignment);
 
-std::vector<bool> LiveInstructions(const PointwiseProgram& program) {
-  std::vector<bool> live(program.code.size());
-  live.back() = true;
-  for (size_t i = live.size(); i-- > 0;) {
+// How often each instruction is read by those that lead to the result, which counts as read once.
+std::vector<int> CountReads(const PointwiseProgram& program) {
+  std::vector<int> reads(program.code.size());
+  reads.back() = 1;
+  for (size_t i = reads.size(); i-- > 0;) {
     for (const int arg : program.code[i].args) {
-      if (live[i] && arg >= 0) live[arg] = true;
+      if (reads[i] > 0 && arg >= 0) ++reads[arg];
     }
   }
-  return live;
+  return reads;
 }
 
 // The type on which an instruction works; kUnknownType if its arguments disagree.
@@ -80,10 +82,12 @@ absl::StatusOr<Interpreter> Interpreter::Bind(const PointwiseProgram& program,
 
 absl::Status Interpreter::Translate(const PointwiseProgram& program, absl::Span<const TensorInfo* const> operands,
                                     const Shape& shape) {
-  const std::vector<bool> live = LiveInstructions(program);
-  std::vector<uint8_t> places(live.size());  // of the instructions among the operations
-  for (size_t i = 0; i < live.size(); ++i) {
-    if (!live[i]) continue;
+  const std::vector<int> reads = CountReads(program);
+  std::vector<uint8_t> places(reads.size());  // of the instructions among the operations
+  std::vector<Fn> unshared;                   // by operation: its function, if it may be paired with its reader
+  operations_.reserve(reads.size());
+  for (size_t i = 0; i < reads.size(); ++i) {
+    if (reads[i] == 0) continue;
     const Instruction& instruction = program.code[i];
     HR_REQUIRE(instruction.dtype != kString, "a pointwise expression cannot work on strings");
     Operation operation = {.kind = Operation::kOwnResult, .size = static_cast<uint8_t>(SizeOf(instruction.dtype))};
@@ -120,10 +124,41 @@ absl::Status Interpreter::Translate(const PointwiseProgram& program, absl::Span<
       }
       cost_ += CostOf(instruction.fn, simd != nullptr);
     }
+    const bool is_pair =
+        operation.kind == Operation::kLoop && Pair(operation, instruction.fn, instruction.dtype, unshared);
+    unshared.push_back(reads[i] == 1 && !is_pair && !operation.uniform ? instruction.fn : Fn::kOperand);
     places[i] = operations_.size();
     operations_.push_back(operation);
   }
+  DropPaired();
   return absl::OkStatus();
+}
+
+// Cheap functions take as long as storing their results does, so two in one loop take half the time.
+bool Interpreter::Pair(Operation& second, Fn fn, DType dtype, absl::Span<const Fn> unshared) {
+  for (int side = 0; side < 2; ++side) {
+    Operation& first = operations_[second.args[side]];
+    const Fn inner = unshared[second.args[side]];
+    const Loop loop = FindPairLoop(inner, fn, side == 1, dtype);
+    const bool scalar_first = (first.scalars & 1) != 0;
+    if (loop == nullptr || (scalar_first && inner == Fn::kSub)) continue;
+    first.paired = true;
+    second.loop = loop;
+    second.args = {first.args[scalar_first], first.args[!scalar_first], second.args[1 - side]};
+    second.scalars = operations_[second.args[1]].uniform << 1 | operations_[second.args[2]].uniform << 2;
+    return true;
+  }
+  return false;
+}
+
+void Interpreter::DropPaired() {
+  std::array<uint8_t, PointwiseProgram::kMaxLength> places = {};
+  for (size_t i = 0, kept = 0; i < operations_.size(); ++i) {
+    for (uint8_t& arg : operations_[i].args) arg = places[arg];
+    places[i] = kept;
+    kept += !operations_[i].paired;
+  }
+  std::erase_if(operations_, [](const Operation& operation) { return operation.paired; });
 }
 
 void Interpreter::BindOperand(Operation& operation, int operand, const TensorInfo& info, const Shape& shape) {
@@ -140,9 +175,11 @@ void Interpreter::BindOperand(Operation& operation, int operand, const TensorInf
   }
   const int64_t period = axes.count();
   const Axis<1> inner = axes.TakeInner();
-  operation.kind = Operation::kBroadcast;
+  operation.uniform = inner.strides[0] == 0 && inner.size >= kLongRow && (row_ == 0 || row_ == inner.size);
+  if (operation.uniform) row_ = inner.size;
+  operation.kind = operation.uniform ? Operation::kColumn : Operation::kBroadcast;
   operation.index = std::ssize(broadcasts_);
-  broadcasts_.push_back({operand, info.dtype, axes, inner, period});
+  broadcasts_.push_back({operand, info.dtype, axes, inner, period, info.dtype == kFloat ? FindWordFiller() : nullptr});
 }
 
 void Interpreter::AssignRegisters(int64_t count) {
@@ -160,16 +197,23 @@ void Interpreter::AssignRegisters(int64_t count) {
     Operation& operation = operations_[i];
     const bool to_output = i + 1 == operations_.size() && !operation.uniform;
     if (operation.kind != Operation::kBroadcast && (!computes(operation) || to_output)) continue;
+    // A result goes over an argument that dies, if their elements match one to one.
+    const auto release = [&](bool matching) {
+      for (const int arg : operation.args) {
+        const Operation& source = operations_[arg];
+        const bool matches = operation.kind == Operation::kLoop && source.size == operation.size && !source.uniform;
+        if (computes(operation) && computes(source) && last_reader[arg] == i && matches == matching) {
+          last_reader[arg] = 0;  // it may be an argument twice
+          free.push_back(source.offset);
+        }
+      }
+    };
+    release(true);
     const bool reuse = computes(operation) && !free.empty();
     operation.offset = reuse ? free.back() : registers++;
     if (reuse) free.pop_back();
+    release(false);
     widest = std::max<int>(widest, operation.size);
-    for (const int arg : operation.args) {
-      if (computes(operation) && computes(operations_[arg]) && last_reader[arg] == i) {
-        last_reader[arg] = 0;  // it may be an argument twice
-        free.push_back(operations_[arg].offset);
-      }
-    }
   }
   const int64_t bytes =
       std::min(kLargestTile * widest, kRegisterBytes / std::max(registers, 1) / kAlignment * kAlignment);
@@ -184,6 +228,7 @@ void Interpreter::AssignRegisters(int64_t count) {
     if (operand.period <= tile_ && std::lcm(unit, operand.period) <= tile_) unit = std::lcm(unit, operand.period);
   }
   if (count > tile_) tile_ -= tile_ % unit;
+  if (row_ > 0) tile_ = std::min(row_, RoundUp(CeilDiv(row_, CeilDiv(row_, bytes / widest)), kAlignment / widest));
   cost_ = cost_ * tile_ / 8 + 1;
 }
 
@@ -198,7 +243,11 @@ const void* Interpreter::BroadcastOperand::Read(const RunContext& run, int64_t b
   for (int64_t done = 0; done < count; row.Next()) {
     const int64_t length = std::min(inner.size - skip, count - done);
     const char* from = data + (row.offset() + (contiguous ? skip : 0)) * size;
-    (contiguous ? CopyElements : FillElements)(dtype, from, buffer + done * size, length);
+    if (!contiguous && fill != nullptr) {
+      fill(from, buffer + done * size, length);
+    } else {
+      (contiguous ? CopyElements : FillElements)(dtype, from, buffer + done * size, length);
+    }
     done += length;
     skip = 0;
   }
@@ -208,8 +257,8 @@ const void* Interpreter::BroadcastOperand::Read(const RunContext& run, int64_t b
 bool Interpreter::Run(const RunContext& run, int64_t begin, int64_t end) const {
   alignas(kAlignment) char registers[kRegisterBytes];
   std::array<const void*, PointwiseProgram::kMaxLength> values;
-  for (int64_t at = begin; at < end; at += tile_) {
-    const int64_t count = std::min(tile_, end - at);
+  for (int64_t at = begin, count = 0; at < end; at += count) {
+    count = std::min({tile_, end - at, row_ > 0 ? row_ - at % row_ : tile_});
     const Operation& last = operations_.back();
     char* const output = run.output<char>() + at * last.size;
     const void** value = values.data();
@@ -232,8 +281,10 @@ bool Interpreter::Run(const RunContext& run, int64_t begin, int64_t end) const {
         *value = operation.number;
       } else if (operation.kind == Operation::kOwnResult) {
         *value = output;
-      } else if (const BroadcastOperand& operand = broadcasts_[operation.index];
-                 at == begin || tile_ % operand.period != 0) {
+      } else if (const BroadcastOperand& operand = broadcasts_[operation.index]; operation.kind == Operation::kColumn) {
+        *value = run.input<char>(operand.operand) +
+                 Odometer<1>(operand.outer, at % operand.period / row_).offset() * operation.size;
+      } else if (at == begin || row_ > 0 || tile_ % operand.period != 0) {
         *value = operand.Read(run, at, count, registers + operation.offset);
       }
       ++value;

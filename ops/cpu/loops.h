@@ -15,4 +15,12 @@ using Loop = bool (*)(const void* x, const void* y, const void* z, void* out, si
 Loop FindSimdLoop(Fn fn, DType dtype);
 Loop FindPlainLoop(Fn fn, DType dtype);
 
+// For `second(first(x, y), z)`, or `second(z, first(x, y))` if `swapped`, in one pass and with both roundings. x is not
+// a scalar. Null for most functions and types.
+Loop FindPairLoop(Fn first, Fn second, bool swapped, DType dtype);
+
+// Sets `count` elements of 4 bytes.
+using WordFiller = void (*)(const void* word, void* out, size_t count);
+WordFiller FindWordFiller();
+
 }  // namespace hr::cpu

@@ -18,6 +18,10 @@ namespace hr::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// A processor looks too few instructions ahead to overlap long formulas by itself, so the commonest take this many
+// vectors through each step together.
+inline constexpr size_t kSideBySide = 4;
+
 template <class T>
 struct Math {
   using D = hn::ScalableTag<T>;
@@ -26,6 +30,15 @@ struct Math {
 
   static HWY_INLINE V Of(double x) { return hn::Set(D(), static_cast<T>(x)); }
 
+  // Makes the compiler compute `x` here and now, and forget how.
+  static HWY_INLINE void Pin(V& x) {
+#if HWY_ARCH_X86
+    asm volatile("" : "+v"(x.raw));
+#elif HWY_ARCH_ARM_A64 && HWY_TARGET & HWY_ALL_NEON
+    asm volatile("" : "+w"(x.raw));
+#endif
+  }
+
   static HWY_INLINE V Max(V a, V b) { return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b); }
   static HWY_INLINE V Min(V a, V b) { return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b); }
 
@@ -33,9 +46,19 @@ struct Math {
   static HWY_INLINE V AtLeast(V x, V bound) { return HWY_ARCH_X86 ? hn::Max(bound, x) : Max(x, bound); }
   static HWY_INLINE V AtMost(V x, V bound) { return HWY_ARCH_X86 ? hn::Min(bound, x) : Min(x, bound); }
 
+  // For an `a` that is not NaN; a NaN in `b` is passed over.
+  static HWY_INLINE V MaxOfNumbers(V a, V b) {
+    return HWY_ARCH_X86 ? hn::Max(b, a) : hn::IfThenElse(hn::Gt(b, a), b, a);
+  }
+
   static HWY_INLINE V Sign(V x) { return hn::IfThenElse(hn::Gt(hn::Abs(x), Of(0)), hn::CopySignToAbs(Of(1), x), x); }
 
-  static HWY_INLINE V Exp(V x) { return Mend(x, hn::Le(x, Of(kExpLimit)), ExpBelowLimit(x), std::exp); }
+  static HWY_INLINE V Exp(V x) { return Mend(x, hn::Not(hn::Gt(x, Of(kExpLimit))), ExpBelowLimit(x), std::exp); }
+  // For an x that is NaN, or too small to overflow.
+  static HWY_INLINE V ExpBelowLimit(V x) {
+    if constexpr (kIsFloat) return One<ExpOfEach<1>>(x);
+    return KeepNan(x, hn::Exp(D(), hn::Max(x, Of(-1000))));
+  }
   static HWY_INLINE V Expm1(V x) {
     return Mend(x, hn::Le(x, Of(kExpLimit)), hn::Expm1(D(), hn::Max(x, Of(-kExpLimit))), std::expm1);
   }
@@ -47,11 +70,46 @@ struct Math {
     const V y = hn::IfThenElse(hn::Lt(hn::Abs(x), Of(1e-8)), Of(1), hn::Cos(D(), x));
     return Mend(x, hn::Le(hn::Abs(x), Of(kAngleLimit)), y, std::cos);
   }
-  static HWY_INLINE V Tanh(V x) { return KeepNan(x, hn::Tanh(D(), x)); }
+
+  static HWY_INLINE V Tanh(V x) {
+    if constexpr (kIsFloat) return One<TanhOfEach<1>>(x);
+    return KeepNan(x, hn::Tanh(D(), x));
+  }
 
   static HWY_INLINE V Sigmoid(V x) {
+    if constexpr (kIsFloat) return One<SigmoidOfEach<1>>(x);
     const V small = ExpBelowLimit(hn::Neg(hn::Abs(x)));
-    return KeepNan(x, hn::Div(hn::IfThenElse(hn::Lt(x, Of(0)), small, Of(1)), hn::Add(small, Of(1))));
+    return hn::Div(hn::IfThenElse(hn::Lt(x, Of(0)), small, Of(1)), hn::Add(small, Of(1)));
+  }
+
+  // These three work in place, on floats. The first is ExpBelowLimit.
+  template <size_t N>
+  static HWY_INLINE void ExpOfEach(V (&x)[N]) {
+    V power[N], ratio[N];
+    Each(x, [&](size_t i) HWY_ATTR { return AtLeast(x[i], Of(-88)); });
+    Factor(x, power, ratio);
+    Each(x, [&](size_t i) HWY_ATTR { return hn::MulAdd(x[i], ratio[i], Of(1)); });
+    Each(x, [&](size_t i) HWY_ATTR { return hn::Mul(power[i], x[i]); });
+  }
+
+  // With e = expm1(2|x|), it is e / (e + 2), which loses no digits near 0 and reaches 1 exactly.
+  template <size_t N>
+  static HWY_INLINE void TanhOfEach(V (&x)[N]) {
+    V e[N], power[N], ratio[N];
+    Each(e, [&](size_t i) HWY_ATTR { return AtMost(hn::Abs(hn::Add(x[i], x[i])), Of(20)); });
+    Factor</*kExactly=*/false>(e, power, ratio);
+    Each(e, [&](size_t i) HWY_ATTR { return hn::MulAdd(hn::Mul(power[i], e[i]), ratio[i], hn::Sub(power[i], Of(1))); });
+    Each(x, [&](size_t i) HWY_ATTR { return hn::CopySignToAbs(hn::Div(e[i], hn::Add(e[i], Of(2))), x[i]); });
+  }
+
+  // At the upper limit the power is infinite, and the result 0.
+  template <size_t N>
+  static HWY_INLINE void SigmoidOfEach(V (&x)[N]) {
+    V power[N], ratio[N];
+    Each(x, [&](size_t i) HWY_ATTR { return AtLeast(AtMost(hn::Neg(x[i]), Of(89)), Of(-88)); });
+    Factor(x, power, ratio);
+    Each(x, [&](size_t i) HWY_ATTR { return hn::MulAdd(x[i], ratio[i], Of(1)); });
+    Each(x, [&](size_t i) HWY_ATTR { return hn::Div(Of(1), hn::MulAdd(power[i], x[i], Of(1))); });
   }
 
   // Accurate enough for float only: the Taylor series below 1, and formula 7.1.26 of Abramowitz and Stegun above.
@@ -66,10 +124,48 @@ struct Math {
   }
 
  private:
-  static constexpr double kExpLimit = sizeof(T) == 4 ? 88 : 706;
+  static constexpr bool kIsFloat = sizeof(T) == 4;
+  static constexpr double kExpLimit = kIsFloat ? 88 : 706;
   static constexpr double kAngleLimit = 39000;
 
-  static HWY_INLINE V ExpBelowLimit(V x) { return hn::Exp(D(), hn::Max(x, Of(-1000))); }
+  template <size_t N, class Formula>
+  static HWY_INLINE void Each(V (&results)[N], Formula formula) {
+    HR_UNROLL for (size_t i = 0; i < N; ++i) Pin(results[i] = formula(i));
+  }
+
+  template <void (*kOfEach)(V (&)[1])>
+  static HWY_INLINE V One(V x) {
+    V one[1] = {x};
+    kOfEach(one);
+    return one[0];
+  }
+
+  // Makes exp(x) equal to power * (1 + rest * ratio), with a power of 2, and leaves the rest in x. It takes floats from
+  // -88, where the power is 0, to 89, where it is infinite. Unless `kExactly`, the error grows with x.
+  template <bool kExactly = true, size_t N>
+  static HWY_INLINE void Factor(V (&x)[N], V (&power)[N], V (&ratio)[N]) {
+    // Adding this rounds to an integer, and leaves the power's exponent field in the lowest bits.
+    constexpr double kRounder = (3 << 22) + 127;
+    constexpr double kLog2Head = kExactly ? 355. / 512 : M_LN2;  // so short that its multiples are exact
+    Each(power, [&](size_t i) HWY_ATTR { return hn::MulAdd(x[i], Of(M_LOG2E), Of(kRounder)); });
+    V n[N];
+    Each(n, [&](size_t i) HWY_ATTR { return hn::Sub(power[i], Of(kRounder)); });
+    Each(x, [&](size_t i) HWY_ATTR { return hn::NegMulAdd(n[i], Of(kLog2Head), x[i]); });
+    if (kExactly) Each(x, [&](size_t i) HWY_ATTR { return hn::NegMulAdd(n[i], Of(M_LN2 - kLog2Head), x[i]); });
+    // A minimax fit of expm1(x) / x for |x| <= log(2) / 2, whose relative error is 1.3e-8.
+    Each(ratio, [&](size_t i) HWY_ATTR { return hn::MulAdd(x[i], Of(0.00138825214), Of(0.00836652058)); });
+    const auto horner = [&](double term) HWY_ATTR __attribute__((always_inline)) {
+      Each(ratio, [&](size_t i) HWY_ATTR { return hn::MulAdd(ratio[i], x[i], Of(term)); });
+    };
+    horner(0.0416671999);
+    horner(0.166665436);
+    horner(0.499999982);
+    horner(1);
+    Each(power, [&](size_t i) HWY_ATTR {
+      return hn::BitCast(D(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), power[i])));
+    });
+  }
+
   static HWY_INLINE V KeepNan(V x, V y) { return hn::IfThenElse(hn::IsNaN(x), x, y); }
   static HWY_INLINE hn::Mask<D> IsFiniteAbove(V x, double bound) {
     return hn::And(hn::Gt(x, Of(bound)), hn::Le(x, Of(std::numeric_limits<T>::max())));

@@ -17,6 +17,7 @@ class PaddedImages {
   // The padded copy in the run's scratch memory, or `images` if they need none.
   const char* Fill(RunContext& run, const void* images) const;
 
+  bool spaced() const { return spacing_ != std::array<int64_t, 3>{1, 1, 1}; }
   // The same windows over what Fill gives.
   const Sliding& sliding() const { return to_; }
   // In elements: where each window starts, and where each tap lies from there.

@@ -38,7 +38,7 @@ struct Rows {
     if constexpr (kind == Reduction::kProduct) return hn::Mul(a, b);
     if constexpr (kind == Reduction::kMax) return M::Max(a, b);
     if constexpr (kind == Reduction::kMin) return M::Min(a, b);
-    if constexpr (kind == Reduction::kMaxOfNumbers) return hn::IfThenElse(hn::Gt(b, a), b, a);
+    if constexpr (kind == Reduction::kMaxOfNumbers) return M::MaxOfNumbers(a, b);
   }
 
   static HWY_INLINE T JoinLanes(V x) {
@@ -49,7 +49,8 @@ struct Rows {
       for (const T lane : lanes) product *= lane;
       return product;
     }
-    if (!hn::AllFalse(D(), hn::IsNaN(x))) return std::numeric_limits<T>::quiet_NaN();
+    if (kind != Reduction::kMaxOfNumbers && !hn::AllFalse(D(), hn::IsNaN(x)))
+      return std::numeric_limits<T>::quiet_NaN();
     return kind == Reduction::kMin ? hn::ReduceMin(D(), x) : hn::ReduceMax(D(), x);
   }
 
@@ -87,7 +88,7 @@ struct Rows {
     }
     HR_UNROLL for (int w = 0; w < kVectors; ++w) {
       if (divisor != 1) parts[w] = hn::Div(parts[w], M::Of(divisor));
-      hn::StoreN(parts[w], D(), out + i + w * kLanes, W > 0 ? kLanes : length - i);
+      W > 0 ? hn::StoreU(parts[w], D(), out + i + w * kLanes) : hn::StoreN(parts[w], D(), out + i, length - i);
     }
   }
 
@@ -145,18 +146,49 @@ void Softmax(const void* rows, int64_t count, int64_t length, void* out, bool lo
   using M = Math<T>;
   const typename M::D d;
   constexpr int64_t kLanes = M::kLanes;
-  const int64_t whole = length / kLanes * kLanes, tail = length - whole;
-  for (int64_t row = 0; row < count; ++row) {
-    const T* x = static_cast<const T*>(rows) + row * length;
-    T* y = static_cast<T*>(out) + row * length;
-    const auto top = hn::Set(d, Rows<T, Reduction::kMax>::ReduceOne(x, length));
-    for (int64_t i = 0; i < whole; i += kLanes) hn::StoreU(M::Exp(hn::Sub(hn::LoadU(d, x + i), top)), d, y + i);
-    if (tail > 0) hn::StoreN(M::Exp(hn::Sub(hn::LoadNOr(top, d, x + whole, tail), top)), d, y + whole, tail);
-    const T sum = Rows<T, Reduction::kSum>::ReduceOne(y, length);
-    const auto last = hn::Set(d, logarithm ? std::log(sum) : 1 / sum);
-    for (int64_t i = 0; i < length; i += kLanes) {
-      const auto value = hn::LoadN(d, (logarithm ? x : y) + i, length - i);
-      hn::StoreN(logarithm ? hn::Sub(hn::Sub(value, top), last) : hn::Mul(value, last), d, y + i, length - i);
+  // The last vector of a row may overlap the one before it.
+  const int64_t whole = length / kLanes * kLanes, tail = length - whole, last = length - kLanes;
+  // Each phase takes several rows, which need not wait for each other's maxima and sums.
+  constexpr int64_t kMostRows = 8;
+  const int64_t group = std::clamp<int64_t>(2048 / length, 1, kMostRows);
+  for (int64_t first = 0; first < count; first += group) {
+    const T* const xs = static_cast<const T*>(rows) + first * length;
+    T* const ys = static_cast<T*>(out) + first * length;
+    const int64_t size = std::min(group, count - first);
+    T tops[kMostRows], lasts[kMostRows];
+    // A NaN that the maximum passes over reaches every result through the sum.
+    for (int64_t r = 0; r < size; ++r) tops[r] = Rows<T, Reduction::kMaxOfNumbers>::ReduceOne(xs + r * length, length);
+    for (int64_t r = 0; r < size; ++r) {
+      const T* x = xs + r * length;
+      T* y = ys + r * length;
+      const auto top = hn::Set(d, tops[r]);
+      int64_t i = 0;
+      if constexpr (std::is_same_v<T, float>) {
+        constexpr int64_t kSome = kSideBySide;
+        for (; i + kSome * kLanes <= whole; i += kSome * kLanes) {
+          typename M::V some[kSome];
+          HR_UNROLL for (int j = 0; j < kSome; ++j) some[j] = hn::Sub(hn::LoadU(d, x + i + j * kLanes), top);
+          M::ExpOfEach(some);
+          HR_UNROLL for (int j = 0; j < kSome; ++j) hn::StoreU(some[j], d, y + i + j * kLanes);
+        }
+      }
+      for (; i < whole; i += kLanes) hn::StoreU(M::ExpBelowLimit(hn::Sub(hn::LoadU(d, x + i), top)), d, y + i);
+      if (tail > 0) hn::StoreU(M::ExpBelowLimit(hn::Sub(hn::LoadU(d, x + last), top)), d, y + last);
+    }
+    for (int64_t r = 0; r < size; ++r) {
+      const T sum = Rows<T, Reduction::kSum>::ReduceOne(ys + r * length, length);
+      lasts[r] = logarithm ? std::log(sum) : 1 / sum;
+    }
+    for (int64_t r = 0; r < size; ++r) {
+      const T* x = xs + r * length;
+      T* y = ys + r * length;
+      const auto top = hn::Set(d, tops[r]), by = hn::Set(d, lasts[r]);
+      const auto result = [&](int64_t i) HWY_ATTR {
+        return logarithm ? hn::Sub(hn::Sub(hn::LoadU(d, x + i), top), by) : hn::Mul(hn::LoadU(d, y + i), by);
+      };
+      const auto end = result(last);
+      for (int64_t i = 0; i < whole; i += kLanes) hn::StoreU(result(i), d, y + i);
+      hn::StoreU(end, d, y + last);
     }
   }
 }

@@ -9,108 +9,11 @@
 #define HWY_TARGET_INCLUDE "ops/cpu/tiles.cc"
 #include "hwy/foreach_target.h"
 
-#include "ops/cpu/math-inl.h"
+#include "ops/cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hr::cpu::HWY_NAMESPACE {
 namespace {
-
-// R rows of W vectors. Six rows of two are what AVX2's sixteen registers hold beside the operands.
-template <class T, int R, int W>
-struct Tile {
-  using M = Math<T>;
-  using D = M::D;
-  using V = M::V;
-  static constexpr int64_t kLanes = M::kLanes;
-
-  HWY_INLINE Tile() { HR_UNROLL for (int i = 0; i < R * W; ++i) cells[i / W][i % W] = hn::Zero(D()); }
-
-  // Writes `rows` by `columns` elements, starting `row` and `column` past the destination's corner.
-  HWY_INLINE void Store(const Destination& to, int64_t row, int64_t column, int64_t rows, int64_t columns) {
-    const int64_t index = to.index + row * to.stride + column;
-    if (rows == R && columns == W * kLanes) return Finish<true>(to, index, to.column + column, R, kLanes);
-    // Edges share one slower copy of the code.
-    HR_UNROLL for (int w = 0; w < W; ++w) {
-      if (w * kLanes >= columns) break;
-      Tile<T, kGemmRows, 1> strip;
-      HR_UNROLL for (int r = 0; r < R; ++r) strip.cells[r][0] = cells[r][w];
-      strip.FinishEdge(to, index + w * kLanes, to.column + column + w * kLanes, rows,
-                       std::min(kLanes, columns - w * kLanes));
-    }
-  }
-
-  HWY_NOINLINE void FinishEdge(const Destination& to, int64_t index, int64_t column, int64_t rows,
-                               int64_t lanes) const {
-    Tile(*this).template Finish<false>(to, index, column, rows, lanes);
-  }
-
-  template <bool kFull>
-  HWY_INLINE void Finish(const Destination& to, int64_t index, int64_t column, int64_t rows, int64_t lanes) {
-    T* const output = static_cast<T*>(to.output) + index;
-    if (to.accumulate) AddWhole<kFull>(output, to.stride, rows, lanes);
-    for (const Finisher& finisher : to.finishers) {
-      const auto* data = static_cast<const T*>(finisher.data);
-      switch (finisher.kind) {
-          // clang-format off
-        case Finisher::kAddRow: WithRow<kFull, Finisher::kAddRow>(data + column, lanes); break;
-        case Finisher::kSubRow: WithRow<kFull, Finisher::kSubRow>(data + column, lanes); break;
-        case Finisher::kMulRow: WithRow<kFull, Finisher::kMulRow>(data + column, lanes); break;
-        case Finisher::kAddWhole: AddWhole<kFull>(data + index, to.stride, rows, lanes); break;
-        case Finisher::kAddNumber: WithNumber<Finisher::kAddRow>(finisher.number); break;
-        case Finisher::kMulNumber: WithNumber<Finisher::kMulRow>(finisher.number); break;
-        case Finisher::kAtLeast: WithNumber<Finisher::kAtLeast>(finisher.number); break;
-        case Finisher::kAtMost: WithNumber<Finisher::kAtMost>(finisher.number); break;
-          // clang-format on
-      }
-    }
-    HR_UNROLL for (int i = 0; i < R * W; ++i) {
-      T* const place = output + i / W * to.stride + i % W * kLanes;
-      if (kFull) {
-        hn::StoreU(cells[i / W][i % W], D(), place);
-      } else if (i / W < rows) {
-        hn::StoreN(cells[i / W][i % W], D(), place, lanes);
-      }
-    }
-  }
-
-  template <bool kFull>
-  static HWY_INLINE V Load(const T* from, int64_t lanes) {
-    return kFull ? hn::LoadU(D(), from) : hn::LoadN(D(), from, lanes);
-  }
-
-  template <Finisher::Kind kind>
-  static HWY_INLINE V Apply(V x, V y) {
-    if constexpr (kind == Finisher::kAddRow) return hn::Add(x, y);
-    if constexpr (kind == Finisher::kSubRow) return hn::Sub(x, y);
-    if constexpr (kind == Finisher::kMulRow) return hn::Mul(x, y);
-    if constexpr (kind == Finisher::kAtLeast) return M::AtLeast(x, y);
-    if constexpr (kind == Finisher::kAtMost) return M::AtMost(x, y);
-  }
-
-  template <bool kFull, Finisher::Kind kind>
-  HWY_INLINE void WithRow(const T* row, int64_t lanes) {
-    HR_UNROLL for (int w = 0; w < W; ++w) {
-      const V y = Load<kFull>(row + w * kLanes, lanes);
-      HR_UNROLL for (int r = 0; r < R; ++r) cells[r][w] = Apply<kind>(cells[r][w], y);
-    }
-  }
-
-  template <Finisher::Kind kind>
-  HWY_INLINE void WithNumber(double number) {
-    const V y = M::Of(number);
-    HR_UNROLL for (int i = 0; i < R * W; ++i) cells[i / W][i % W] = Apply<kind>(cells[i / W][i % W], y);
-  }
-
-  template <bool kFull>
-  HWY_INLINE void AddWhole(const T* from, int64_t stride, int64_t rows, int64_t lanes) {
-    HR_UNROLL for (int i = 0; i < R * W; ++i) {
-      V& cell = cells[i / W][i % W];
-      if (kFull || i / W < rows) cell = hn::Add(cell, Load<kFull>(from + i / W * stride + i % W * kLanes, lanes));
-    }
-  }
-
-  V cells[R][W];
-};
 
 template <class T>
 struct Kernels {
@@ -120,42 +23,73 @@ struct Kernels {
   static constexpr int64_t kPanel = 2 * kLanes;
 
   template <int R, int W>
-  static HWY_NOINLINE void Multiply(const GemmTile& job, int64_t column, int64_t columns) {
+  static HWY_INLINE void Multiply(const GemmStrip& job, int64_t row, int64_t column, int64_t columns,
+                                  const char*& ahead) {
     Tile<T, R, W> tile;
-    const int64_t panel_stride = job.panel_stride;
-    const T* b = static_cast<const T*>(job.panels) + column / kPanel * panel_stride;
+    const int64_t panel_stride = job.panel_stride, ahead_step = ahead < job.ahead_end ? job.ahead_step : 0;
+    const T* b = static_cast<const T*>(job.panels) + static_cast<size_t>(column) / kPanel * panel_stride;
+    const T* a[R];
+    HR_UNROLL for (int r = 0; r < R; ++r) a[r] = static_cast<const T*>(job.rows[row + r]);
+    const auto add_term = [&](int64_t k) HWY_ATTR __attribute__((always_inline)) {
+      V right[W];
+      HR_UNROLL for (int w = 0; w < W; ++w) right[w] = hn::Load(D(), b + w / 2 * panel_stride + w % 2 * kLanes);
+      HR_UNROLL for (int r = 0; r < R; ++r) {
+        const V left = hn::Set(D(), a[r][k]);
+        HR_UNROLL for (int w = 0; w < W; ++w) tile.cells[r][w] = hn::MulAdd(left, right[w], tile.cells[r][w]);
+      }
+      b += kPanel;
+      tile.Pin();
+    };
     for (const Segment segment : job.segments) {
-      const T* a[R];
-      HR_UNROLL for (int r = 0; r < R; ++r) a[r] = static_cast<const T*>(job.rows[r]) + segment.offset;
-#pragma GCC unroll 2
-      for (int64_t k = 0; k < segment.length; ++k, b += kPanel) {
-        V right[W];
-        HR_UNROLL for (int w = 0; w < W; ++w) right[w] = hn::Load(D(), b + w / 2 * panel_stride + w % 2 * kLanes);
-        HR_UNROLL for (int r = 0; r < R; ++r) {
-          const V left = hn::Set(D(), a[r][k]);
-          HR_UNROLL for (int w = 0; w < W; ++w) tile.cells[r][w] = hn::MulAdd(left, right[w], tile.cells[r][w]);
-        }
+      int64_t k = segment.offset;
+      for (const int64_t end = k + (segment.length & -kTermsPerPrefetch); k != end; k += kTermsPerPrefetch) {
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += ahead_step;
+        HR_UNROLL for (int i = 0; i < kTermsPerPrefetch; ++i) add_term(k + i);
+      }
+      for (; k != segment.offset + segment.length; ++k) add_term(k);
+    }
+    tile.Store(job.to, row, column, R, columns);
+  }
+
+  // The rows from `begin` up to `end`, R at a time, in tiles of W vectors from column `first` up to `last`.
+  template <int R, int W>
+  static HWY_NOINLINE const char* Sweep(const GemmStrip& job, int64_t begin, int64_t end, int64_t first, int64_t last,
+                                        const char* ahead) {
+    for (int64_t row = begin; row < end; row += R) {
+      for (int64_t column = first; column < last; column += W * kLanes) {
+        Multiply<R, W>(job, row, column, std::min(W * kLanes, last - column), ahead);
       }
     }
-    tile.Store(job.to, 0, column, R, columns);
+    return ahead;
   }
 
   template <int R>
-  static void MultiplyRows(const GemmTile& job) {
+  static const char* MultiplyRows(const GemmStrip& job, int64_t begin, int64_t end, const char* ahead) {
     // Few rows take several panels at once, or each multiply-add would wait for the one before.
     constexpr int kWide = R == 1 ? 8 : R <= 3 ? 4 : 2;
-    int64_t column = 0;
-    for (; job.columns - column >= kWide * kLanes; column += kWide * kLanes)
-      Multiply<R, kWide>(job, column, kWide * kLanes);
-    for (; job.columns - column > kLanes; column += kPanel)
-      Multiply<R, 2>(job, column, std::min(kPanel, job.columns - column));
-    if (column < job.columns) Multiply<R, 1>(job, column, job.columns - column);
+    const int64_t columns = job.columns, wide = kWide > 2 ? columns & -(kWide * kLanes) : 0;
+    const int64_t paired = std::min(columns, (columns + kLanes - 1) & -kPanel);
+    if (wide > 0) ahead = Sweep<R, kWide>(job, begin, end, 0, wide, ahead);
+    if (paired > wide) ahead = Sweep<R, 2>(job, begin, end, wide, paired, ahead);
+    return paired < columns ? Sweep<R, 1>(job, begin, end, paired, columns, ahead) : ahead;
   }
 
-  static void Gemm(const GemmTile& job) {
-    constexpr void (*kByRows[kGemmRows])(const GemmTile&) = {MultiplyRows<1>, MultiplyRows<2>, MultiplyRows<3>,
-                                                             MultiplyRows<4>, MultiplyRows<5>, MultiplyRows<6>};
-    kByRows[job.num_rows - 1](job);
+  static void Gemm(const GemmStrip& job) {
+    const int64_t rows = job.num_rows;
+    if (rows == 1) return static_cast<void>(MultiplyRows<1>(job, 0, 1, job.ahead));
+    if (rows == 2) return static_cast<void>(MultiplyRows<2>(job, 0, 2, job.ahead));
+    // Fewer than four rows leave the multipliers idle, so the last tiles share what is left: 7 is 4 and 3, 8 is 4 and
+    // 4, and 9 is 5 and 4.
+    constexpr const char* (*kByRows[])(const GemmStrip&, int64_t, int64_t, const char*) = {
+        MultiplyRows<3>, MultiplyRows<4>, MultiplyRows<5>};
+    const int64_t odd = rows % kGemmRows, left = odd == 0 || odd > 3 || rows == 3 ? odd : odd + kGemmRows;
+    const char* ahead = job.ahead;
+    int64_t row = rows - left;
+    if (row > 0) ahead = MultiplyRows<kGemmRows>(job, 0, row, ahead);
+    for (int64_t count = left > kGemmRows ? (left + 1) / 2 : left; row < rows; row += count, count = rows - row) {
+      ahead = kByRows[count - 3](job, row, row + count, ahead);
+    }
   }
 
   template <int W, bool kFull>
@@ -164,7 +98,7 @@ struct Kernels {
     Pixels tile;
     const int64_t shift = pixel / kDepthwisePixels * job.advance + channel;
     const T* weights = static_cast<const T*>(job.weights) + channel;
-    const void* const* taps = job.taps;
+    const void* const* taps = job.inputs;
     for (int64_t tap = 0; tap < job.num_taps; ++tap, weights += job.to.stride, taps += kDepthwisePixels) {
       V weight[W];
       HR_UNROLL for (int w = 0; w < W; ++w) weight[w] = Pixels::template Load<kFull>(weights + w * kLanes, channels);
@@ -186,6 +120,36 @@ struct Kernels {
       for (; channel + kPanel <= channels; channel += kPanel) Convolve<2, true>(job, pixel, channel, kPanel);
       for (; channel + kLanes <= channels; channel += kLanes) Convolve<1, true>(job, pixel, channel, kLanes);
       if (channel < channels) Convolve<1, false>(job, pixel, channel, channels - channel);
+    }
+  }
+
+  // The last vector of channels may overlap the one before it.
+  template <int kWindow, int kStride>
+  static void Slide(const DepthwiseTile& job) {
+    constexpr int kColumns = (kSlidingPixels - 1) * kStride + kWindow;
+    const int64_t channels = job.to.stride;
+    const void* const* const end = job.inputs + job.num_taps / kWindow * kColumns;
+    for (int64_t pixel = 0, shift = 0; pixel < job.pixels; pixel += kSlidingPixels, shift += job.advance) {
+      for (int64_t next = 0; next < channels; next += kLanes) {
+        const int64_t channel = std::min(next, channels - kLanes);
+        Tile<T, kSlidingPixels, 1> tile;
+        const T* weights = static_cast<const T*>(job.weights) + channel;
+        for (const void* const* inputs = job.inputs; inputs != end; inputs += kColumns) {
+          V weight[kWindow];
+          HR_UNROLL for (int tap = 0; tap < kWindow; ++tap, weights += channels) weight[tap] = hn::LoadU(D(), weights);
+          _Pragma("GCC unroll 32") for (int column = 0; column < kColumns; ++column) {
+            V x = hn::LoadU(D(), static_cast<const T*>(inputs[column]) + shift + channel);
+            Math<T>::Pin(x);
+            HR_UNROLL for (int tap = 0; tap < kWindow; ++tap) {
+              const int start = column - tap;
+              if (start < 0 || start % kStride != 0 || start / kStride >= kSlidingPixels) continue;
+              V& sum = tile.cells[start / kStride][0];
+              Math<T>::Pin(sum = hn::MulAdd(x, weight[tap], sum));
+            }
+          }
+        }
+        tile.template Finish<true>(job.to, job.to.index + pixel * channels + channel, channel, kSlidingPixels, kLanes);
+      }
     }
   }
 
@@ -233,6 +197,14 @@ TileKernels FindSimdKernels(DType dtype) {
   return dtype == kFloat ? Kernels<float>::Table() : Kernels<double>::Table();
 }
 
+DepthwiseKernel FindSliding(int64_t window, int64_t stride, int64_t channels) {
+  using K = Kernels<float>;
+  if (channels < K::kLanes || stride > 2) return nullptr;
+  if (window == 3) return stride == 1 ? K::Slide<3, 1> : K::Slide<3, 2>;
+  if (window == 5) return stride == 1 ? K::Slide<5, 1> : K::Slide<5, 2>;
+  return window == 7 && stride == 1 ? K::Slide<7, 1> : nullptr;
+}
+
 }  // namespace
 }  // namespace hr::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -244,8 +216,8 @@ namespace {
 constexpr int kPlainPanel = 8;
 
 template <class T>
-void PlainGemm(const GemmTile& job) {
-  for (int r = 0; r < job.num_rows; ++r) {
+void PlainGemm(const GemmStrip& job) {
+  for (int64_t r = 0; r < job.num_rows; ++r) {
     for (int64_t column = 0; column < job.columns; column += kPlainPanel) {
       std::array<T, kPlainPanel> sums = {};
       const T* b = static_cast<const T*>(job.panels) + column / kPlainPanel * job.panel_stride;
@@ -266,6 +238,11 @@ void PlainGemm(const GemmTile& job) {
 }  // namespace
 
 HWY_EXPORT(FindSimdKernels);
+HWY_EXPORT(FindSliding);
+
+DepthwiseKernel FindSlidingKernel(int64_t window, int64_t stride, int64_t channels) {
+  return HWY_DYNAMIC_DISPATCH(FindSliding)(window, stride, channels);
+}
 
 TileKernels FindTileKernels(DType dtype) {
   if (dtype == kFloat || dtype == kDouble) return HWY_DYNAMIC_DISPATCH(FindSimdKernels)(dtype);

@@ -1,5 +1,3 @@
-import ctypes
-
 import numpy as np
 import pytest
 
@@ -32,15 +30,10 @@ def test_row(row, monkeypatch):
     run_row(row, "open", intra_op_parallelism_threads=1)
 
 
-@pytest.mark.parametrize("disabled", [(1 << 9) - 1, (1 << 10) - 1], ids=["without AVX-512", "without AVX2"])
-def test_rows_on_older_processors(disabled):
-    disable_targets = ctypes.CDLL("libhwy.so.1")["_ZN3hwy14DisableTargetsEl"]
-    disable_targets(ctypes.c_int64(disabled))
-    try:
-        for row in ROWS:
-            run_row(row, "mixed")
-    finally:
-        disable_targets(ctypes.c_int64(0))
+@pytest.mark.usefixtures("each_simd_target")
+def test_rows_on_each_processor():
+    for row in ROWS:
+        run_row(row, "mixed")
 
 
 def outcome(row, inputs):

@@ -138,8 +138,11 @@ def test_gradients_have_the_same_bits_however_they_are_run(session, monkeypatch)
     feeds = {x: RANDOM.standard_normal((5, 40, 40, 3))}
     grads = network_gradients(x, tf.nn.relu)
     results = [tf.Session(config=tf.ConfigProto(intra_op_parallelism_threads=n)).run(grads, feeds) for n in (1, 7)]
+    monkeypatch.setenv("HEADRACE_DISABLE", "winograd")
+    direct = tf.Session().run(grads, feeds)
     monkeypatch.setenv("HEADRACE_OPTIMIZE", "0")
-    results.append(tf.Session().run(grads, feeds))
+    for actual, wanted in zip(direct, tf.Session().run(grads, feeds), strict=True):
+        np.testing.assert_array_equal(actual, wanted)
     # This form of the activation shares no gradient op with the other.
     expected = session.run(network_gradients(x, lambda h: tf.where(h > 0, h, tf.zeros_like(h))), feeds)
     for result in results:

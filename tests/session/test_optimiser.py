@@ -1,6 +1,5 @@
 """The plain path is the oracle for the optimised one."""
 
-import re
 import subprocess
 import sys
 
@@ -81,32 +80,25 @@ def test_random_graphs_agree_on_both_paths(seed, monkeypatch):
                 np.testing.assert_array_equal(result, wanted, strict=True)
 
 
-def steps(b, fetch, tmp_path, built):
-    """The ops of each step of the plan."""
-    command = [built / "cli/headrace", "run", b.save(tmp_path / "graph.pb"), "--random-feeds", "--fetch", fetch]
-    log = subprocess.run(command, env={"HEADRACE_DEBUG": "2"}, capture_output=True, text=True, check=True).stderr
-    return re.findall(r"^  (\S+) '", log, re.MULTILINE)
-
-
-def test_a_layer_is_one_step(b, tmp_path, built):
+def test_a_layer_is_one_step(b, steps_of):
     x, ones = b.placeholder("x", shape=[None, 8, 8, 4]), np.ones(4, np.float32)
     w = b.op("Transpose", b.op("Identity", np.ones((4, 4, 3, 3), np.float32)), [2, 3, 0, 1])
     y = b.op("Conv2D", x, w, strides=[1, 1, 1, 1], padding="SAME")
     y = b.op("Relu6", b.op("FusedBatchNorm", y, ones, ones, ones, ones, is_training=False))
     y = b.op("Reshape", y, b.op("Shape", x))
     y = b.op("Add", b.op("Exp", y), b.op("Exp", y))
-    assert steps(b, y, tmp_path, built) == ["Conv2D+Sub+Mul+BiasAdd+Relu6", "Exp+Add"]
+    assert steps_of(b.graph_def, [y]) == ["Conv2D+Sub+Mul+BiasAdd+Relu6", "Exp+Add"]
 
 
 @pytest.mark.parametrize("crops", [[[0, 1], [0, 0]], [[3, 0], [5, 1]]])
 @pytest.mark.parametrize(("op", "filters"), [("Conv2D", 5), ("DepthwiseConv2dNative", 1)])
-def test_space_to_batch_becomes_a_dilation(b, op, filters, crops, tmp_path, built, monkeypatch):
+def test_space_to_batch_becomes_a_dilation(b, op, filters, crops, steps_of, monkeypatch):
     random = np.random.default_rng(0)
     x = b.placeholder("x", shape=[None, 9, None, 4])
     y = b.op("SpaceToBatchND", x, [2, 4], [[2, 3], [4, 4]])
     y = b.op(op, y, random.random((3, 3, 4, filters), np.float32), strides=[1, 1, 1, 1], padding="VALID")
     y = b.op("BatchToSpaceND", y, [2, 4], crops)
-    assert steps(b, y, tmp_path, built) == ["_BlockDilatedConv"]
+    assert steps_of(b.graph_def, [y]) == ["_BlockDilatedConv"]
     with pytest.raises(tf.errors.InvalidArgumentError, match="does not fit blocks of 4"):
         b.session().run(y, {x: random.random((2, 9, 13, 4))})
     feeds = {x: random.random((2, 9, 12, 4))}
