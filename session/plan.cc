@@ -38,7 +38,7 @@ class Planner {
     for (const Stage& stage : stages_) operands += stage.step->inputs.size() + stage.step->outputs.size();
     plan_.operands.reserve(operands);
     ChooseFetches();
-    FindDeaths();
+    deaths_ = FindDeaths(stages_, plan_);
     for (int i = 0; i < stages_.size(); ++i) Emit(i);
     plan_.arena_bytes = arena_.size();
   }
@@ -97,15 +97,6 @@ class Planner {
       if (takes) taken[root] = true;
       plan_.fetches.push_back({slot, takes});
     }
-  }
-
-  void FindDeaths() {
-    deaths_.resize(slots_.size());
-    for (int i = 0; i < stages_.size(); ++i) {
-      for (const int slot : stages_[i].step->inputs) deaths_[slots_[slot].root] = i;
-      for (const int slot : stages_[i].step->outputs) deaths_[slots_[slot].root] = i;
-    }
-    for (const int slot : program_.fetches) deaths_[slots_[slot].root] = std::ssize(stages_);
   }
 
   // An input whose memory the step's output can take over; -1 if there is none.
@@ -184,7 +175,7 @@ class Planner {
   const Program& program_;
   std::vector<Plan::Slot>& slots_;
   std::vector<Stage> stages_;
-  std::vector<int> deaths_;  // by root: the last stage that uses it or a view of it
+  std::vector<int> deaths_;  // see FindDeaths
   ArenaLayout arena_;
 };
 

@@ -14,12 +14,11 @@ constexpr int kMostPassedOver = 8;
 class Tiler {
  public:
   Tiler(std::vector<Stage> stages, Plan& plan)
-      : plan_(plan), slots_(plan.slots), stages_(std::move(stages)), deaths_(slots_.size()), inside_(slots_.size()) {
-    for (int i = 0; i < stages_.size(); ++i) {
-      for (const int slot : stages_[i].step->inputs) deaths_[slots_[slot].root] = i;
-    }
-    for (const int slot : plan.program->fetches) deaths_[slots_[slot].root] = std::ssize(stages_);
-  }
+      : plan_(plan),
+        slots_(plan.slots),
+        stages_(std::move(stages)),
+        deaths_(FindDeaths(stages_, plan)),
+        inside_(slots_.size()) {}
 
   std::vector<Stage> Run() && {
     std::vector<Stage> result;
@@ -151,7 +150,7 @@ class Tiler {
   Plan& plan_;
   std::vector<Plan::Slot>& slots_;
   std::vector<Stage> stages_;
-  std::vector<int> deaths_;   // by root: the last stage that reads it
+  std::vector<int> deaths_;   // see FindDeaths
   std::vector<bool> inside_;  // by slot: whether the chain that is growing writes it
 };
 

@@ -55,7 +55,7 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout, bool ke
                      .simd = simd,
                      .packs_left = l.left_step > 1};
   const GemmBlocks& blocks = gemm.blocks_if_kept_ = ChooseBlocks(sizes, c.threads());
-  const int64_t unit = width * (l.rows <= 3 ? 4 : 1);
+  const int64_t unit = sizes.column_unit();
   gemm.kept_strip_ = std::max<int64_t>(1, kStripBytes / (std::max<int64_t>(1, pass_depth) * size * unit)) * unit;
   if (const void* panels = gemm.kept_.ready(); panels == nullptr) {
     sizes.packs_right = true;

@@ -29,7 +29,7 @@ double Cycles(const GemmSizes& sizes, int64_t rows, int64_t columns) {
 
 // Large blocks fetch and pack the operands less often. Small ones let the threads finish together.
 GemmBlocks ChooseBlocks(const GemmSizes& sizes, int threads) {
-  const int64_t unit = sizes.panel_width * (sizes.rows <= 3 ? 4 : 1);
+  const int64_t unit = sizes.column_unit();
   const int64_t row_bytes = std::max<int64_t>(1, sizes.pass_depth) * sizes.element_bytes;
   const int64_t fewest_down = CeilDiv(sizes.rows, std::clamp<int64_t>(kLeftBytes / row_bytes, 6, kMostBlockRows - 6));
   // Most steps give each thread the same rows. A cut that does not makes the threads trade halves of their tensors.
@@ -47,9 +47,10 @@ GemmBlocks ChooseBlocks(const GemmSizes& sizes, int threads) {
       GemmBlocks blocks = {rows, columns, CeilDiv(sizes.rows, rows), CeilDiv(sizes.columns, columns)};
       const double each = Cycles(sizes, rows, std::min(columns, sizes.columns));
       const int64_t count = sizes.products * blocks.down * blocks.across;
-      blocks.by_columns = sizes.products * blocks.down % threads != 0 && sizes.columns > sizes.rows;
+      const bool threads_share_rows = sizes.products * blocks.down % threads != 0;
+      blocks.by_columns = threads_share_rows && sizes.columns > sizes.rows;
       const double all = each * (static_cast<double>(CeilDiv(count, threads)) + (threads > 1 ? kTail : 0)) +
-                         (sizes.products * blocks.down % threads != 0 && blocks.down < 4 * threads ? exchange : 0);
+                         (threads_share_rows && blocks.down < 4 * threads ? exchange : 0);
       blocks.cost = static_cast<int64_t>(each);
       if (all < least) best = blocks;
       least = std::min(least, all);

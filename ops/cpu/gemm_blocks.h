@@ -18,6 +18,9 @@ struct GemmSizes {
   bool simd;
   bool packs_left;  // each block copies its part of this operand
   bool packs_right;
+
+  // Blocks and strips have a multiple of this many columns. Few rows take several panels at once.
+  int64_t column_unit() const { return panel_width * (rows <= 3 ? 4 : 1); }
 };
 
 struct GemmBlocks {

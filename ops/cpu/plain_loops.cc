@@ -199,14 +199,14 @@ Loop FloatOrComplexLoop(Fn fn) {
 
 template <class T>
 Loop NumberLoop(Fn fn) {
-  if (fn == Fn::kSelect) return SelectLoop<T>;
-  if (fn == Fn::kEqual) return Binary<T>(std::equal_to<T>());
-  if (fn == Fn::kNotEqual) return Binary<T>(std::not_equal_to<T>());
-  if constexpr (!kIsComplex<T>) {
-    if (fn == Fn::kLess) return Binary<T>(std::less<T>());
-    if (fn == Fn::kLessEqual) return Binary<T>(std::less_equal<T>());
-  }
-  if constexpr (!std::is_floating_point_v<T>) {
+  if constexpr (!std::is_floating_point_v<T>) {  // floats have SIMD loops for all of these
+    if (fn == Fn::kSelect) return SelectLoop<T>;
+    if (fn == Fn::kEqual) return Binary<T>(std::equal_to<T>());
+    if (fn == Fn::kNotEqual) return Binary<T>(std::not_equal_to<T>());
+    if constexpr (!kIsComplex<T>) {
+      if (fn == Fn::kLess) return Binary<T>(std::less<T>());
+      if (fn == Fn::kLessEqual) return Binary<T>(std::less_equal<T>());
+    }
     if (fn == Fn::kNeg) return Unary<T>(std::negate<T>());
     if (fn == Fn::kAdd) return Binary<T>(std::plus<T>());
     if (fn == Fn::kSub) return Binary<T>(std::minus<T>());
