@@ -3,13 +3,16 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "core/cancellation.h"
+#include "core/precision.h"
 #include "graph/graph.h"
+#include "session/devices.h"
 
 namespace hr {
 
@@ -19,7 +22,7 @@ struct SessionState;
 struct SessionOptions {
   // How many threads one step may use; 0 means every core that the process may use.
   int threads = 0;
-  // Run a node on the CPU if the device that it asks for is absent. Otherwise that is an error.
+  // Run a node elsewhere if the device that it asks for is absent, or has no kernel for it. Otherwise that is an error.
   bool allow_soft_placement = false;
   // Print each node's device on stderr.
   bool log_device_placement = false;
@@ -29,6 +32,22 @@ struct SessionOptions {
   bool optimize = true;
   // For a graph that comes from a stranger. If this names a folder, ops write no file, and read none outside it.
   std::string confine_to;
+
+  // For the nodes that ask for no device, such as "/cpu:0" or "/gpu:1". Those that it has no kernel for use the CPU.
+  // By default it is the first GPU, if there is one.
+  std::string device;
+  // The machine's GPUs that the session calls GPU:0, GPU:1, ..., by their ordinals. By default it has them all.
+  std::optional<std::vector<int>> gpus;
+  // How much of each GPU's memory the session may take. It takes only what it needs.
+  double gpu_memory_fraction = 1;
+  // If this is not set, HEADRACE_GPU_PRECISION decides, and by default it is kFloat32.
+  std::optional<Precision> gpu_precision;
+};
+
+// Where a callable leaves its results.
+enum class Results : uint8_t {
+  kOnHost,
+  kWhereComputed,  // see session/devices.h
 };
 
 struct RunOptions {
@@ -88,6 +107,11 @@ class Session {
 
   absl::StatusOr<Callable> MakeCallable(absl::Span<const ValueRef> feeds, absl::Span<const ValueRef> fetches,
                                         absl::Span<const NodeRef> targets = {});
+  absl::StatusOr<Callable> MakeCallable(absl::Span<const ValueRef> feeds, absl::Span<const ValueRef> fetches,
+                                        absl::Span<const NodeRef> targets, Results results);
+
+  // The CPU and then the GPUs, under the names that this session knows them by.
+  absl::StatusOr<std::vector<DeviceInfo>> ListDevices() const;
 
   // Cancels the runs under way and frees the caches. Later runs fail, those of callables too.
   void Close();
