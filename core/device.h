@@ -24,7 +24,7 @@ class Launcher {
 };
 
 struct Command {
-  // A copy has two arguments: from, and to. Its host memory is pinned, unless the stream is then waited for at once.
+  // A copy has two arguments: from, and to. If its host memory is not pinned it may block, and is never recorded.
   enum Kind : uint8_t { kLaunch, kUpload, kDownload, kCopy };
 
   Kind kind = kLaunch;

@@ -1,6 +1,7 @@
 // Finds the GPUs of this process.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "core/device.h"
@@ -10,6 +11,9 @@ namespace hr {
 // The CUDA back end is a plugin, which is looked for beside the engine's library, and loaded only if there is a driver.
 // This happens once. The error says why there is no GPU, so the list is never empty. Thread-safe.
 const absl::StatusOr<std::vector<Device*>>& RealGpus();
+
+// Where the plugin would be.
+std::string CudaPluginPath();
 
 // The same object for the same ordinal. Thread-safe.
 Device* VirtualGpu(int ordinal);

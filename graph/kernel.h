@@ -12,6 +12,7 @@
 
 namespace hr {
 
+class DeviceWork;
 class Stop;
 struct Preparation;
 
@@ -102,6 +103,7 @@ struct RunState {
   char* scratch = nullptr;
   int threads = 1;
   Stop* stop = nullptr;
+  DeviceWork* devices = nullptr;
 };
 }  // namespace internal
 

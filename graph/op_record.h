@@ -17,6 +17,7 @@ struct ArgRecord {
   bool type_list = false;      // for "T..."
   bool is_ref = false;         // for "ref T"
   bool decides = false;        // see Op::DecidedBy
+  bool on_host = false;        // see KeepsOnHost
 
   bool is_list() const { return type_list || !count_attr.empty(); }
 };
@@ -49,6 +50,8 @@ struct OpRecord {
   std::function<bool(const Node&)> picks_rows;  // see PicksRows
   AxisRule splits;                              // see Splits
 
+  std::function<bool(const Node&)> on_gpu;  // see RunsOnGpuIf
+
   std::string successor;  // see RunsAs
 
   bool constant_outputs = false;  // see Op::NoGradient
@@ -59,6 +62,7 @@ struct OpRecord {
   bool has_no_effect = false;
   bool holds_outputs = false;
   bool passes_refs = false;
+  bool is_view = false;
   bool declares_variable = false;
   bool reads_variable = false;  // its result is the value of its input
   bool is_call = false;         // output i is input i, and needs no other: see graph/imported.h
@@ -104,6 +108,24 @@ inline auto Splits(AxisRule rule) {
 }
 // The rule of an op whose inputs are broadcast to its result, but for those that decide its shape.
 std::optional<Ints> BroadcastAxes(const NodeContext& c, int axis);
+// What a GPU can hold.
+inline constexpr DTypeSet kGpuTypes = kReals | DTypeSet{kBool};
+// Where `when` holds and its tensors are of kGpuTypes, its kernel factory also serves a GPU: see Preparation::queue.
+// The inputs that decide its shapes stay on the host. Pointwise ops need not say so.
+inline auto RunsOnGpuIf(std::function<bool(const Node&)> when) {
+  return [when = std::move(when)](Op& op) { OpRecord::Of(op).on_gpu = when; };
+}
+inline void RunsOnGpu(Op& op) {
+  OpRecord::Of(op).on_gpu = [](const Node&) { return true; };
+}
+// The same, where output 0 has one of these types.
+inline auto RunsOnGpuFor(DTypeSet types) {
+  return RunsOnGpuIf([types](const Node& node) { return types.contains(node.output().dtype()); });
+}
+// Those of these inputs and outputs that it has are in host memory, wherever it runs.
+std::function<void(Op&)> KeepsOnHost(std::vector<std::string> args);
+// Its kernel factory only makes views, so it runs wherever its inputs are.
+inline void IsView(Op& op) { OpRecord::Of(op.With(RunsOnGpu)).is_view = true; }
 // The type attrs declared so far may also be handles and lists.
 inline void TakesHandles(Op& op) {
   for (AttrRecord& attr : OpRecord::Of(op).attrs) attr.allowed = attr.allowed | DTypeSet{kResource, kVariant};
@@ -130,6 +152,8 @@ absl::Status RegisterTogether(absl::FunctionRef<absl::Status()> load);
 
 // The argument to which a checked node's input belongs. A negative index counts from the end.
 const ArgRecord& InputArg(const Node& node, int input);
+// Whether a lowered node has a kernel for a GPU.
+bool CanRunOnGpu(const Node& node);
 // The lowering that a checked node needs; null if it runs as it is.
 const Lowering* FindLowering(const Node& node);
 

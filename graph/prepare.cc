@@ -1,5 +1,6 @@
 #include "graph/prepare.h"
 
+#include <array>
 #include <numeric>
 
 #include "core/denormals.h"
@@ -10,12 +11,14 @@
 namespace hr {
 namespace {
 
-absl::StatusOr<Kernel> (*interpreter)(PrepareContext&) = nullptr;
+// For the host, and for a GPU.
+std::array<absl::StatusOr<Kernel> (*)(PrepareContext&), 2> interpreters = {};
 
 }  // namespace
 
-RegisteredInterpreter::RegisteredInterpreter(absl::StatusOr<Kernel> (*factory)(PrepareContext&)) noexcept {
-  interpreter = factory;
+RegisteredInterpreter::RegisteredInterpreter(absl::StatusOr<Kernel> (*factory)(PrepareContext&),
+                                             bool for_gpu) noexcept {
+  interpreters[for_gpu ? 1 : 0] = factory;
 }
 
 absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const TensorInfo* const> inputs,
@@ -27,7 +30,8 @@ absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const Tensor
   if (!op.stateful && !op.holds_outputs && std::ranges::all_of(outputs, is_empty)) return PreparedKernel();
   if (!op.pointwise && !op.cpu) return absl::UnimplementedError("this op has no kernel for the CPU");
   for (const TensorInfo& output : outputs) {
-    if (output.shape.known() && !op.holds_outputs) HR_RETURN_IF_ERROR(TensorBytes(output.dtype, output.shape).status());
+    if (output.shape.known() && !op.holds_outputs && preparation.queue == nullptr)
+      HR_RETURN_IF_ERROR(TensorBytes(output.dtype, output.shape).status());
   }
 
   PointwiseProgram alone;
@@ -36,8 +40,13 @@ absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const Tensor
     preparation.program = &alone;
   }
   preparation.operands = inputs;
+  for (int i = 0; op.pointwise && i < inputs.size(); ++i) {
+    if (inputs[i]->shape.num_elements() == outputs[0].shape.num_elements() && inputs[i]->dtype == outputs[0].dtype)
+      preparation.result.overwritable.push_back(i);
+  }
   PrepareContext context(NodeContext(node, inputs, outputs), preparation);
-  HR_ASSIGN_OR_RETURN(preparation.result.run, op.pointwise ? interpreter(context) : op.cpu(context));
+  HR_ASSIGN_OR_RETURN(preparation.result.run,
+                      op.pointwise ? interpreters[preparation.queue != nullptr ? 1 : 0](context) : op.cpu(context));
   HR_RETURN_IF_ERROR(TensorBytes(kUint8, {preparation.result.scratch_bytes}).status());
   return std::move(preparation.result);
 }

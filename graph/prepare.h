@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/queue.h"
 #include "core/stop.h"
 #include "graph/constant_cache.h"
 #include "graph/editor.h"
@@ -31,6 +32,10 @@ struct Preparation {
   Resources* resources = nullptr;      // null only for ops that are not Stateful
   bool winograd = false;               // whether a convolution may round otherwise than on the plain path
 
+  // The GPU that the kernel is for, or null. Its buffers and its scratch are then that GPU's, and it only pushes
+  // commands.
+  Queue* queue = nullptr;
+
   // The step's pointwise program, and its operands: the step's inputs. If the node is not itself pointwise, this is
   // its epilogue, in which the operand after the last stands for the node's own result.
   const PointwiseProgram* program = nullptr;
@@ -42,6 +47,8 @@ struct Preparation {
   static const internal::RunState& StateOf(const RunContext& context) { return context.state_; }
 };
 
+inline Queue* QueueOf(PrepareContext& c) { return Preparation::Of(c).queue; }
+
 // The inputs' shapes must be wholly known, with the values that decide the outputs', and Infer must have passed.
 // The error does not name the node.
 absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const TensorInfo* const> inputs,
@@ -51,9 +58,10 @@ absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const Tensor
 // with an input.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, absl::Span<const Tensor> inputs, Stop& stop);
 
-// Supplies the kernel of every pointwise program, when the library that holds this object is loaded.
+// Supplies the kernel of every pointwise program, on the host or on a GPU, when the library that holds this object is
+// loaded.
 struct RegisteredInterpreter {
-  explicit RegisteredInterpreter(absl::StatusOr<Kernel> (*factory)(PrepareContext&)) noexcept;
+  explicit RegisteredInterpreter(absl::StatusOr<Kernel> (*factory)(PrepareContext&), bool for_gpu = false) noexcept;
 };
 
 }  // namespace hr

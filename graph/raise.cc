@@ -58,8 +58,8 @@ class Raiser {
 
   absl::Status Emit(Nodes items, const Place& at, bool lists_effects = true) {
     std::erase_if(items, [&](const Node* item) { return guards_.Of(*item).Contradicts(at.known); });
-    HR_ASSIGN_OR_RETURN(const std::vector<Stage> stages, CutIntoStages(items, at.known, frames_, guards_));
-    for (const Stage& stage : stages) {
+    HR_ASSIGN_OR_RETURN(const std::vector<GuardedStage> stages, CutIntoStages(items, at.known, frames_, guards_));
+    for (const GuardedStage& stage : stages) {
       // A Merge goes into both sides of an If, so a damaged graph could double the work at each level.
       HR_REQUIRE(
           sketch_.size() < 20'000 + demand_.nodes().size() * kDeepestGuard && at.known.literals.size() < kDeepestGuard,

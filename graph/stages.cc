@@ -49,13 +49,13 @@ class Cutter {
     }
   }
 
-  absl::StatusOr<std::vector<Stage>> Run() {
+  absl::StatusOr<std::vector<GuardedStage>> Run() {
     for (int i = 0; i < facts_.size(); ++i) {
       if (facts_[i].readers == 0) Release(i);
     }
-    std::vector<Stage> stages;
+    std::vector<GuardedStage> stages;
     while (!plain_.empty() || !guarded_.empty()) {
-      Stage& stage = stages.emplace_back();
+      GuardedStage& stage = stages.emplace_back();
       if (!plain_.empty()) {
         Take(plain_.extract(std::prev(plain_.end())).value(), stage);
         continue;
@@ -98,7 +98,7 @@ class Cutter {
     by_group_[Group(i)].insert(i);
   }
 
-  void Take(int i, Stage& stage) {
+  void Take(int i, GuardedStage& stage) {
     stage.items.push_back(facts_[i].item);
     for (const int source : facts_[i].sources) {
       if (--facts_[source].readers == 0) Release(source);
@@ -122,8 +122,8 @@ std::optional<int> TakenInput(const Node& merge, const Guard& known, const Guard
   return std::nullopt;
 }
 
-absl::StatusOr<std::vector<Stage>> CutIntoStages(const Nodes& items, const Guard& known, const Frames& frames,
-                                                 const Guards& guards) {
+absl::StatusOr<std::vector<GuardedStage>> CutIntoStages(const Nodes& items, const Guard& known, const Frames& frames,
+                                                        const Guards& guards) {
   return Cutter(items, known, frames, guards).Run();
 }
 

@@ -9,15 +9,15 @@
 namespace hr {
 
 // One item that simply runs, or several that make up an If.
-struct Stage {
+struct GuardedStage {
   std::optional<Literal> test;  // that the If's predicate is true
   Nodes items;                  // of both sides; a Merge may belong to each
 };
 
 // `items` run where `known` holds, and none contradicts it. Each of a program's conds usually becomes one stage. One
 // that cannot, such as a branch together with its gradient, becomes several on the same predicate.
-absl::StatusOr<std::vector<Stage>> CutIntoStages(const Nodes& items, const Guard& known, const Frames& frames,
-                                                 const Guards& guards);
+absl::StatusOr<std::vector<GuardedStage>> CutIntoStages(const Nodes& items, const Guard& known, const Frames& frames,
+                                                        const Guards& guards);
 
 // The input that a Merge passes on where `known` holds, if that is settled.
 std::optional<int> TakenInput(const Node& merge, const Guard& known, const Guards& guards);

@@ -3,6 +3,7 @@
 
 #include "graph/any_type.h"
 #include "graph/build_state.h"
+#include "graph/device_work.h"
 #include "graph/editions.h"
 #include "graph/editor.h"
 #include "graph/held.h"
@@ -39,9 +40,8 @@ absl::StatusOr<Shape> ReadShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareRead(PrepareContext& c) {
-  return [variable = BoundVariable(c, 0), shape = c.output()](RunContext& run) {
-    const std::shared_lock lock(variable->mutex);
-    HR_RETURN_IF_ERROR(variable.Check(shape));
+  return [variable = BoundVariable(c, 0), shape = c.output()](RunContext& run) -> absl::Status {
+    HR_ASSIGN_OR_RETURN(const auto lock, variable.LockToRead(shape));
     SetOutput(run, 0, variable->value);
     return absl::OkStatus();
   };
@@ -55,6 +55,7 @@ const RegisteredOp kRead = Op("ReadVariableOp", "resource: resource -> value: dt
                                .With([](Op& op) { OpRecord::Of(op).reads_variable = true; })
                                .ShapeRule(ReadShape)
                                .Cpu(PrepareRead)
+                               .With(RunsOnGpu)
                                .Gradient([](const GradContext& g) { return Grads{g.grad()}; });
 
 }  // namespace
@@ -92,7 +93,7 @@ absl::StatusOr<const Node*> VariableInput(const NodeContext& c, int input) {
   return variable;
 }
 
-BoundVariable::BoundVariable(PrepareContext& c, int input) {
+BoundVariable::BoundVariable(PrepareContext& c, int input) : queue_(QueueOf(c)) {
   const Node& declaration = *FindVariable(c.node().inputs()[input]);
   variable_ = Preparation::Of(c).resources->Find<Variable>(VariableKey(declaration));
   name_ = declaration.name();
@@ -110,10 +111,33 @@ absl::Status BoundVariable::Check(const Shape& shape) const {
   return absl::OkStatus();
 }
 
+absl::Status BoundVariable::Fetch() const {
+  Variable& variable = *variable_;
+  if (variable.queue == queue_ || !variable.value) return absl::OkStatus();
+  absl::StatusOr<Tensor> moved = variable.queue != nullptr ? variable.queue->CopyOut(variable.value) : variable.value;
+  if (moved.ok() && queue_ != nullptr) moved = queue_->CopyIn(*moved, Purpose::kVariable);
+  HR_RETURN_IF_ERROR(moved.status());
+  HR_ASSIGN_OR_RETURN(variable.value, MakeEdition(*moved));
+  variable.queue = queue_;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_lock<std::shared_mutex>> BoundVariable::LockToRead(const Shape& shape) const {
+  for (;;) {
+    std::shared_lock lock(variable_->mutex);
+    HR_RETURN_IF_ERROR(Check(shape));
+    if (variable_->queue == queue_) return lock;
+    lock.unlock();
+    const std::lock_guard alone(variable_->mutex);
+    if (Check(shape).ok()) HR_RETURN_IF_ERROR(Fetch());
+  }
+}
+
 absl::StatusOr<void*> BoundVariable::Writable(const Shape& shape) const {
   HR_RETURN_IF_ERROR(Check(shape));
+  HR_RETURN_IF_ERROR(Fetch());
   if (!BeginWrite(variable_->value)) {
-    HR_ASSIGN_OR_RETURN(const Tensor copy, variable_->value.Clone());
+    HR_ASSIGN_OR_RETURN(const Tensor copy, CloneOn(queue_, variable_->value, Purpose::kVariable));
     HR_ASSIGN_OR_RETURN(variable_->value, MakeEdition(copy));
   }
   return variable_->value.raw();

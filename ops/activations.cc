@@ -1,7 +1,7 @@
 // Biases and activations.
 #include "graph/editor.h"
 #include "ops/common.h"
-#include "ops/cpu/reduce.h"
+#include "ops/gpu/primitives.h"
 
 namespace hr::ops {
 namespace {
@@ -33,23 +33,25 @@ const RegisteredOp kBiasAddV1 = Op("BiasAddV1", "value: T, bias: T -> output: T"
                                     .ShapeRule([](ShapeContext& c) { return BiasAddShape(c, -1); })
                                     .Lower([](Rewrite& r) { return Values{r.Add("BiasAdd", r.node().inputs())}; });
 
-const RegisteredOp kBiasAddGrad = Op("BiasAddGrad", "out_backprop: T -> output: T")
-                                      .Type("T", kNumbers)
-                                      .Choice("data_format", {"NHWC", "NCHW"})
-                                      .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-                                        HR_RETURN_IF_ERROR(c.RequireMinRank(0, 2));
-                                        return Shape({c.input(0).dim(BiasAxis(c.node()))});
-                                      })
-                                      .HalvesInFloat()
-                                      .Cpu([](PrepareContext& c) {
-                                        std::vector<bool> reduced(c.input(0).rank(), true);
-                                        reduced[HasChannelsFirst(c.node()) ? 1 : reduced.size() - 1] = false;
-                                        return cpu::PrepareReduction(c, cpu::Reduction::kSum, reduced, /*mean=*/false);
-                                      })
-                                      .Gradient([](const GradContext& g) {
-                                        const Attrs format = {{"data_format", g.attr<std::string>("data_format")}};
-                                        return Grads{Build("BiasAdd", {ZerosLike(g.input(0)), g.dy()}, format)};
-                                      });
+const RegisteredOp kBiasAddGrad =
+    Op("BiasAddGrad", "out_backprop: T -> output: T")
+        .Type("T", kNumbers)
+        .Choice("data_format", {"NHWC", "NCHW"})
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_RETURN_IF_ERROR(c.RequireMinRank(0, 2));
+          return Shape({c.input(0).dim(BiasAxis(c.node()))});
+        })
+        .HalvesInFloat()
+        .With(RunsOnGpuFor(gpu::kNumberTypes))
+        .Cpu([](PrepareContext& c) {
+          std::vector<bool> reduced(c.input(0).rank(), true);
+          reduced[HasChannelsFirst(c.node()) ? 1 : reduced.size() - 1] = false;
+          return gpu::PrepareAnyReduction(c, cpu::Reduction::kSum, reduced, /*mean=*/false);
+        })
+        .Gradient([](const GradContext& g) {
+          const Attrs format = {{"data_format", g.attr<std::string>("data_format")}};
+          return Grads{Build("BiasAdd", {ZerosLike(g.input(0)), g.dy()}, format)};
+        });
 
 // What an activation's slope is computed from. If that is its result, its argument need not be kept, or even stored.
 enum class SlopeFrom : uint8_t { kFeatures, kActivations };

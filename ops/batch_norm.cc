@@ -5,7 +5,7 @@
 #include "absl/strings/substitute.h"
 
 #include "ops/calculus.h"
-#include "ops/cpu/reduce.h"
+#include "ops/gpu/primitives.h"
 #include "ops/same_shapes.h"
 
 namespace hr::ops {
@@ -31,6 +31,7 @@ const RegisteredOp kMatchChannels =
           HR_RETURN_IF_ERROR(CommonChannels(c, c.input(0), -1, 1, c.num_inputs()).status());
           return c.input(0);
         })
+        .With(IsView)
         .Cpu(ViewOfInput);
 
 // Input 0, checked against the inputs from 1 up to `end`.
@@ -73,16 +74,18 @@ Value CountPerChannel(Value x, Value vector) {
 // What makes a variance unbiased.
 Value Correction(Value count) { return count / Maximum(count - 1, 1); }
 
-const RegisteredOp kChannelMean = Op("_ChannelMean", "x: T -> mean: T")
-                                      .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-                                        HR_RETURN_IF_ERROR(c.RequireMinRank(0, 1));
-                                        return Shape({c.input(0).dim(-1)});
-                                      })
-                                      .Cpu([](PrepareContext& c) {
-                                        std::vector<bool> reduced(c.input(0).rank(), true);
-                                        reduced.back() = false;
-                                        return cpu::PrepareReduction(c, cpu::Reduction::kSum, reduced, /*mean=*/true);
-                                      });
+const RegisteredOp kChannelMean =
+    Op("_ChannelMean", "x: T -> mean: T")
+        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+          HR_RETURN_IF_ERROR(c.RequireMinRank(0, 1));
+          return Shape({c.input(0).dim(-1)});
+        })
+        .With(RunsOnGpuFor(gpu::kNumberTypes))
+        .Cpu([](PrepareContext& c) {
+          std::vector<bool> reduced(c.input(0).rank(), true);
+          reduced.back() = false;
+          return gpu::PrepareAnyReduction(c, cpu::Reduction::kSum, reduced, /*mean=*/true);
+        });
 
 // In training, the running statistics may be empty unless they are to be updated.
 int InputsRead(const Node& node) {

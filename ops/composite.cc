@@ -45,6 +45,7 @@ Op ValidatorOf(const OpRecord& op, std::string_view name) {
         for (int i = 0; i < c.num_inputs(); ++i) c.set_output(i, c.input(i));
         return Validate(op, c);
       })
+      .With(IsView)
       .Cpu([](PrepareContext& c) {
         for (int i = 0; i < c.num_inputs(); ++i) c.View(i, i);
         return Kernel();

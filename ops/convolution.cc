@@ -1,5 +1,6 @@
 // Convolutions. A filter is [window..., input channels, output channels].
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
+#include "ops/gpu/primitives.h"
 #include "ops/shape_math.h"
 #include "ops/window.h"
 
@@ -29,8 +30,17 @@ absl::StatusOr<Convolved> Convolve(const Node& node, const Shape& image, const S
   return result;
 }
 
-absl::StatusOr<Kernel> PrepareConvolved(PrepareContext& c, const Convolved& convolved) {
-  return cpu::PrepareConvolution(c, convolved.windowed.sliding, convolved.groups.size(), convolved.filters.size());
+// The kernel of a convolution, or of either gradient, whose input 2 is `out_backprop`.
+absl::StatusOr<Kernel> PrepareConvolved(PrepareContext& c, const Convolved& convolved,
+                                        gpu::Convolution::Result result = gpu::Convolution::kOutput) {
+  const cpu::Sliding& sliding = convolved.windowed.sliding;
+  const int64_t groups = convolved.groups.size(), filters = convolved.filters.size();
+  if (QueueOf(c) != nullptr) return gpu::PrepareConvolution(c, result, sliding, groups, filters);
+  if (result == gpu::Convolution::kOutput) return cpu::PrepareConvolution(c, sliding, groups, filters);
+  if (c.input(2).num_elements() == 0)
+    return Copies(c).Gather(Copies::kZero, 0, {c.output().num_elements()}, {{0}}).Finish();
+  return (result == gpu::Convolution::kImage ? cpu::PrepareTransposedConvolution : cpu::PrepareFilterGradient)(
+      c, sliding, groups, filters);
 }
 
 // A convolution and its two gradients. Each is linear in both its tensors, and its own gradients are the other two.
@@ -43,7 +53,7 @@ struct Family {
 
   Op Member(const char* name, std::string_view signature, DTypeSet types) const {
     Op op(name, signature);
-    DeclareWindow(op.Type("T", types).Optional("dilations", Ints(rank, 1)), rank - 2);
+    DeclareWindow(op.Type("T", types).With(RunsOnGpu).Optional("dilations", Ints(rank, 1)), rank - 2);
     if (rank == 4) AllowsExplicitPadding(op);
     if (rank == 4 && !depthwise) op.Optional("use_cudnn_on_gpu", true);
     return op;
@@ -85,15 +95,6 @@ Op Convolution(const Family& family) {
       });
 }
 
-// The kernel of either gradient, whose input 2 is `out_backprop`.
-absl::StatusOr<Kernel> PrepareGradient(PrepareContext& c, const Convolved& forward,
-                                       decltype(cpu::PrepareFilterGradient) prepare) {
-  if (c.input(2).num_elements() > 0) {
-    return prepare(c, forward.windowed.sliding, forward.groups.size(), forward.filters.size());
-  }
-  return cpu::Copies(c).Gather(cpu::Copies::kZero, 0, {c.output().num_elements()}, {{0}}).Finish();
-}
-
 // Conv2DBackpropInput may be told just the height and the width. The other sizes are then those of its other inputs.
 absl::StatusOr<Shape> ImageShape(const ShapeContext& c, const Family& family, const Shape& filter) {
   if (c.node().op_name() != kImages.to_input || c.input(0) != Shape({2})) return SpelledSizes(c, 0, family.rank);
@@ -131,7 +132,7 @@ Op InputGradient(const Family& family, std::string_view sizes_type = "int32") {
       .HalvesInFloat()
       .Cpu([=](PrepareContext& c) {
         const Convolved forward = Convolve(c.node(), c.output(), c.input(1), family.depthwise).value();
-        return PrepareGradient(c, forward, cpu::PrepareTransposedConvolution);
+        return PrepareConvolved(c, forward, gpu::Convolution::kImage);
       })
       .Gradient([=](const GradContext& g) {
         return Grads{{}, family.OfFilter(g, 1, g.dy(), g.input(2)), family.Apply(g, g.dy(), g.input(1))};
@@ -152,7 +153,7 @@ Op FilterGradient(const Family& family) {
       .HalvesInFloat()
       .Cpu([=](PrepareContext& c) {
         const Convolved forward = Convolve(c.node(), c.input(0), c.output(), family.depthwise).value();
-        return PrepareGradient(c, forward, cpu::PrepareFilterGradient);
+        return PrepareConvolved(c, forward, gpu::Convolution::kFilter);
       })
       .Gradient([=](const GradContext& g) {
         return Grads{family.OfImage(g, 0, g.dy(), g.input(2)), {}, family.Apply(g, g.input(0), g.dy())};
@@ -204,6 +205,7 @@ const RegisteredOp kBlockDilatedConv =
           return result.windowed.output;
         })
         .With(TakesEpilogue)
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) { return PrepareConvolved(c, ConvolveInBlocks(c, c.input(1)).value()); });
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 #include "ops/shape_math.h"
 
 namespace hr::ops {
@@ -47,7 +47,7 @@ absl::StatusOr<Shape> PackedShape(const Shape& matrices, const Band& band) {
 
 // Calls `fn(sizes, in_matrices, in_packed)` for each diagonal of the band.
 void EachDiagonal(const Node& node, const Shape& matrices, const Band& band,
-                  absl::FunctionRef<void(const Ints&, const cpu::Strided&, const cpu::Strided&)> fn) {
+                  absl::FunctionRef<void(const Ints&, const Strided&, const Strided&)> fn) {
   const std::string align = node.op_name().ends_with("V3") ? node.attr<std::string>("align") : "LEFT_LEFT";
   const int64_t rows = matrices[-2], columns = matrices[-1], longest = band.Longest(rows, columns);
   const int64_t batch = matrices.Sub(0, -2).num_elements();
@@ -60,10 +60,9 @@ void EachDiagonal(const Node& node, const Shape& matrices, const Band& band,
 }
 
 // Fills the output with the last input if the op has a padding value, and otherwise with zeros.
-cpu::Copies Padded(PrepareContext& c) {
-  cpu::Copies copies(c);
-  copies.Add(c.num_inputs() > 1 ? c.num_inputs() - 1 : cpu::Copies::kZero, 0, {c.output().num_elements()}, {{0}},
-             {{1}});
+Copies Padded(PrepareContext& c) {
+  Copies copies(c);
+  copies.Add(c.num_inputs() > 1 ? c.num_inputs() - 1 : Copies::kZero, 0, {c.output().num_elements()}, {{0}}, {{1}});
   return copies;
 }
 
@@ -119,7 +118,7 @@ absl::StatusOr<Shape> MatrixDiagShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareMatrixDiag(PrepareContext& c) {
-  cpu::Copies copies = Padded(c);
+  Copies copies = Padded(c);
   EachDiagonal(c.node(), c.output(), KnownBand(c, 1),
                [&](auto& sizes, auto& matrices, auto& packed) { copies.Add(0, 0, sizes, packed, matrices); });
   return copies.Finish();
@@ -128,6 +127,7 @@ absl::StatusOr<Kernel> PrepareMatrixDiag(PrepareContext& c) {
 Op MatrixDiag(std::string_view name, std::string_view later_inputs = "") {
   return Op(name, absl::StrCat("diagonal: T", later_inputs, " -> output: T"))
       .ShapeRule(MatrixDiagShape)
+      .With(RunsOnGpu)
       .Cpu(PrepareMatrixDiag)
       .Gradient([](const GradContext& g) {
         return WithPadding(g, Sibling(g, "MatrixDiagPart", {g.dy()}, {BandOperand(g, 1), 0}));
@@ -151,7 +151,7 @@ absl::StatusOr<Shape> MatrixDiagPartShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareMatrixDiagPart(PrepareContext& c) {
-  cpu::Copies copies = Padded(c);
+  Copies copies = Padded(c);
   EachDiagonal(c.node(), c.input(0), KnownBand(c, 1),
                [&](auto& sizes, auto& matrices, auto& packed) { copies.Add(0, 0, sizes, matrices, packed); });
   return copies.Finish();
@@ -160,6 +160,7 @@ absl::StatusOr<Kernel> PrepareMatrixDiagPart(PrepareContext& c) {
 Op MatrixDiagPart(std::string_view name, std::string_view later_inputs = "") {
   return Op(name, absl::StrCat("input: T", later_inputs, " -> diagonal: T"))
       .ShapeRule(MatrixDiagPartShape)
+      .With(RunsOnGpu)
       .Cpu(PrepareMatrixDiagPart)
       .Gradient([](const GradContext& g) {
         return WithPadding(g, Sibling(g, "MatrixSetDiag", {ZerosLike(g.input(0)), g.dy()}, {BandOperand(g, 1)}));
@@ -185,7 +186,7 @@ absl::StatusOr<Shape> MatrixSetDiagShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareMatrixSetDiag(PrepareContext& c) {
-  cpu::Copies copies(c);
+  Copies copies(c);
   copies.Add(0, 0, {c.output().num_elements()}, {{1}}, {{1}});
   EachDiagonal(c.node(), c.output(), KnownBand(c, 2),
                [&](auto& sizes, auto& matrices, auto& packed) { copies.Add(1, 0, sizes, packed, matrices); });
@@ -195,6 +196,7 @@ absl::StatusOr<Kernel> PrepareMatrixSetDiag(PrepareContext& c) {
 Op MatrixSetDiag(std::string_view name, std::string_view later_inputs = "") {
   return Op(name, absl::StrCat("input: T, diagonal: T", later_inputs, " -> output: T"))
       .ShapeRule(MatrixSetDiagShape)
+      .With(RunsOnGpu)
       .Cpu(PrepareMatrixSetDiag)
       .Gradient([](const GradContext& g) {
         return Grads{Sibling(g, "MatrixSetDiag", {g.dy(), ZerosLike(g.input(1))}, {BandOperand(g, 2)}),
@@ -232,7 +234,7 @@ const RegisteredOp kDiagPart = Op("DiagPart", "input: T -> diagonal: T")
                                    .ShapeRule(DiagPartShape)
                                    .Cpu([](PrepareContext& c) {
                                      const int64_t count = c.output().num_elements();
-                                     return cpu::Copies(c).Gather(0, 0, {count}, {{count + 1}}).Finish();
+                                     return Copies(c).Gather(0, 0, {count}, {{count + 1}}).Finish();
                                    })
                                    .Gradient([](const GradContext& g) { return Grads{Build("Diag", {g.dy()})}; });
 

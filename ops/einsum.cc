@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 #include "ops/equation.h"
 
 namespace hr::ops {
@@ -95,13 +95,14 @@ const RegisteredOp kOperand = Stage("_EinsumOperand", "inputs: N * T -> output: 
                                       shape.Append(sizes.Spell(labels).num_elements());
                                     return shape;
                                   })
+                                  .With(RunsOnGpu)
                                   .Cpu([](PrepareContext& c) {
                                     const Equation equation = EquationOf(c.node());
                                     const int i = static_cast<int>(c.attr<int64_t>("operand"));
                                     const std::string order =
                                         kEllipsis + absl::StrJoin(Roles(equation).OperandAxes(i), "");
                                     const Walk walk = WalkOver(c.input(i), equation.inputs[i], order);
-                                    return cpu::Copies(c).Gather(i, 0, walk.sizes, {walk.steps}).Finish();
+                                    return Copies(c).Gather(i, 0, walk.sizes, {walk.steps}).Finish();
                                   });
 
 absl::StatusOr<Shape> ResultShape(ShapeContext& c) {
@@ -109,22 +110,24 @@ absl::StatusOr<Shape> ResultShape(ShapeContext& c) {
   return sizes.Spell(EquationOf(c.node()).output);
 }
 
-const RegisteredOp kResult =
-    Stage("_EinsumResult", "product: T, inputs: N * T -> output: T").ShapeRule(ResultShape).Cpu([](PrepareContext& c) {
-      const Equation equation = EquationOf(c.node());
-      const Roles roles(equation);
-      const std::string order = kEllipsis + roles.batch + roles.free[0] + roles.free[1];
-      const Shape product = SizesOf(c).value().Spell(order);
-      cpu::Copies copies(c);
-      if (product.rank() == c.output().rank()) {
-        const Walk walk = WalkOver(product, order, equation.output);
-        return copies.Gather(0, 0, walk.sizes, {walk.steps}).Finish();
-      }
-      // The output repeats a label, and is 0 off that diagonal.
-      copies.Gather(cpu::Copies::kZero, 0, {c.output().num_elements()}, {{0}});
-      const Walk walk = WalkOver(c.output(), equation.output, order);
-      return copies.Add(0, 0, walk.sizes, {Strides(product)}, {walk.steps}).Finish();
-    });
+const RegisteredOp kResult = Stage("_EinsumResult", "product: T, inputs: N * T -> output: T")
+                                 .ShapeRule(ResultShape)
+                                 .With(RunsOnGpu)
+                                 .Cpu([](PrepareContext& c) {
+                                   const Equation equation = EquationOf(c.node());
+                                   const Roles roles(equation);
+                                   const std::string order = kEllipsis + roles.batch + roles.free[0] + roles.free[1];
+                                   const Shape product = SizesOf(c).value().Spell(order);
+                                   Copies copies(c);
+                                   if (product.rank() == c.output().rank()) {
+                                     const Walk walk = WalkOver(product, order, equation.output);
+                                     return copies.Gather(0, 0, walk.sizes, {walk.steps}).Finish();
+                                   }
+                                   // The output repeats a label, and is 0 off that diagonal.
+                                   copies.Gather(Copies::kZero, 0, {c.output().num_elements()}, {{0}});
+                                   const Walk walk = WalkOver(c.output(), equation.output, order);
+                                   return copies.Add(0, 0, walk.sizes, {Strides(product)}, {walk.steps}).Finish();
+                                 });
 
 Values AsProduct(Rewrite& r) {
   const Roles roles(EquationOf(r.node()));

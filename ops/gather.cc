@@ -6,6 +6,7 @@
 #include "graph/prepare.h"
 #include "graph/variables.h"
 #include "ops/common.h"
+#include "ops/gpu/primitives.h"
 #include "ops/indices.h"
 #include "ops/shape_math.h"
 
@@ -64,6 +65,8 @@ absl::StatusOr<Kernel> PrepareGather(PrepareContext& c) {
   const AroundAxis params(c.input(0), KnownAxis(c, 2, c.input(0).rank()));
   const int64_t batches = c.input(1).Sub(0, BatchAxes(c).value()).num_elements();
   const int64_t picks = c.input(1).num_elements() / batches, per_batch = params.outer / batches;
+  if (QueueOf(c) != nullptr)
+    return gpu::PrepareGather(c, gpu::In(0), {{params.length}, params.inner, params.outer, per_batch});
   return Dispatch<PickTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
     return [=, dtype = c.output_type()](RunContext& run) {
       const Index* indices = run.input<Index>(1);
@@ -131,6 +134,7 @@ const RegisteredOp kGatherV2 = Op("GatherV2", "params: Tparams, indices: Tindice
                                    .With(Rearranges)
                                    .With(PicksRows(AlongFirstAxis))
                                    .ShapeRule(GatherShape)
+                                   .With(RunsOnGpu)
                                    .Cpu(PrepareGather)
                                    .Gradient(GatherGradient);
 
@@ -161,6 +165,7 @@ absl::StatusOr<Shape> GatherNdShape(ShapeContext& c) {
 absl::StatusOr<Kernel> PrepareGatherNd(PrepareContext& c) {
   const int depth = c.input(1)[-1];
   const int64_t count = c.input(1).Sub(0, -1).num_elements(), length = c.input(0).Sub(depth).num_elements();
+  if (QueueOf(c) != nullptr) return gpu::PrepareGather(c, gpu::In(0), {c.input(0).Sub(0, depth), length});
   return Dispatch<PickTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
     return [=, dtype = c.output_type(), limits = c.input(0).Sub(0, depth)](RunContext& run) {
       const Index* indices = run.input<Index>(1);
@@ -183,6 +188,9 @@ const RegisteredOp kGatherNd = Op("GatherNd", "params: Tparams, indices: Tindice
                                    .With(TakesQuantized)
                                    .Type("Tindices", kPickTypes)
                                    .ShapeRule(GatherNdShape)
+                                   .With(RunsOnGpuIf([](const Node& node) {
+                                     return gpu::HasFewCoordinates(node.inputs()[1].shape(), node.inputs()[0].shape());
+                                   }))
                                    .Cpu(PrepareGatherNd)
                                    .Gradient(GatherNdGradient);
 
@@ -215,13 +223,22 @@ Grads ResourceGatherGradient(const GradContext& g) {
   return {{Reshape(g.dy(), Concat({ShapeOf(indices), From(shape, 1)}, 0)), indices, shape}};
 }
 
+absl::StatusOr<Kernel> ResourceGatherOnGpu(PrepareContext& c, const Shape& shape) {
+  HR_ASSIGN_OR_RETURN(gpu::LaunchList gather,
+                      gpu::PrepareGather(c, gpu::Given(0), {shape.Sub(0, 1), shape.Sub(1).num_elements()}));
+  return [shape, variable = BoundVariable(c, 0), gather = std::move(gather)](RunContext& run) -> absl::Status {
+    HR_ASSIGN_OR_RETURN(const auto lock, variable.LockToRead(shape));
+    return gather(run, {variable->value.raw()});
+  };
+}
+
 absl::StatusOr<Kernel> PrepareResourceGather(PrepareContext& c) {
   const Shape& shape = FindVariable(c.node().inputs()[0])->attr<Shape>("shape");
+  if (QueueOf(c) != nullptr) return ResourceGatherOnGpu(c, shape);
   return Dispatch<IndexTypes>(c.input_type(1), [&]<class Index>() -> Kernel {
     return [shape, variable = BoundVariable(c, 0), count = c.input(1).num_elements(),
-            length = shape.Sub(1).num_elements()](RunContext& run) {
-      const std::shared_lock lock(variable->mutex);
-      HR_RETURN_IF_ERROR(variable.Check(shape));
+            length = shape.Sub(1).num_elements()](RunContext& run) -> absl::Status {
+      HR_ASSIGN_OR_RETURN(const auto lock, variable.LockToRead(shape));
       const Tensor& table = variable->value;
       const Index* indices = run.input<Index>(1);
       HR_RETURN_IF_ERROR(CheckIndices(indices, count, {table.shape()[0]}));
@@ -245,6 +262,7 @@ const RegisteredOp kResourceGather = Op("ResourceGather", "resource: resource, i
                                          .With(HasNoEffect)
                                          .ShapeRule(ResourceGatherShape)
                                          .LowerIf(GathersFromValue, GatherFromValue)
+                                         .With(RunsOnGpuIf(HasDeclaredShape))
                                          .Cpu(PrepareResourceGather)
                                          .Gradient(ResourceGatherGradient);
 

@@ -4,7 +4,8 @@
 #include "core/dispatch.h"
 #include "graph/any_type.h"
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
+#include "ops/gpu/primitives.h"
 #include "ops/shape_math.h"
 
 namespace hr::ops {
@@ -19,7 +20,8 @@ const RegisteredOp kFill =
           if (!c.input(1).CouldBe({1})) HR_RETURN_IF_ERROR(c.RequireRank(1, 0));
           return c.SpelledShape(0);
         })
-        .Cpu([](PrepareContext& c) { return cpu::Copies(c).Gather(1, 0, {c.output().num_elements()}, {{0}}).Finish(); })
+        .With(RunsOnGpu)
+        .Cpu([](PrepareContext& c) { return Copies(c).Gather(1, 0, {c.output().num_elements()}, {{0}}).Finish(); })
         .Gradient([](const GradContext& g) { return Grads{{}, Reshape(Sum(g.dy()), ShapeOf(g.input(1)))}; });
 
 Op FilledLike(std::string_view name, DTypeSet types, int64_t value) {
@@ -59,7 +61,15 @@ absl::StatusOr<Shape> RangeShape(ShapeContext& c) {
   });
 }
 
+absl::StatusOr<Kernel> RangeOnGpu(PrepareContext& c) {
+  gpu::Range range = {c.output_type(), c.output()[0]};
+  CopyElements(range.dtype, c.value(0)->raw(), range.start_and_delta, 1);
+  CopyElements(range.dtype, c.value(2)->raw(), range.start_and_delta + SizeOf(range.dtype), 1);
+  return gpu::Launches(c).Add(range, {gpu::Out()}).Finish();
+}
+
 absl::StatusOr<Kernel> PrepareRange(PrepareContext& c) {
+  if (QueueOf(c) != nullptr) return RangeOnGpu(c);
   return Dispatch<RealTypes>(c.output_type(), [&]<class T>() -> Kernel {
     return [count = c.output()[0]](RunContext& run) {
       run.ParallelFor(count, 2, [&](int64_t begin, int64_t end, int) {
@@ -76,6 +86,7 @@ const RegisteredOp kRange = Op("Range", "start: Tidx, limit: Tidx, delta: Tidx -
                                 .DecidedBy({"start", "limit", "delta"})
                                 .ShapeRule(RangeShape)
                                 .HalvesInFloat()
+                                .With(RunsOnGpuFor(gpu::kNumberTypes))
                                 .Cpu(PrepareRange)
                                 .NoGradient();
 
@@ -125,6 +136,11 @@ absl::StatusOr<Shape> OneHotShape(ShapeContext& c) {
 // An index that is out of range gives a row that is all off.
 absl::StatusOr<Kernel> PrepareOneHot(PrepareContext& c) {
   const AroundAxis shape(c.output(), CheckAxis(c.attr<int64_t>("axis"), c.output().rank()).value());
+  if (QueueOf(c) != nullptr) {
+    const gpu::OneHot job = {gpu::WordOf(SizeOf(c.output_type())), SizeOf(c.input_type(0)), shape.outer, shape.length,
+                             shape.inner};
+    return gpu::Launches(c).Add(job, {gpu::In(0), gpu::In(2), gpu::In(3), gpu::Out()}).Finish();
+  }
   return Dispatch<IntegerTypes>(c.input_type(0), [&]<class Index>() -> Kernel {
     return [shape, dtype = c.output_type()](RunContext& run) {
       FillElements(dtype, run.input(3), run.output(), shape.outer * shape.length * shape.inner);
@@ -149,6 +165,9 @@ const RegisteredOp kOneHot = Op("OneHot", "indices: TI, depth: int32, on_value: 
                                  .Optional("axis", int64_t{-1})
                                  .DecidedBy({"depth"})
                                  .ShapeRule(OneHotShape)
+                                 .With(RunsOnGpuIf([](const Node& node) {
+                                   return (kIndexTypes | DTypeSet{kUint8}).contains(node.inputs()[0].dtype());
+                                 }))
                                  .Cpu(PrepareOneHot)
                                  .Gradient(OneHotGradient);
 

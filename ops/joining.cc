@@ -1,15 +1,15 @@
 // Ops that join tensors, or repeat one.
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 #include "ops/shape_math.h"
 
 namespace hr::ops {
 namespace {
 
 // The first `count` inputs become consecutive parts of the output along an axis.
-Kernel JoinAlong(PrepareContext& c, int count, int axis) {
+absl::StatusOr<Kernel> JoinAlong(PrepareContext& c, int count, int axis) {
   const AroundAxis whole(c.output(), axis);
-  cpu::Copies copies(c);
+  Copies copies(c);
   if (count == 1) return copies.Gather(0, 0, {c.output().num_elements()}, {{1}}).Finish();
   int64_t offset = 0;
   for (int i = 0; i < count; ++i) {
@@ -69,6 +69,7 @@ const RegisteredOp kConcatV2 =
           return axis < KnownAxis(c, -1, c.output().rank()) ? BroadcastAxes(c, axis) : std::nullopt;
         }))
         .ShapeRule([](ShapeContext& c) { return ConcatShape(c, 0, -1); })
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) { return JoinAlong(c, c.num_inputs() - 1, KnownAxis(c, -1, c.output().rank())); })
         .Gradient(ConcatGradient);
 
@@ -92,6 +93,7 @@ const RegisteredOp kPack =
         .Optional("axis", int64_t{0})
         .With(Rearranges)
         .ShapeRule(PackShape)
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) {
           return JoinAlong(c, c.num_inputs(), CheckAxis(c.attr<int64_t>("axis"), c.output().rank()).value());
         })
@@ -110,13 +112,13 @@ absl::StatusOr<Shape> TileShape(ShapeContext& c) {
 
 absl::StatusOr<Kernel> PrepareTile(PrepareContext& c) {
   Ints sizes;
-  cpu::Strided from;
+  Strided from;
   for (int axis = 0; const int64_t stride : Strides(c.input(0))) {
     const int64_t size = c.input(0)[axis];
     sizes.insert(sizes.end(), {c.output()[axis++] / size, size});
     from.strides.insert(from.strides.end(), {0, stride});
   }
-  return cpu::Copies(c).Gather(0, 0, sizes, from).Finish();
+  return Copies(c).Gather(0, 0, sizes, from).Finish();
 }
 
 // Each axis is split in two, the copy and the place within it, and the copies are summed.
@@ -147,10 +149,9 @@ const RegisteredOp kBroadcastTo =
         .With(Rearranges)
         .With(Splits(BroadcastAxes))
         .ShapeRule(BroadcastToShape)
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) {
-          return cpu::Copies(c)
-              .Gather(0, 0, c.output().sizes(), {BroadcastStrides(c.input(0), c.output().rank())})
-              .Finish();
+          return Copies(c).Gather(0, 0, c.output().sizes(), {BroadcastStrides(c.input(0), c.output().rank())}).Finish();
         })
         .Gradient([](const GradContext& g) { return Grads{Unbroadcast(g.dy(), g.input(0))}; });
 

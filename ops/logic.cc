@@ -39,6 +39,7 @@ const RegisteredOp kComparable =
           }
           return absl::OkStatus();
         })
+        .With(IsView)
         .Cpu([](PrepareContext& c) {
           c.View(0, 0);
           c.View(1, 1);
@@ -96,6 +97,7 @@ const RegisteredOp kAlignCondition =
           if (!shape.has_rank() || !c.input(0).has_rank()) return Shape::Unknown();
           return Shape(c.input(0)).Append(Shape(Ints(shape.rank() - c.input(0).rank(), 1)));
         })
+        .With(IsView)
         .Cpu(ViewOfInput);
 
 Grads OldSelectGradient(const GradContext& g) {

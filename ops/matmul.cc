@@ -4,6 +4,7 @@
 #include "ops/common.h"
 #include "ops/cpu/gemm.h"
 #include "ops/cpu/rows.h"
+#include "ops/gpu/primitives.h"
 
 namespace hr::ops {
 namespace {
@@ -72,6 +73,7 @@ absl::StatusOr<Kernel> MultiplyInSlabs(PrepareContext& c, int64_t m, int64_t n, 
 absl::StatusOr<Kernel> PrepareProduct(PrepareContext& c, Flags flags) {
   const Shape &a = c.input(0), &b = c.input(1), batch = c.output().Sub(0, -2);
   const bool flip_a = c.attr<bool>(flags.left), flip_b = c.attr<bool>(flags.right);
+  if (QueueOf(c) != nullptr) return gpu::PrepareProduct(c, flip_a, flip_b);
   const int64_t m = c.output()[-2], n = c.output()[-1], k = a[flip_a ? -2 : -1];
   if (const int64_t slabs = flip_a && !flip_b && batch.rank() == 0 ? CountSlabs(m, n, k, c.output_type()) : 1;
       slabs > 1) {
@@ -124,6 +126,7 @@ Op Primitive(std::string_view name, std::string_view signature, Flags flags) {
       .Type("T", kNumbers)
       .HalvesInFloat()
       .With(TakesEpilogue)
+      .With(RunsOnGpuFor(gpu::kNumberTypes))
       .Cpu([flags](PrepareContext& c) { return PrepareProduct(c, flags); });
 }
 

@@ -2,7 +2,7 @@
 #include "core/dispatch.h"
 #include "graph/infer.h"
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 #include "ops/shape_math.h"
 
 namespace hr::ops {
@@ -24,12 +24,12 @@ absl::StatusOr<Shape> PadShape(ShapeContext& c) {
 // Copies the input to the middle, then calls `border(copies, sizes, to, axis, after)` for the strips before and after
 // it on each axis, innermost first. Each strip spans all that has been written so far.
 template <class Border>
-Kernel PadWith(PrepareContext& c, Border border) {
+absl::StatusOr<Kernel> PadWith(PrepareContext& c, Border border) {
   const Ints paddings = KnownInts(c, 1);
-  cpu::Copies copies(c);
+  Copies copies(c);
   if (c.output() == c.input(0)) return copies.Gather(0, 0, {c.output().num_elements()}, {{1}}).Finish();
   Ints sizes = c.input(0).sizes();
-  cpu::Strided to = {Strides(c.output())};
+  Strided to = {Strides(c.output())};
   for (int axis = 0; axis < sizes.size(); ++axis) to.offset += paddings[2 * axis] * to.strides[axis];
   copies.Add(0, 0, sizes, {Strides(c.input(0))}, to);
   for (int axis = c.output().rank() - 1; axis >= 0; --axis) {
@@ -45,8 +45,8 @@ Kernel PadWith(PrepareContext& c, Border border) {
 }
 
 absl::StatusOr<Kernel> PreparePad(PrepareContext& c) {
-  return PadWith(c, [&](cpu::Copies& copies, const Ints& sizes, const cpu::Strided& to, int, bool) {
-    copies.Add(c.num_inputs() > 2 ? 2 : cpu::Copies::kZero, 0, sizes, {Ints(sizes.size(), 0)}, to);
+  return PadWith(c, [&](Copies& copies, const Ints& sizes, const Strided& to, int, bool) {
+    copies.Add(c.num_inputs() > 2 ? 2 : Copies::kZero, 0, sizes, {Ints(sizes.size(), 0)}, to);
   });
 }
 
@@ -66,10 +66,12 @@ Op Padding(std::string_view name, std::string_view signature) {
 
 const RegisteredOp kPad = Padding("Pad", "input: T, paddings: Tpaddings -> output: T")
                               .ShapeRule(PadShape)
+                              .With(RunsOnGpu)
                               .Cpu(PreparePad)
                               .Gradient(PadGradient);
 const RegisteredOp kPadV2 = Padding("PadV2", "input: T, paddings: Tpaddings, constant_values: T -> output: T")
                                 .ShapeRule(PadShape)
+                                .With(RunsOnGpu)
                                 .Cpu(PreparePad)
                                 .Gradient(PadGradient);
 
@@ -92,11 +94,11 @@ absl::StatusOr<Shape> MirrorPadShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareMirrorPad(PrepareContext& c) {
-  return PadWith(c, [&](cpu::Copies& copies, const Ints& sizes, const cpu::Strided& to, int axis, bool after) {
-    cpu::Strided from = to;
+  return PadWith(c, [&](Copies& copies, const Ints& sizes, const Strided& to, int axis, bool after) {
+    Strided from = to;
     from.offset += (after ? -1 - SkippedEdge(c) : 2 * sizes[axis] - 1 + SkippedEdge(c)) * to.strides[axis];
     from.strides[axis] = -to.strides[axis];
-    copies.Add(cpu::Copies::kOwnOutput, 0, sizes, from, to);
+    copies.Add(Copies::kOwnOutput, 0, sizes, from, to);
   });
 }
 
@@ -164,8 +166,11 @@ Op Mirroring(std::string_view name, const char* adjoint) {
       });
 }
 
-const RegisteredOp kMirrorPad =
-    Mirroring("MirrorPad", "MirrorPadGrad").With(Rearranges).ShapeRule(MirrorPadShape).Cpu(PrepareMirrorPad);
+const RegisteredOp kMirrorPad = Mirroring("MirrorPad", "MirrorPadGrad")
+                                    .With(Rearranges)
+                                    .ShapeRule(MirrorPadShape)
+                                    .With(RunsOnGpu)
+                                    .Cpu(PrepareMirrorPad);
 const RegisteredOp kMirrorPadGrad = Mirroring("MirrorPadGrad", "MirrorPad")
                                         .Type("T", kNumbers)
                                         .ShapeRule(MirrorPadGradShape)

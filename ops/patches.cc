@@ -3,7 +3,7 @@
 
 #include "core/memory.h"
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 #include "ops/shape_math.h"
 
 namespace hr::ops {
@@ -47,12 +47,11 @@ absl::StatusOr<Shape> PatchesShape(ShapeContext& c) {
 absl::StatusOr<Kernel> PreparePatches(PrepareContext& c) {
   const Shape& images = c.input(0);
   const Windows down(c, 1, images[1]), across(c, 2, images[2]);
-  cpu::Copies copies(c);
-  if (c.attr<std::string>("padding") == "SAME")
-    copies.Add(cpu::Copies::kZero, 0, {c.output().num_elements()}, {{0}}, {{1}});
+  Copies copies(c);
+  if (c.attr<std::string>("padding") == "SAME") copies.Add(Copies::kZero, 0, {c.output().num_elements()}, {{0}}, {{1}});
   for (int64_t place = 0; place < down.size * across.size; ++place) {
     Ints sizes = images.sizes();
-    cpu::Strided from = {Strides(images)}, to = {Strides(c.output()), place * images[3]};
+    Strided from = {Strides(images)}, to = {Strides(c.output()), place * images[3]};
     for (const int axis : {1, 2}) {
       const Windows& windows = axis == 1 ? down : across;
       const int64_t shift = (axis == 1 ? place / across.size : place % across.size) * windows.rate - windows.before;
@@ -85,6 +84,7 @@ const RegisteredOp kExtractImagePatches = Op("ExtractImagePatches", "images: T -
                                               .Required<Ints>("rates")
                                               .Choice("padding", {"SAME", "VALID"})
                                               .ShapeRule(PatchesShape)
+                                              .With(RunsOnGpu)
                                               .Cpu(PreparePatches)
                                               .Gradient(PatchesGradient);
 

@@ -25,8 +25,12 @@ const RegisteredOp kSnapshot = Passing("Snapshot");
 const RegisteredOp kIdentityN = Passing("IdentityN", "input: T... -> output: T...");
 
 // What a program makes of a Snapshot that is marked as a fence: see graph/marks.h. It costs nothing to run.
-const RegisteredOp kFence =
-    Op("_Fence", "input: T -> output: T").Stateful().With(HasNoEffect).ShapeRule(SameAsInput).Cpu(ViewOfInput);
+const RegisteredOp kFence = Op("_Fence", "input: T -> output: T")
+                                .Stateful()
+                                .With(HasNoEffect)
+                                .ShapeRule(SameAsInput)
+                                .With(IsView)
+                                .Cpu(ViewOfInput);
 
 const RegisteredOp kNoOp = Op("NoOp", "->");  // an op without outputs or state has nothing to run
 
@@ -57,6 +61,7 @@ const RegisteredOp kEnsureShape = Op("EnsureShape", "input: T -> output: T")
                                       .With(Simplifies([](Rewrite& r) {
                                         return r.input(0).shape() == r.node().output().shape() ? Inputs(r) : Values();
                                       }))
+                                      .With(IsView)
                                       .Cpu(ViewOfInput)
                                       .Gradient(PassBack);
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/composite.h"
+#include "ops/gpu/primitives.h"
 #include "ops/window.h"
 
 namespace hr::ops {
@@ -71,7 +72,7 @@ Op PoolOp(const std::string& name, Form form, std::string_view inputs, DTypeSet 
     DeclareWindow(op.Required<Ints>("ksize"), RankOf(form) - 2);
   }
   TransposesAll(op, formatted);
-  return op.HalvesInFloat();
+  return op.HalvesInFloat().With(RunsOnGpuFor(gpu::kNumberTypes));
 }
 
 // Builds another op with the same window as the node's.
@@ -93,13 +94,18 @@ Op Pool(std::string_view pool, Form form, std::string_view input = "input: T") {
       })
       .LowerIf([](const Node& node) { return PooledChannels(node) > 1; }, PoolChannels)
       .Cpu([=](PrepareContext& c) {
-        return cpu::PreparePool(c, SlidePool(c, form, c.input(0)).value().sliding, average);
+        return (QueueOf(c) != nullptr ? gpu::PreparePool : cpu::PreparePool)(
+            c, SlidePool(c, form, c.input(0)).value().sliding, average);
       })
       .Gradient([=, name = NameOf(pool, form, "Grad")](const GradContext& g) {
         const Value x = g.input(0);
         return Grads{
             WithSameWindow(g, form, name, average ? Operands{ShapeOf(x), g.dy()} : Operands{x, g.output(), g.dy()})};
       });
+}
+
+absl::StatusOr<Kernel> PrepareGradient(PrepareContext& c, const cpu::Sliding& sliding, cpu::PoolGradient kind) {
+  return (QueueOf(c) != nullptr ? gpu::PreparePoolGradient : cpu::PreparePoolGradient)(c, sliding, kind);
 }
 
 Op AvgPoolGrad(Form form) {
@@ -113,7 +119,7 @@ Op AvgPoolGrad(Form form) {
         return image;
       })
       .Cpu([form](PrepareContext& c) {
-        return cpu::PreparePoolGradient(c, SlidePool(c, form, c.output()).value().sliding, cpu::PoolGradient::kAverage);
+        return PrepareGradient(c, SlidePool(c, form, c.output()).value().sliding, cpu::PoolGradient::kAverage);
       })
       .Gradient([form](const GradContext& g) {
         return Grads{{}, WithSameWindow(g, form, NameOf("AvgPool", form), {g.dy()})};
@@ -152,9 +158,7 @@ Op MaxPoolRoute(Form form, cpu::PoolGradient kind, std::string_view type = "T") 
                    ", but must have shape ", spreads ? result.output : image);
         return spreads ? image : result.output;
       })
-      .Cpu([=](PrepareContext& c) {
-        return cpu::PreparePoolGradient(c, SlidePool(c, form, c.input(0)).value().sliding, kind);
-      })
+      .Cpu([=](PrepareContext& c) { return PrepareGradient(c, SlidePool(c, form, c.input(0)).value().sliding, kind); })
       .Gradient([=, other = NameOf("MaxPool", form, spreads ? "GradGrad" : "Grad")](const GradContext& g) {
         const bool padded = g.attr<std::string>("padding") == "EXPLICIT";
         return Grads{ZerosLike(g.input(0)), ZerosLike(g.input(1)),

@@ -11,10 +11,13 @@
 #include "core/dispatch.h"
 #include "core/memory.h"
 #include "graph/prepare.h"
+#include "ops/gpu/primitives.h"
 
 namespace hr::ops {
 
 void IsRandom(Op& op) { op.Optional("seed", int64_t{0}).Optional("seed2", int64_t{0}).Stateful().With(HasNoEffect); }
+
+void DrawsOnGpu(Op& op) { op.With(RunsOnGpu).With(KeepsOnHost({"seed", "key", "counter", "minval", "maxval"})); }
 
 RandomStream::Shared::Shared() {
   std::random_device device;
@@ -118,6 +121,7 @@ using WordTypes = Joined<IndexTypes, internal::TypeList<uint32_t, uint64_t>>;
 }  // namespace
 
 absl::StatusOr<Kernel> PrepareUniform(PrepareContext& c) {
+  if (QueueOf(c) != nullptr) return gpu::PrepareRandom(c, gpu::Random::kUniform);
   // A half type gets only the bits that it can hold, or rounding could reach 1.
   const int lacking = c.output_type() == kHalf ? 13 : c.output_type() == kBfloat16 ? 16 : 0;
   return Dispatch<FloatTypes>(WorkingType(c), [&]<class T>() {
@@ -130,6 +134,7 @@ absl::StatusOr<Kernel> PrepareUniform(PrepareContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareNormal(PrepareContext& c) {
+  if (QueueOf(c) != nullptr) return gpu::PrepareRandom(c, gpu::Random::kNormal);
   return Dispatch<FloatTypes>(WorkingType(c), [&]<class T>() {
     return ByTiles<T>(c, 8, [](RunContext&, cpu::Philox start, int64_t tile, T* numbers) {
       cpu::ToNormal(TileAt(start, tile).data(), numbers);
@@ -138,10 +143,12 @@ absl::StatusOr<Kernel> PrepareNormal(PrepareContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareTruncatedNormal(PrepareContext& c) {
+  if (QueueOf(c) != nullptr) return gpu::PrepareRandom(c, gpu::Random::kTruncatedNormal);
   return Dispatch<FloatTypes>(WorkingType(c), [&]<class T>() { return ByTiles<T>(c, 24, TruncatedTile<T>); });
 }
 
 absl::StatusOr<Kernel> PrepareRandomBits(PrepareContext& c) {
+  if (QueueOf(c) != nullptr) return gpu::PrepareRandom(c, gpu::Random::kUniform);
   return Dispatch<WordTypes>(c.output_type(), [&]<class T>() {
     return ByTiles<T>(c, 4, [](RunContext&, cpu::Philox start, int64_t tile, T* numbers) {
       std::ranges::copy(std::bit_cast<Tile<T>>(TileAt(start, tile)), numbers);
@@ -150,7 +157,7 @@ absl::StatusOr<Kernel> PrepareRandomBits(PrepareContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareUniformInt(PrepareContext& c) {
-  return Dispatch<WordTypes>(c.output_type(), [&]<class T>() -> Kernel {
+  return Dispatch<WordTypes>(c.output_type(), [&]<class T>() -> absl::StatusOr<Kernel> {
     const int limits = c.num_inputs() - 2;
     const auto make = [limits](RunContext& run, cpu::Philox start, int64_t tile, T* numbers) {
       using Bits = std::make_unsigned_t<T>;
@@ -158,7 +165,10 @@ absl::StatusOr<Kernel> PrepareUniformInt(PrepareContext& c) {
       std::ranges::transform(std::bit_cast<Tile<Bits>>(TileAt(start, tile)), numbers,
                              [&](Bits bits) { return static_cast<T>(low + bits % range); });
     };
-    return [limits, draw = ByTiles<T>(c, 16, make)](RunContext& run) {
+    HR_ASSIGN_OR_RETURN(Kernel draw, QueueOf(c) != nullptr
+                                         ? gpu::PrepareRandom(c, gpu::Random::kUniform, /*has_limits=*/true)
+                                         : ByTiles<T>(c, 16, make));
+    return [limits, draw = std::move(draw)](RunContext& run) {
       const T low = *run.input<T>(limits), high = *run.input<T>(limits + 1);
       HR_REQUIRE(low < high, "'minval' must be less than 'maxval', but they are ", low, " and ", high);
       return draw(run);
@@ -174,6 +184,7 @@ Op OfShape(std::string_view name) {
       .Type("T", kIndexTypes)
       .With(IsRandom)
       .DecidedBy({"shape"})
+      .With(DrawsOnGpu)
       .ShapeRule([](ShapeContext& c) { return c.SpelledShape(0); })
       .NoGradient();
 }
@@ -192,6 +203,7 @@ const RegisteredOp kRandomUniformInt = Op("RandomUniformInt", "shape: T, minval:
                                              HR_RETURN_IF_ERROR(c.RequireRank(2, 0));
                                              return c.SpelledShape(0);
                                            })
+                                           .With(DrawsOnGpu)
                                            .Cpu(PrepareUniformInt);
 
 // Draws the samples that input 0 asks for from each of the distributions whose parameters are in input 1.

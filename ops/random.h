@@ -49,5 +49,7 @@ absl::StatusOr<Kernel> PrepareTruncatedNormal(PrepareContext& c);
 absl::StatusOr<Kernel> PrepareUniformInt(PrepareContext& c);
 absl::StatusOr<Kernel> PrepareRandomBits(PrepareContext& c);
 absl::StatusOr<Kernel> PrepareMultinomial(PrepareContext& c);
+// The trait of the ops that use those, but for the last.
+void DrawsOnGpu(Op& op);
 
 }  // namespace hr::ops

@@ -2,7 +2,7 @@
 #include "core/dispatch.h"
 #include "ops/calculus.h"
 #include "ops/common.h"
-#include "ops/cpu/reduce.h"
+#include "ops/gpu/primitives.h"
 
 namespace hr::ops {
 namespace {
@@ -40,7 +40,8 @@ Op Reducing(std::string_view name, std::string_view type, Reduction reduction, b
       }))
       .ShapeRule(ReductionShape)
       .HalvesInFloat()
-      .Cpu([=](PrepareContext& c) { return cpu::PrepareReduction(c, reduction, ReducedAxes(c).value(), mean); });
+      .With(RunsOnGpuFor(gpu::kNumberTypes | DTypeSet{kBool}))
+      .Cpu([=](PrepareContext& c) { return gpu::PrepareAnyReduction(c, reduction, ReducedAxes(c).value(), mean); });
 }
 
 // The sum behind a mean must not wrap.
@@ -139,6 +140,13 @@ Kernel ScanKernel(const NodeContext& c, T identity) {
   };
 }
 
+absl::StatusOr<Kernel> ScanOnGpu(PrepareContext& c, gpu::Combine combine) {
+  const auto [outer, length, inner] = AroundAxis(c.input(0), KnownAxis(c, 1, c.input(0).rank()));
+  const gpu::Scan scan = {c.output_type(), {combine}, c.attr<bool>("exclusive"), c.attr<bool>("reverse"), outer,
+                          length,          inner};
+  return gpu::Launches(c).Add(scan, {gpu::In(0), gpu::Out()}).Finish();
+}
+
 template <template <class> class Join>
 Op Scan(std::string_view name, int identity) {
   return Op(name, "x: T, axis: Tidx -> out: T")
@@ -152,7 +160,9 @@ Op Scan(std::string_view name, int identity) {
         return c.input(0);
       })
       .HalvesInFloat()
-      .Cpu([identity](PrepareContext& c) {
+      .With(RunsOnGpuFor(gpu::kNumberTypes))
+      .Cpu([identity](PrepareContext& c) -> absl::StatusOr<Kernel> {
+        if (QueueOf(c) != nullptr) return ScanOnGpu(c, identity == 0 ? gpu::Combine::kSum : gpu::Combine::kProduct);
         return Dispatch<NumberTypes>(c.output_type(),
                                      [&]<class T>() { return ScanKernel<T, Join<T>>(c, T(identity)); });
       });

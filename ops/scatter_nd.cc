@@ -5,6 +5,7 @@
 
 #include "core/dispatch.h"
 #include "ops/common.h"
+#include "ops/gpu/primitives.h"
 #include "ops/indices.h"
 #include "ops/shape_math.h"
 
@@ -46,8 +47,11 @@ Apply Adding(DType dtype) {
 }
 
 // Starts from input 0 if that is not the indices, and otherwise from zeros.
-Kernel PrepareScatter(PrepareContext& c, int indices_input, Apply apply) {
+absl::StatusOr<Kernel> PrepareScatter(PrepareContext& c, int indices_input, Apply apply, gpu::Combine combine) {
   const int depth = static_cast<int>(DepthOf(c.input(indices_input)).size());
+  if (QueueOf(c) != nullptr)
+    return gpu::PrepareScatter(
+        c, {combine, indices_input, indices_input + 1, depth, indices_input == 0 ? gpu::kNull : gpu::In(0)});
   const int64_t length = c.output().Sub(depth).num_elements(),
                 count = c.input(indices_input + 1).num_elements() / length;
   return Dispatch<IndexTypes>(c.input_type(indices_input), [&]<class Index>() -> Kernel {
@@ -68,6 +72,11 @@ Kernel PrepareScatter(PrepareContext& c, int indices_input, Apply apply) {
   });
 }
 
+bool SuitsGpu(const Node& node) {
+  const Shape& indices = node.inputs()[node.op_name() == "ScatterNd" ? 0 : 1].shape();
+  return gpu::kNumberTypes.contains(node.output().dtype()) && gpu::HasFewCoordinates(indices, node.output().shape());
+}
+
 // The slices of `whole` that the updates went to.
 Value Picked(Value whole, Value indices) {
   if (indices.shape().rank() > 1) return Build("GatherNd", {whole, indices});
@@ -81,23 +90,25 @@ const RegisteredOp kScatterNd =
     Op("ScatterNd", "indices: Tindices, updates: T, shape: Tindices -> output: T")
         .Type("Tindices", kIndexTypes)
         .DecidedBy({"shape"})
+        .With(RunsOnGpuIf(SuitsGpu))
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
           HR_ASSIGN_OR_RETURN(const Shape whole, c.SpelledShape(2));
           return ScatteredShape(c, whole, 0);
         })
         .HalvesInFloat()
-        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 0, Adding(c.output_type())); })
+        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 0, Adding(c.output_type()), gpu::Combine::kSum); })
         .Gradient([](const GradContext& g) { return Grads{{}, Picked(g, 0)}; });
 
 Op TensorScatter(std::string_view name) {
   return Op(name, "tensor: T, indices: Tindices, updates: T -> output: T")
       .Type("Tindices", kIndexTypes)
+      .With(RunsOnGpuIf(SuitsGpu))
       .ShapeRule([](ShapeContext& c) { return ScatteredShape(c, c.input(0), 1); });
 }
 
 const RegisteredOp kTensorScatterUpdate =
     TensorScatter("TensorScatterUpdate")
-        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 1, CopyElements); })
+        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 1, CopyElements, gpu::Combine::kReplace); })
         .Gradient([](const GradContext& g) {
           return Grads{Build("TensorScatterUpdate", {g.dy(), g.input(1), ZerosLike(g.input(2))}), {}, Picked(g, 1)};
         });
@@ -105,14 +116,16 @@ const RegisteredOp kTensorScatterUpdate =
 const RegisteredOp kTensorScatterAdd =
     TensorScatter("TensorScatterAdd")
         .HalvesInFloat()
-        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 1, Adding(c.output_type())); })
+        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 1, Adding(c.output_type()), gpu::Combine::kSum); })
         .Gradient([](const GradContext& g) { return Grads{g.grad(), {}, Picked(g, 1)}; });
 
 const RegisteredOp kTensorScatterSub =
     TensorScatter("TensorScatterSub")
         .Type("T", kNumbers)
         .HalvesInFloat()
-        .Cpu([](PrepareContext& c) { return PrepareScatter(c, 1, Combining<std::minus<>>(c.output_type())); })
+        .Cpu([](PrepareContext& c) {
+          return PrepareScatter(c, 1, Combining<std::minus<>>(c.output_type()), gpu::Combine::kSubtract);
+        })
         .Gradient([](const GradContext& g) { return Grads{g.grad(), {}, -Picked(g, 1)}; });
 
 // NaN if either is.
@@ -135,7 +148,8 @@ Grads ExtremeGradient(const GradContext& g) {
 template <class Beats>
 Op ScatterExtreme(std::string_view name) {
   return TensorScatter(name).Type("T", kReals).HalvesInFloat().Gradient(ExtremeGradient).Cpu([](PrepareContext& c) {
-    return PrepareScatter(c, 1, Combining<Extreme<Beats>, RealTypes>(c.output_type()));
+    return PrepareScatter(c, 1, Combining<Extreme<Beats>, RealTypes>(c.output_type()),
+                          Beats()(1, 0) ? gpu::Combine::kMax : gpu::Combine::kMin);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "core/dispatch.h"
 #include "ops/calculus.h"
 #include "ops/common.h"
+#include "ops/gpu/primitives.h"
 
 namespace hr::ops {
 namespace {
@@ -44,6 +45,12 @@ Kernel ArgKernel(const NodeContext& c) {
   };
 }
 
+absl::StatusOr<Kernel> ArgOnGpu(PrepareContext& c, DType dtype, bool largest) {
+  const auto [outer, length, inner] = AroundAxis(c.input(0), KnownAxis(c, 1, c.input(0).rank()));
+  const gpu::FindExtreme job = {dtype, {largest}, SizeOf(c.output_type()), outer, length, inner};
+  return gpu::Launches(c).Add(job, {gpu::In(0), gpu::Out()}).Finish();
+}
+
 template <bool kLargest>
 Op Arg(std::string_view name) {
   return Op(name, "input: T, dimension: Tidx -> output: output_type")
@@ -53,8 +60,12 @@ Op Arg(std::string_view name) {
       .DecidedBy({"dimension"})
       .ShapeRule(ArgShape)
       .HalvesInFloat()
-      .Cpu([](PrepareContext& c) {
+      .With(RunsOnGpuIf([](const Node& node) {
+        return (gpu::kNumberTypes | DTypeSet{kBool, kUint8}).contains(node.inputs()[0].dtype());
+      }))
+      .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
         const DType dtype = c.input_type(0) == kBool ? kUint8 : c.input_type(0);
+        if (QueueOf(c) != nullptr) return ArgOnGpu(c, dtype, kLargest);
         return Dispatch<RealTypes>(dtype, [&]<class T>() { return ArgKernel<T, kLargest>(c); });
       });
 }
@@ -112,7 +123,9 @@ const RegisteredOp kTopKV2 =
         .ShapeRule(TopKShape)
         .Gradient(TopKGradient)
         .HalvesInFloat()
-        .Cpu([](PrepareContext& c) {
+        .With(RunsOnGpuFor(gpu::kNumberTypes))
+        .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
+          if (QueueOf(c) != nullptr) return gpu::PrepareTopK(c);
           return Dispatch<RealTypes>(c.input_type(0), [&]<class T>() { return TopKKernel<T>(c); });
         });
 

@@ -3,6 +3,7 @@
 
 #include "ops/calculus.h"
 #include "ops/common.h"
+#include "ops/gpu/primitives.h"
 
 namespace hr::ops {
 namespace {
@@ -89,7 +90,12 @@ Op Unsorted(std::string_view name, Reduction reduction) {
         HR_ASSIGN_OR_RETURN(const Shape row, RowShape(c.input(0), c.input(1)));
         return Shape({count.value_or(-1)}).Append(row);
       })
-      .Cpu([reduction](PrepareContext& c) { return cpu::UnsortedSegmentKernel(c, reduction); });
+      .With(RunsOnGpuFor(gpu::kNumberTypes))
+      .Cpu([reduction](PrepareContext& c) -> absl::StatusOr<Kernel> {
+        if (QueueOf(c) == nullptr) return cpu::UnsortedSegmentKernel(c, reduction);
+        return gpu::PrepareScatter(
+            c, {.combine = gpu::CombineOf(reduction), .indices = 1, .updates = 0, .fault = FaultKind::kSegment});
+      });
 }
 
 Op Sorted(std::string_view name, Reduction reduction, bool mean = false) {

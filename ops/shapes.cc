@@ -145,6 +145,7 @@ const RegisteredOp kReshape = Op("Reshape", "tensor: T, shape: Tshape -> output:
                                   .DecidedBy({"shape"})
                                   .With(Rearranges)
                                   .ShapeRule(ReshapeShape)
+                                  .With(IsView)
                                   .Cpu(ViewOfInput)
                                   .Gradient(ReshapeBack);
 
@@ -157,6 +158,7 @@ const RegisteredOp kExpandDims = Op("ExpandDims", "input: T, dim: Tdim -> output
                                        HR_ASSIGN_OR_RETURN(const std::optional<int> axis, AxisInput(c, 1, rank));
                                        return axis ? Shape(c.input(0)).Insert(*axis, 1) : Shape::OfRank(rank);
                                      })
+                                     .With(IsView)
                                      .Cpu(ViewOfInput)
                                      .Gradient(ReshapeBack);
 
@@ -181,6 +183,7 @@ const RegisteredOp kSqueeze = Op("Squeeze", "input: T -> output: T")
                                   .Optional("squeeze_dims", Ints())
                                   .With(Rearranges)
                                   .ShapeRule(SqueezeShape)
+                                  .With(IsView)
                                   .Cpu(ViewOfInput)
                                   .Gradient(ReshapeBack);
 

@@ -1,7 +1,7 @@
 // Ops that take parts of a tensor.
 #include "graph/infer.h"
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 #include "ops/shape_math.h"
 
 namespace hr::ops {
@@ -37,18 +37,19 @@ const RegisteredOp kSlice = Op("Slice", "input: T, begin: Index, size: Index -> 
                                 .DecidedBy({"begin", "size"})
                                 .With(Rearranges)
                                 .ShapeRule(SliceShape)
+                                .With(RunsOnGpu)
                                 .Cpu([](PrepareContext& c) {
-                                  cpu::Strided from = {Strides(c.input(0))};
+                                  Strided from = {Strides(c.input(0))};
                                   for (int axis = 0; const int64_t begin : KnownInts(c, 1))
                                     from.offset += begin * from.strides[axis++];
-                                  return cpu::Copies(c).Gather(0, 0, c.output().sizes(), from).Finish();
+                                  return Copies(c).Gather(0, 0, c.output().sizes(), from).Finish();
                                 })
                                 .Gradient(SliceGradient);
 
 // The outputs are consecutive parts of the input along an axis, which they may have lost.
-Kernel SplitAlong(PrepareContext& c, int input, int axis) {
+absl::StatusOr<Kernel> SplitAlong(PrepareContext& c, int input, int axis) {
   const AroundAxis whole(c.input(input), axis);
-  cpu::Copies copies(c);
+  Copies copies(c);
   int64_t offset = 0;
   for (int i = 0; i < c.num_outputs(); ++i) {
     const int64_t length = c.output(i).num_elements() / whole.outer;
@@ -84,6 +85,7 @@ const RegisteredOp kSplit =
         .DecidedBy({"split_dim"})
         .With(Rearranges)
         .ShapeRule(SplitShape)
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) { return SplitAlong(c, 1, KnownAxis(c, 0, c.input(1).rank())); })
         .Gradient([](const GradContext& g) { return Grads{{}, Rejoined(g, 0)}; });
 
@@ -114,6 +116,7 @@ const RegisteredOp kSplitV =
         .DecidedBy({"size_splits", "split_dim"})
         .With(Rearranges)
         .ShapesRule(SplitVShapes)
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) { return SplitAlong(c, 0, KnownAxis(c, 2, c.input(0).rank())); })
         .Gradient([](const GradContext& g) { return Grads{Rejoined(g, 2)}; });
 
@@ -130,6 +133,7 @@ const RegisteredOp kUnpack =
         .Optional("axis", int64_t{0})
         .With(Rearranges)
         .ShapeRule(UnpackShape)
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) {
           return SplitAlong(c, 0, CheckAxis(c.attr<int64_t>("axis"), c.input(0).rank()).value());
         })

@@ -6,6 +6,7 @@
 #include "graph/op_record.h"
 #include "ops/calculus.h"
 #include "ops/cpu/rows.h"
+#include "ops/gpu/primitives.h"
 
 namespace hr::ops {
 namespace {
@@ -21,8 +22,13 @@ Op SoftmaxOp(std::string_view name, std::string_view signature, bool logarithm) 
         return axis + 1 < c.output().rank() ? BroadcastAxes(c, axis) : std::nullopt;
       }))
       .HalvesInFloat()
+      .With(RunsOnGpu)
       .Cpu([logarithm](PrepareContext& c) -> absl::StatusOr<Kernel> {
         const int64_t length = c.input(0)[-1], rows = c.input(0).num_elements() / length;
+        if (QueueOf(c) != nullptr)
+          return gpu::Launches(c)
+              .Add(gpu::Softmax{c.output_type(), logarithm, rows, length}, {gpu::In(0), gpu::Out()})
+              .Finish();
         const int64_t row_bytes = length * SizeOf(c.output_type());
         return [=, kernel = cpu::FindSoftmaxKernel(c.output_type())](RunContext& run) {
           run.ParallelFor(rows, 100 + row_bytes / 2, [&](int64_t begin, int64_t end, int) {
@@ -108,6 +114,13 @@ Kernel SparseCrossEntropy(int64_t rows, int64_t classes) {
   };
 }
 
+absl::StatusOr<Kernel> CrossEntropyOnGpu(PrepareContext& c) {
+  gpu::Launches launches(c);
+  const gpu::CrossEntropy job = {c.output_type(), SizeOf(c.input_type(1)), launches.Site(FaultKind::kLabel),
+                                 c.input(0)[0], c.input(0)[1]};
+  return launches.Add(job, {gpu::In(0), gpu::In(1), gpu::Out(0), gpu::Out(1), gpu::kFault}).Finish();
+}
+
 const RegisteredOp kSparseSoftmaxCrossEntropy =
     Op("SparseSoftmaxCrossEntropyWithLogits", "features: T, labels: Tlabels -> loss: T, backprop: T")
         .Type("T", kFloats)
@@ -122,7 +135,9 @@ const RegisteredOp kSparseSoftmaxCrossEntropy =
           return absl::OkStatus();
         })
         .HalvesInFloat()
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
+          if (QueueOf(c) != nullptr) return CrossEntropyOnGpu(c);
           return Dispatch<FloatTypes>(c.output_type(), [&]<class T>() {
             const auto make =
                 c.input_type(1) == kInt32 ? SparseCrossEntropy<T, int32_t> : SparseCrossEntropy<T, int64_t>;

@@ -2,7 +2,7 @@
 #include "core/memory.h"
 #include "graph/editor.h"
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 
 namespace hr::ops {
 namespace {
@@ -38,16 +38,16 @@ absl::StatusOr<Shape> SpaceBatchShape(ShapeContext& c, bool to_batch) {
 }
 
 // Each place within a block has its own part of the batch, and is one strided copy.
-Kernel PrepareSpaceBatch(PrepareContext& c, bool to_batch) {
+absl::StatusOr<Kernel> PrepareSpaceBatch(PrepareContext& c, bool to_batch) {
   const Shape& space = to_batch ? c.input(0) : c.output();
   const Shape& batch = to_batch ? c.output() : c.input(0);
   const Ints blocks = KnownInts(c, 1), margins = KnownInts(c, 2);
-  cpu::Copies copies(c);
+  Copies copies(c);
   if (to_batch && space.num_elements() != batch.num_elements())
-    copies.Add(cpu::Copies::kZero, 0, {batch.num_elements()}, {{0}}, {{1}});
+    copies.Add(Copies::kZero, 0, {batch.num_elements()}, {{0}}, {{1}});
   for (int64_t place = 0; place < batch[0] / space[0]; ++place) {
     Ints sizes = space.sizes();
-    cpu::Strided in_space = {Strides(space)}, in_batch = {Strides(batch)};
+    Strided in_space = {Strides(space)}, in_batch = {Strides(batch)};
     in_batch.offset = place * space[0] * in_batch.strides[0];
     for (int64_t axis = std::ssize(blocks), rest = place; axis > 0; rest /= blocks[--axis]) {
       const int64_t block = blocks[axis - 1], shift = rest % block - margins[2 * axis - 2];
@@ -91,6 +91,7 @@ Op SpaceBatch(std::string_view name, const std::string& margins, bool to_batch) 
       .DecidedBy({"block_shape", margins})
       .With(Rearranges)
       .ShapeRule([to_batch](ShapeContext& c) { return SpaceBatchShape(c, to_batch); })
+      .With(RunsOnGpu)
       .Cpu([to_batch](PrepareContext& c) { return PrepareSpaceBatch(c, to_batch); })
       .Gradient([to_batch](const GradContext& g) {
         return Grads{Build(to_batch ? "BatchToSpaceND" : "SpaceToBatchND", {g.dy(), g.input(1), g.input(2)})};

@@ -4,10 +4,12 @@
 #include "absl/strings/str_replace.h"
 #include "core/elements.h"
 #include "graph/any_type.h"
+#include "graph/device_work.h"
 #include "graph/editions.h"
 #include "graph/held.h"
 #include "graph/variables.h"
 #include "ops/common.h"
+#include "ops/gpu/primitives.h"
 #include "ops/updates.h"
 
 namespace hr::ops {
@@ -25,18 +27,43 @@ absl::StatusOr<Shape> AssignShape(ShapeContext& c) {
   return shape.value_or(declared);
 }
 
+// The value is always copied, so that the variable keeps its address and later runs can be replayed. If an earlier
+// kernel has failed, the variable stays as it is.
+absl::StatusOr<Kernel> AssignOnGpu(PrepareContext& c) {
+  HR_ASSIGN_OR_RETURN(gpu::LaunchList overwrite, gpu::PrepareOverwrite(c));
+  return [variable = BoundVariable(c, 0), dtype = c.input_type(1), shape = c.input(1), overwrite = std::move(overwrite),
+          validate = c.attr<bool>("validate_shape")](RunContext& run) -> absl::Status {
+    const std::lock_guard lock(variable->mutex);
+    Tensor& held = variable->value;
+    if (held && validate) HR_RETURN_IF_ERROR(variable.Check(shape));
+    if (held && held.dtype() == dtype && held.shape() == shape) {
+      HR_ASSIGN_OR_RETURN(void* elements, variable.Writable(shape));
+      return overwrite(run, {elements});
+    }
+    Stop never;
+    HR_RETURN_IF_ERROR(Preparation::StateOf(run).devices->Check(never));
+    HR_ASSIGN_OR_RETURN(const Tensor copy, variable.queue()->Clone(Lend(run, 1, dtype, shape), Purpose::kVariable));
+    HR_ASSIGN_OR_RETURN(held, MakeEdition(copy));
+    variable->queue = variable.queue();
+    return absl::OkStatus();
+  };
+}
+
 absl::StatusOr<Kernel> PrepareAssign(PrepareContext& c) {
+  if (QueueOf(c) != nullptr) return AssignOnGpu(c);
   return [variable = BoundVariable(c, 0), dtype = c.input_type(1), shape = c.input(1),
           validate = c.attr<bool>("validate_shape")](RunContext& run) -> absl::Status {
     const Tensor value = Lend(run, 1, dtype, shape);
     const std::lock_guard lock(variable->mutex);
     Tensor& held = variable->value;
     if (held && validate) HR_RETURN_IF_ERROR(variable.Check(shape));
-    if (!Owner(run, 1) && held && held.dtype() == dtype && held.shape() == shape && BeginWrite(held)) {
+    if (!Owner(run, 1) && held && variable->queue == nullptr && held.dtype() == dtype && held.shape() == shape &&
+        BeginWrite(held)) {
       CopyElements(dtype, value.raw(), held.raw(), value.num_elements());
       return absl::OkStatus();
     }
     HR_ASSIGN_OR_RETURN(held, MakeEdition(value));
+    variable->queue = nullptr;
     return absl::OkStatus();
   };
 }
@@ -48,6 +75,7 @@ Op Assignment(std::string_view name, std::string_view signature, bool validate) 
       .Stateful()
       .NoGradient()
       .ShapeRule(AssignShape)
+      .With(RunsOnGpu)
       .Cpu(PrepareAssign);
 }
 

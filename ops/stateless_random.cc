@@ -71,7 +71,7 @@ struct Stateless {
         HR_RETURN_IF_ERROR(c.RequireRank(0, 1));
         return c.SpelledShape(0);
       });
-      [[maybe_unused]] const RegisteredOp registered = op.Cpu(prepare).NoGradient();
+      [[maybe_unused]] const RegisteredOp registered = op.With(DrawsOnGpu).Cpu(prepare).NoGradient();
     }
   }
 };

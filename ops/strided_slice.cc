@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 #include "ops/shape_math.h"
 
 namespace hr::ops {
@@ -101,7 +101,7 @@ absl::StatusOr<Shape> SlicedShape(ShapeContext& c, const Shape& whole) {
 // Where the slice lies within the whole.
 struct Location {
   Ints sizes;
-  cpu::Strided place;
+  Strided place;
 };
 
 absl::StatusOr<Location> Locate(const NodeContext& c, const Shape& whole) {
@@ -117,7 +117,7 @@ absl::StatusOr<Location> Locate(const NodeContext& c, const Shape& whole) {
 
 absl::StatusOr<Kernel> PrepareStridedSlice(PrepareContext& c) {
   HR_ASSIGN_OR_RETURN(const Location slice, Locate(c, c.input(0)));
-  return cpu::Copies(c).Gather(0, 0, slice.sizes, slice.place).Finish();
+  return Copies(c).Gather(0, 0, slice.sizes, slice.place).Finish();
 }
 
 void HasMasks(Op& op) {
@@ -142,6 +142,7 @@ const RegisteredOp kStridedSlice = Op("StridedSlice", "input: T, begin: Index, e
                                        .DecidedBy({"begin", "end", "strides"})
                                        .With(Rearranges)
                                        .ShapeRule([](ShapeContext& c) { return SlicedShape(c, c.input(0)); })
+                                       .With(RunsOnGpu)
                                        .Cpu(PrepareStridedSlice)
                                        .Gradient(StridedSliceGradient);
 
@@ -154,9 +155,9 @@ absl::StatusOr<Shape> UnslicedShape(ShapeContext& c) {
 
 absl::StatusOr<Kernel> PrepareStridedSliceGrad(PrepareContext& c) {
   HR_ASSIGN_OR_RETURN(const Location slice, Locate(c, c.output()));
-  cpu::Copies copies(c);
+  Copies copies(c);
   const int64_t count = c.output().num_elements();
-  if (c.input(4).num_elements() < count) copies.Add(cpu::Copies::kZero, 0, {count}, {{0}}, {{1}});
+  if (c.input(4).num_elements() < count) copies.Add(Copies::kZero, 0, {count}, {{0}}, {{1}});
   return copies.Add(4, 0, slice.sizes, {Strides(Shape(slice.sizes))}, slice.place).Finish();
 }
 
@@ -165,6 +166,7 @@ const RegisteredOp kStridedSliceGrad =
         .With(HasMasks)
         .DecidedBy({"shape", "begin", "end", "strides"})
         .ShapeRule(UnslicedShape)
+        .With(RunsOnGpu)
         .Cpu(PrepareStridedSliceGrad)
         .Gradient([](const GradContext& g) {
           return Grads{

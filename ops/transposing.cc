@@ -3,7 +3,7 @@
 
 #include "core/dispatch.h"
 #include "ops/common.h"
-#include "ops/cpu/copy.h"
+#include "ops/copies.h"
 #include "ops/shape_math.h"
 
 namespace hr::ops {
@@ -16,8 +16,8 @@ Ints Permuted(const Ints& values, const Ints& order) {
 }
 
 // Reads the input as having `shape`, and writes its axes in `order`.
-Kernel Permute(PrepareContext& c, const Shape& shape, const Ints& order) {
-  return cpu::Copies(c).Gather(0, 0, Permuted(shape.sizes(), order), {Permuted(Strides(shape), order)}).Finish();
+absl::StatusOr<Kernel> Permute(PrepareContext& c, const Shape& shape, const Ints& order) {
+  return Copies(c).Gather(0, 0, Permuted(shape.sizes(), order), {Permuted(Strides(shape), order)}).Finish();
 }
 
 absl::Status CheckDistinctAxes(const Tensor& axes, int rank) {
@@ -56,6 +56,7 @@ const RegisteredOp kTranspose = Op("Transpose", "x: T, perm: Tperm -> y: T")
                                       return KnownInts(c, 1)[axis] == axis ? BroadcastAxes(c, axis) : std::nullopt;
                                     }))
                                     .ShapeRule(TransposeShape)
+                                    .With(RunsOnGpu)
                                     .Cpu([](PrepareContext& c) { return Permute(c, c.input(0), KnownInts(c, 1)); })
                                     .Gradient(TransposeGradient);
 
@@ -96,6 +97,7 @@ Op MoveChannels(std::string_view name, std::string_view inverse, bool to_end) {
       .ShapeRule([order](ShapeContext& c) {
         return c.input(0).has_rank() ? Shape(Permuted(c.input(0).sizes(), order(c.input(0).rank()))) : Shape::Unknown();
       })
+      .With(RunsOnGpu)
       .Cpu([order](PrepareContext& c) { return Permute(c, c.input(0), order(c.input(0).rank())); });
 }
 
@@ -114,14 +116,15 @@ const RegisteredOp kReverseV2 =
           }
           return c.input(0);
         })
+        .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) {
-          cpu::Strided from = {Strides(c.input(0))};
+          Strided from = {Strides(c.input(0))};
           for (const int64_t axis : KnownInts(c, 1)) {
             int64_t& stride = from.strides[CheckAxis(axis, c.input(0).rank()).value()];
             from.offset += (c.input(0)[axis] - 1) * stride;
             stride = -stride;
           }
-          return cpu::Copies(c).Gather(0, 0, c.output().sizes(), from).Finish();
+          return Copies(c).Gather(0, 0, c.output().sizes(), from).Finish();
         })
         .Gradient([](const GradContext& g) { return Grads{Build("ReverseV2", {g.dy(), g.input(1)})}; });
 
@@ -201,7 +204,7 @@ absl::StatusOr<Kernel> PrepareRoll(PrepareContext& c) {
       blocks.push_back(std::move(wrapped));
     }
   }
-  cpu::Copies copies(c);
+  Copies copies(c);
   for (const Block& block : blocks) copies.Add(0, 0, block.sizes, {strides, block.from}, {strides, block.to});
   return copies.Finish();
 }
@@ -213,6 +216,7 @@ const RegisteredOp kRoll =
         .DecidedBy({"shift", "axis"})
         .With(Rearranges)
         .ShapeRule(RollShape)
+        .With(RunsOnGpu)
         .Cpu(PrepareRoll)
         .Gradient([](const GradContext& g) { return Grads{Build("Roll", {g.dy(), -g.input(1), g.input(2)})}; });
 
@@ -238,6 +242,7 @@ Op Blocks(std::string_view name, bool to_space) {
       .With(Rearranges)
       .With(TransposesChannelsFirst)
       .ShapeRule([to_space](ShapeContext& c) { return BlockShape(c, to_space); })
+      .With(RunsOnGpu)
       .Cpu([to_space](PrepareContext& c) {
         const int64_t block = c.attr<int64_t>("block_size");
         const Shape& deep = to_space ? c.input(0) : c.output();

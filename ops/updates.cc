@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <numeric>
+#include <optional>
 
 #include "core/dispatch.h"
 #include "core/elements.h"
@@ -11,6 +12,7 @@
 #include "graph/variables.h"
 #include "ops/common.h"
 #include "ops/cpu/interpreter.h"
+#include "ops/gpu/primitives.h"
 
 namespace hr::ops {
 namespace {
@@ -105,6 +107,8 @@ class Update {
     if (indices_ >= 0) picks_ = {c.input_type(indices_), c.input(indices_)};
     for (int i = 0; i < CountVariables(c.node()); ++i) variables_.emplace_back(c, i);
 
+    if (QueueOf(c) != nullptr) return PrepareForGpu(c, formulas);
+
     std::vector<TensorInfo> infos(num_inputs_, {.dtype = dtype_, .shape = Shape()});
     std::vector<const TensorInfo*> operands(num_inputs_);
     for (int i = 0; i < num_inputs_; ++i) {
@@ -131,6 +135,7 @@ class Update {
     for (size_t i = 0; i < variables_.size(); ++i) {
       HR_ASSIGN_OR_RETURN(pointers[i], variables_[i].Writable(i == 0 ? shape_ : variables_[0]->value.shape()));
     }
+    if (RunContext locked(state); launches_) return (*launches_)(locked, pointers);
     if (indices_ >= 0) return UpdateRows(state, pointers);
 
     constexpr int64_t kChunk = 4096;  // elements: all the formulas find them in the cache
@@ -147,16 +152,55 @@ class Update {
  private:
   using Pointers = std::array<void*, kMostInputs>;
 
+  // Half types are computed in float. The result is the program's last instruction.
+  Expr Evaluate(const Node& node, const Formula& formula, absl::FunctionRef<Expr(int)> input) const {
+    const DType wide = kHalves.contains(dtype_) ? kFloat : dtype_;
+    const auto element = [&](std::string_view name) { return Cast(input(PlaceOf(node, name)), wide); };
+    return Cast(formula.value(element, node), dtype_);
+  }
+
   PointwiseProgram Write(const Node& node, const Formula& formula) const {
     PointwiseProgram program;
-    const bool half = kHalves.contains(dtype_);
-    const auto element = [&](std::string_view input) {
-      const Expr operand = program.Operand(PlaceOf(node, input), dtype_);
-      return half ? Cast(operand, kFloat) : operand;
-    };
-    const Expr result = formula.value(element, node);
-    if (half) Cast(result, dtype_);  // the last instruction gives the result
+    Evaluate(node, formula, [&](int i) { return program.Operand(i, dtype_); });
     return program;
+  }
+
+  // All the formulas make one kernel, whose buffers are the node's inputs.
+  absl::Status PrepareForGpu(PrepareContext& c, absl::Span<const Formula> formulas) {
+    gpu::Map map = {.sizes = {length_}, .node = &c.node(), .guarded = true};
+    std::vector<std::optional<Expr>> values(num_inputs_);
+    const auto element = [&](int i) { return *(values[i] = values[i] ? values[i] : map.program.Operand(i, dtype_)); };
+    for (const Formula& formula : formulas) {
+      const int variable = PlaceOf(c.node(), formula.variable);
+      values[variable] = formula.value ? Evaluate(c.node(), formula, element) : element(data_);
+      map.stores.push_back({variable, static_cast<int>(map.program.code.size()) - 1});
+    }
+    gpu::Launches launches(c);
+    std::vector<gpu::Arg> args;
+    for (int i = 0; i < num_inputs_; ++i) {
+      const bool is_variable = i < variables_.size(), spans = is_variable || (i == data_ && !one_for_all_);
+      using enum gpu::Map::Buffer::Place;
+      map.buffers.push_back({dtype_, std::vector(indices_ >= 0 ? 2 : 1, spans),
+                             indices_ < 0 || !spans ? kPlain
+                             : is_variable          ? kTable
+                                                    : kUpdates});
+      args.push_back(is_variable ? gpu::Given(i) : gpu::In(i));
+    }
+    args.push_back(map.program.CanFail() ? gpu::kFault : gpu::kGuard);
+    if (indices_ >= 0) {
+      const Shape limits = Limits(shape_);
+      const gpu::SortedRows rows = gpu::AddSortedRows(launches, indices_, CountRows(), limits, FaultKind::kIndex);
+      map.sizes = {CountRows(), length_};
+      map.rows = limits.num_elements();
+      args.insert(args.end(), {rows.keys, rows.positions});
+    }
+    HR_ASSIGN_OR_RETURN(launches_, launches.Add(map, std::move(args)).Build());
+    return absl::OkStatus();
+  }
+
+  Shape Limits(const Shape& shape) const { return flat_ ? Shape({shape.num_elements()}) : shape.Sub(0, depth_); }
+  int64_t CountRows() const {
+    return depth_ > 0 ? picks_.second.num_elements() / depth_ : picks_.second.Sub(0, -1).num_elements();
   }
 
   bool Apply(internal::RunState state, Pointers pointers, int64_t begin, int64_t end) const {
@@ -171,10 +215,9 @@ class Update {
   }
 
   absl::StatusOr<Ints> RowNumbers(const void* given) const {
-    const Tensor& value = variables_[0]->value;
-    const Shape limits = flat_ ? Shape({value.num_elements()}) : value.shape().Sub(0, depth_);
+    const Shape limits = Limits(variables_[0]->value.shape());
     const Ints places = ToInts(Tensor::Borrow(picks_.first, picks_.second, given));
-    Ints rows(depth_ > 0 ? places.size() / depth_ : picks_.second.Sub(0, -1).num_elements());
+    Ints rows(CountRows());
     for (size_t i = 0; i < places.size(); ++i) {
       const int64_t limit = limits[static_cast<int>(i % depth_)];
       HR_REQUIRE(places[i] >= 0 && places[i] < limit, "index ", places[i], " is out of range: indices[", i / depth_,
@@ -199,6 +242,7 @@ class Update {
 
   std::vector<BoundVariable> variables_;
   std::vector<std::pair<int, cpu::Interpreter>> stages_;  // with the variable that each writes
+  std::optional<gpu::LaunchList> launches_;               // in their place, on a GPU
   DType dtype_ = kUnknownType;
   Shape shape_;
   int64_t length_ = 0;  // of a row, or of the whole
@@ -219,6 +263,11 @@ std::function<void(Op&)> Updates(std::string_view data, std::vector<Formula> for
     op.Optional("use_locking", false)
         .Stateful()
         .NoGradient()
+        .With(RunsOnGpuIf([](const Node& node) {
+          return PlaceOf(node, "indices") < 0 ||
+                 (HasDeclaredShape(node) &&
+                  FindVariable(node.inputs()[0])->attr<Shape>("shape").rank() <= gpu::kMostAxes);
+        }))
         .ShapeRule([data, indexing](ShapeContext& c) { return UpdateShape(c, PlaceOf(c.node(), data), indexing); })
         .Cpu([data, formulas, indexing](PrepareContext& c) -> absl::StatusOr<Kernel> {
           Update update;

@@ -25,6 +25,36 @@ auto Timed(std::string_view what, Build build) {
 
 absl::StatusOr<std::vector<Tensor>> Call::Run(FeedReader feed, const RunOptions& options) {
   if (session_->closed.cancelled()) return SessionClosed();
+  for (int i = 0; i < request_.feeds.size(); ++i) {
+    if (DeviceOf(feed(i)) == nullptr) continue;
+    HR_ASSIGN_OR_RETURN(Call * variant, FindVariant(feed));
+    return variant->RunHere(feed, options);
+  }
+  return RunHere(feed, options);
+}
+
+absl::StatusOr<Call*> Call::FindVariant(FeedReader feed) {
+  HR_RETURN_IF_ERROR(session_->devices.Open());
+  std::vector<Queue*> queues(request_.feeds.size());
+  for (int i = 0; i < queues.size(); ++i) {
+    const Device* device = DeviceOf(feed(i));
+    for (const auto& queue : session_->devices.gpus()) {
+      if (&queue->device() == device) queues[i] = queue.get();
+    }
+    HR_REQUIRE(device == nullptr || queues[i] != nullptr, "Cannot feed '", request_.feeds[i].name(),
+               "': the value is on a GPU that this session does not use");
+  }
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Call>& variant = variants_[queues];
+  if (variant == nullptr) {
+    Request request = request_;
+    request.feed_queues = std::move(queues);
+    variant = std::make_unique<Call>(session_, std::move(request));
+  }
+  return variant.get();
+}
+
+absl::StatusOr<std::vector<Tensor>> Call::RunHere(FeedReader feed, const RunOptions& options) {
   try {
     std::unique_ptr<Frame> frame;
     if (const std::lock_guard lock(mutex_); !idle_frames_.empty()) {
@@ -52,8 +82,12 @@ absl::StatusOr<std::vector<Tensor>> Call::RunInFrame(Frame& frame, FeedReader fe
   }
   absl::StatusOr<Arena> arena = session_->arenas.Take(frame.plan()->arena_bytes);
   if (!arena.ok()) return frame.plan()->BlameLargest(arena.status());
-  absl::StatusOr<std::vector<Tensor>> results = frame.Run(feed, arena->data(), stop);
+  DeviceWork devices;
+  absl::StatusOr<std::vector<Tensor>> results = frame.Run(feed, arena->data(), stop, devices);
   session_->arenas.Return(*std::move(arena));
+  // A GPU reads its feeds where they lie, so it must be done with them before their owner gets them back.
+  Stop never;
+  HR_RETURN_IF_ERROR(devices.Finish(results.status(), request_.feed_queues.empty() ? stop : never));
   return results;
 }
 
@@ -74,12 +108,14 @@ absl::StatusOr<std::shared_ptr<const Plan>> Call::FindPlan(FeedReader feed, Stop
   if (std::shared_ptr<const Plan> plan = plans_.Find(feed)) return plan;
   HR_RETURN_IF_ERROR(CheckFeeds(feed));
   HR_ASSIGN_OR_RETURN(const Passes passes, session_->passes);
+  HR_RETURN_IF_ERROR(session_->devices.Open());
   std::shared_ptr<const Program> program = plans_.FindProgram(feed);
   if (program == nullptr) {
-    HR_ASSIGN_OR_RETURN(program, Timed("program", [&] {
-                          return Compile(*session_->graph, request_, feed, session_->options, passes,
-                                         session_->constants, stop);
-                        }));
+    HR_ASSIGN_OR_RETURN(
+        program, Timed("program", [&] {
+          return Compile(request_, feed,
+                         {*session_->graph, session_->options, session_->devices, passes, session_->constants, stop});
+        }));
   }
   const Services services = {session_->options.threads, &session_->constants, &session_->resources,
                              passes.has(Pass::kWinograd)};
@@ -94,6 +130,7 @@ void Call::Clear() {
   plans_.Clear();
   const std::lock_guard lock(mutex_);
   idle_frames_.clear();
+  for (const auto& [queues, variant] : variants_) variant->Clear();
 }
 
 }  // namespace hr

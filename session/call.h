@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "graph/constant_cache.h"
 #include "session/arena.h"
 #include "session/frame.h"
@@ -15,8 +16,11 @@ namespace hr {
 
 // What the calls of a session share.
 struct SessionState {
-  const Graph* graph = nullptr;
+  SessionState(const Graph& graph, const SessionOptions& options) : graph(&graph), options(options), devices(options) {}
+
+  const Graph* graph;
   SessionOptions options;
+  DeviceSet devices;
   absl::StatusOr<Passes> passes;
   Cancellation closed;
   ConstantCache constants;
@@ -38,6 +42,9 @@ class Call {
   void Clear();
 
  private:
+  absl::StatusOr<std::vector<Tensor>> RunHere(FeedReader feed, const RunOptions& options);
+  // The call for feeds that lie where these do.
+  absl::StatusOr<Call*> FindVariant(FeedReader feed);
   absl::StatusOr<std::vector<Tensor>> RunInFrame(Frame& frame, FeedReader feed, const RunOptions& options);
   absl::Status CheckFeeds(FeedReader feed) const;
   absl::StatusOr<std::shared_ptr<const Plan>> FindPlan(FeedReader feed, Stop& stop);
@@ -48,6 +55,7 @@ class Call {
   PlanCache plans_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Frame>> idle_frames_;
+  absl::flat_hash_map<std::vector<Queue*>, std::unique_ptr<Call>> variants_;
 };
 
 }  // namespace hr

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "core/stop.h"
+#include "graph/device_work.h"
 
 namespace hr {
 
@@ -15,7 +16,7 @@ absl::Status DynamicStep::Run(const Plan& plan, const Step& step, internal::RunS
     HR_ASSIGN_OR_RETURN(kernel_,
                         shapes_.has_values() ? PreparedKernel() : PrepareStep(step, inputs, shapes_, plan.services));
   }
-  const absl::Status status = Execute(step, state, kernel_.value());
+  const absl::Status status = Execute(plan, step, state, kernel_.value());
   if (!state.stop->status().ok()) return state.stop->status();
   HR_RETURN_IF_ERROR(step.Blame(status));
   // Later steps were planned on the shape rule's word.
@@ -53,13 +54,15 @@ absl::Status DynamicStep::Observe(const Plan& plan, const Step& step, const inte
   return absl::OkStatus();
 }
 
-absl::Status DynamicStep::Execute(const Step& step, internal::RunState& state, const PreparedKernel& kernel) const {
+absl::Status DynamicStep::Execute(const Plan& plan, const Step& step, internal::RunState& state,
+                                  const PreparedKernel& kernel) const {
   const bool known = shapes_.has_values();
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     const TensorInfo& info = shapes_.outputs[i];
     Tensor& output = state.tensors[step.outputs[i]];
+    Queue* queue = plan.slots[step.outputs[i]].queue;
     if (known) {
-      output = info.value;
+      HR_ASSIGN_OR_RETURN(output, ConstantOn(queue, info.value, *plan.services.constants));
     } else if (!kernel.views.empty()) {
       // Only memory that a Tensor owns can be shared: the arena's is soon used for something else.
       const auto [input, offset] = kernel.views[i];
@@ -68,17 +71,18 @@ absl::Status DynamicStep::Execute(const Step& step, internal::RunState& state, c
         output = state.tensors[slot].View(info.shape, offset);
       } else {
         const Tensor borrowed = Tensor::Borrow(info.dtype, inputs_[input].shape, state.data[slot]);
-        HR_ASSIGN_OR_RETURN(output, borrowed.View(info.shape, offset).Clone());
+        HR_ASSIGN_OR_RETURN(output, CloneOn(queue, borrowed.View(info.shape, offset), Purpose::kTensor));
       }
     } else if (info.shape.known() && !step.holds_outputs()) {
-      HR_ASSIGN_OR_RETURN(output, Tensor::Allocate(info.dtype, info.shape));
+      HR_ASSIGN_OR_RETURN(output, AllocateOn(queue, info.dtype, info.shape, Purpose::kTensor));
     }
     state.data[step.outputs[i]] = output.raw();
   }
   if (!kernel.run) return absl::OkStatus();
   std::shared_ptr<void> scratch;
   if (kernel.scratch_bytes > 0) {
-    HR_ASSIGN_OR_RETURN(scratch, AllocateBlock(kernel.scratch_bytes));
+    HR_ASSIGN_OR_RETURN(scratch, step.queue != nullptr ? step.queue->Allocate(kernel.scratch_bytes, Purpose::kTensor)
+                                                       : AllocateBlock(kernel.scratch_bytes));
   }
   state.scratch = static_cast<char*>(scratch.get());
   RunContext context(state);

@@ -17,7 +17,8 @@ class DynamicStep {
  private:
   // Records this run's inputs, and drops the kernel if they differ from the last run's.
   absl::Status Observe(const Plan& plan, const Step& step, const internal::RunState& state);
-  absl::Status Execute(const Step& step, internal::RunState& state, const PreparedKernel& kernel) const;
+  absl::Status Execute(const Plan& plan, const Step& step, internal::RunState& state,
+                       const PreparedKernel& kernel) const;
 
   std::vector<TensorInfo> inputs_;
   StepShapes shapes_;

@@ -11,16 +11,19 @@
 
 namespace hr {
 
-inline int NumberFromEnvironment(const char* name, int fallback) {
+inline std::string TextFromEnvironment(const char* name) {
   const char* text = std::getenv(name);
+  return text != nullptr ? text : "";
+}
+
+inline int NumberFromEnvironment(const char* name, int fallback) {
   int number = 0;
-  return text != nullptr && absl::SimpleAtoi(text, &number) ? number : fallback;
+  return absl::SimpleAtoi(TextFromEnvironment(name), &number) ? number : fallback;
 }
 
 inline absl::StatusOr<Passes> PassesFromEnvironment() {
   if (NumberFromEnvironment("HEADRACE_OPTIMIZE", 1) == 0) return Passes();
-  const char* disabled = std::getenv("HEADRACE_DISABLE");
-  return Passes::AllBut(disabled != nullptr ? disabled : "");
+  return Passes::AllBut(TextFromEnvironment("HEADRACE_DISABLE"));
 }
 
 // Each level prints what those before it do.

@@ -1,6 +1,7 @@
 // What While and If become in a program: steps that run routines.
 #include "graph/held.h"
 #include "graph/op_record.h"
+#include "session/place.h"
 #include "session/routine.h"
 
 namespace hr {
@@ -10,7 +11,8 @@ namespace {
 class FlowKernel {
  public:
   // The inputs from `first_feed` on are the routines' feeds.
-  FlowKernel(PrepareContext& c, int first_feed) : first_feed_(first_feed), num_outputs_(c.num_outputs()) {
+  FlowKernel(PrepareContext& c, int first_feed)
+      : first_feed_(first_feed), num_outputs_(c.num_outputs()), queue_(QueueOf(c)) {
     const Preparation& preparation = Preparation::Of(c);
     services_ = {preparation.threads, preparation.constants, preparation.resources, preparation.winograd};
     for (int side = 0; side < 2; ++side)
@@ -29,7 +31,9 @@ class FlowKernel {
 
   absl::Status Finish(RunContext& run, absl::Span<const Tensor> results) const {
     for (int i = 0; i < num_outputs_; ++i) {
-      HR_ASSIGN_OR_RETURN(Tensor result, Keep(results[i]));
+      Queue* home = HomeInFlow(results[i].dtype(), queue_);
+      const bool lent = results[i].buffer().use_count() == 0;
+      HR_ASSIGN_OR_RETURN(Tensor result, lent ? CloneOn(home, results[i], Purpose::kTensor) : results[i]);
       SetOutput(run, i, std::move(result));
     }
     return absl::OkStatus();
@@ -38,6 +42,7 @@ class FlowKernel {
  private:
   int first_feed_;
   int num_outputs_;
+  Queue* queue_;
   Services services_;
   std::array<Routine*, 2> routines_ = {};
   std::vector<std::pair<DType, Shape>> feeds_;
@@ -51,13 +56,12 @@ absl::Status CheckCondition(const Shape& shape) {
 // The first feeds are the loop's variables. The condition sees their last values too, which checks their shapes.
 absl::StatusOr<Kernel> PrepareLoop(PrepareContext& c) {
   return [flow = FlowKernel(c, 0)](RunContext& run) -> absl::Status {
-    Stop& stop = *Preparation::StateOf(run).stop;
     Routine::Activation condition = flow.Activate(0), body = flow.Activate(1);
     for (std::vector<Tensor> feeds = flow.Feeds(run);;) {
-      HR_ASSIGN_OR_RETURN(const std::vector<Tensor> answer, condition.Run(feeds, stop));
+      HR_ASSIGN_OR_RETURN(const std::vector<Tensor> answer, condition.Run(feeds, run));
       HR_RETURN_IF_ERROR(CheckCondition(answer[0].shape()));
       if (!*answer[0].data<bool>()) return flow.Finish(run, feeds);
-      HR_ASSIGN_OR_RETURN(std::vector<Tensor> next, body.Run(feeds, stop));
+      HR_ASSIGN_OR_RETURN(std::vector<Tensor> next, body.Run(feeds, run));
       std::ranges::move(next, feeds.begin());
     }
   };
@@ -67,8 +71,7 @@ absl::StatusOr<Kernel> PrepareBranch(PrepareContext& c) {
   HR_RETURN_IF_ERROR(CheckCondition(c.input(0)));
   return [flow = FlowKernel(c, 1)](RunContext& run) -> absl::Status {
     Routine::Activation branch = flow.Activate(*run.input<bool>(0) ? 0 : 1);
-    HR_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                        branch.Run(flow.Feeds(run), *Preparation::StateOf(run).stop));
+    HR_ASSIGN_OR_RETURN(const std::vector<Tensor> results, branch.Run(flow.Feeds(run), run));
     return flow.Finish(run, results);
   };
 }

@@ -16,14 +16,19 @@ void Frame::Adopt(std::shared_ptr<const Plan> plan) {
   tensors_.resize(plan_->slots.size());
   dynamic_.clear();
   dynamic_.resize(plan_->num_dynamic);
+  gpu_arenas_.assign(plan_->gpus.size(), {});
+  gpu_constants_.clear();
 }
 
-absl::StatusOr<std::vector<Tensor>> Frame::Run(FeedReader feed, char* arena, Stop& stop) {
+absl::StatusOr<std::vector<Tensor>> Frame::Run(FeedReader feed, char* arena, Stop& stop, DeviceWork& devices) {
   if (stop.Poll()) return stop.status();
   Bind(feed, arena);
-  const absl::Status status = Debugging(Debug::kTimes) ? PerformTimed(stop) : Perform(plan_->actions, stop);
+  absl::Status status = gpu_arenas_.empty() ? absl::OkStatus() : BindGpus(devices);
+  if (status.ok())
+    status = Debugging(Debug::kTimes) ? PerformTimed(stop, devices) : Perform(plan_->actions, stop, devices);
   absl::StatusOr<std::vector<Tensor>> results = status.ok() ? HandOver() : status;
   if (!results.ok()) std::ranges::fill(tensors_, Tensor());
+  for (GpuArena& gpu_arena : gpu_arenas_) gpu_arena.block = nullptr;
   return results;
 }
 
@@ -34,15 +39,45 @@ void Frame::Bind(FeedReader feed, char* arena) {
   }
   if (std::exchange(arena_, arena) == arena) return;
   for (int i = 0; const Plan::Slot& slot : plan_->slots) {
-    if (slot.home == Plan::Home::kConstant) data_[i] = slot.info.value.raw();
-    if (slot.home == Plan::Home::kArena) data_[i] = arena + slot.offset;
+    if (slot.queue == nullptr && slot.home == Plan::Home::kConstant) data_[i] = slot.info.value.raw();
+    if (slot.queue == nullptr && slot.home == Plan::Home::kArena) data_[i] = arena + slot.offset;
     ++i;
   }
 }
 
-absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop) {
-  internal::RunState state = {
-      .data = data_.data(), .tensors = tensors_.data(), .threads = plan_->services.threads, .stop = &stop};
+absl::Status Frame::BindGpus(DeviceWork& devices) {
+  if (gpu_constants_.empty()) {
+    std::vector<Tensor> constants(plan_->slots.size());
+    for (const int i : plan_->gpu_constants) {
+      absl::StatusOr<Tensor> copy =
+          ConstantOn(plan_->slots[i].queue, plan_->slots[i].info.value, *plan_->services.constants);
+      if (!copy.ok()) return Blame(*plan_->program->slots[i].node, copy.status());
+      constants[i] = *std::move(copy);
+      data_[i] = constants[i].raw();
+    }
+    gpu_constants_ = std::move(constants);
+  }
+  for (int gpu = 0; const auto& [queue, bytes] : plan_->gpus) {
+    devices.Use(*queue);
+    GpuArena& arena = gpu_arenas_[gpu++];
+    absl::StatusOr<std::shared_ptr<void>> block = queue->Allocate(bytes, Purpose::kArena);
+    if (!block.ok()) return plan_->BlameLargest(block.status(), queue);
+    arena.block = *std::move(block);
+    if (std::exchange(arena.data, static_cast<char*>(arena.block.get())) == arena.block.get()) continue;
+    for (int i = 0; const Plan::Slot& slot : plan_->slots) {
+      if (slot.queue == queue && slot.home == Plan::Home::kArena) data_[i] = arena.data + slot.offset;
+      ++i;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop, DeviceWork& devices) {
+  internal::RunState state = {.data = data_.data(),
+                              .tensors = tensors_.data(),
+                              .threads = plan_->services.threads,
+                              .stop = &stop,
+                              .devices = &devices};
   RunContext context(state);
   int weight = 0;
   for (const Action& action : actions) {
@@ -74,25 +109,33 @@ absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop) {
 absl::Status Frame::PerformRare(const Action& action, internal::RunState& state) {
   const Step& step = *action.step;
   if (action.kind == Action::kRunDynamic) return dynamic_[action.index].Run(*plan_, step, state);
+  if (action.kind == Action::kCheck) return state.devices->Check(*state.stop);
+  if (action.kind == Action::kRunOnGpu) {
+    state.scratch = gpu_arenas_[action.index].data + action.scratch;
+    RunContext context(state);
+    const absl::Status status = action.kernel(context);
+    return state.stop->status().ok() ? step.Blame(status) : state.stop->status();
+  }
   Tensor& tensor = tensors_[action.index];
   if (action.kind == Action::kRelease) {
     tensor = Tensor();
     return absl::OkStatus();
   }
-  const TensorInfo& info = plan_->slots[action.index].info;
-  absl::StatusOr<Tensor> allocated = Tensor::Allocate(info.dtype, info.shape);
+  const Plan::Slot& slot = plan_->slots[action.index];
+  absl::StatusOr<Tensor> allocated = AllocateOn(slot.queue, slot.info.dtype, slot.info.shape, ResultPurpose());
   if (!allocated.ok()) return step.Blame(allocated.status());
   tensor = *std::move(allocated);
   data_[action.index] = tensor.raw();
   return absl::OkStatus();
 }
 
-absl::Status Frame::PerformTimed(Stop& stop) {
+absl::Status Frame::PerformTimed(Stop& stop, DeviceWork& devices) {
   std::string report = "headrace: a run took these times:";
   for (const Action& action : plan_->actions) {
     const absl::Time start = absl::Now();
-    HR_RETURN_IF_ERROR(Perform({&action, 1}, stop));
-    if (action.kind != Action::kRun && action.kind != Action::kRunDynamic) continue;
+    HR_RETURN_IF_ERROR(Perform({&action, 1}, stop, devices));
+    if (!action.runs()) continue;
+    if (action.step->queue != nullptr) HR_RETURN_IF_ERROR(action.step->queue->Wait(stop));
     absl::StrAppendFormat(&report, "\n%10.1f us  %s", absl::ToDoubleMicroseconds(absl::Now() - start),
                           action.step->ToString());
   }
@@ -107,14 +150,18 @@ absl::StatusOr<std::vector<Tensor>> Frame::HandOver() {
     const Plan::Slot& slot = plan_->slots[index];
     const Shape& shape = slot.home == Plan::Home::kDynamic ? tensors_[index].shape() : slot.info.shape;
     const Plan::Slot& owner = plan_->slots[slot.root];
-    const Tensor& root = owner.home == Plan::Home::kConstant ? owner.info.value : tensors_[slot.root];
+    const Tensor& root = owner.home != Plan::Home::kConstant ? tensors_[slot.root]
+                         : owner.queue != nullptr            ? gpu_constants_[slot.root]
+                                                             : owner.info.value;
+    const bool may_leave = takes_root && (slot.queue == nullptr || owner.home == Plan::Home::kHeap);
     // What a step handed over, or made as a view, may be shared with others.
-    if (nested_ ? root.buffer().use_count() > 0 : takes_root && root.buffer().use_count() == 1 && !IsEdition(root)) {
+    if (nested_ ? root.buffer().use_count() > 0 : may_leave && root.buffer().use_count() == 1 && !IsEdition(root)) {
       const int64_t bytes = static_cast<char*>(data_[index]) - static_cast<char*>(root.raw());
       results.push_back(slot.root == index ? root : root.View(shape, bytes / SizeOf(root.dtype())));
       continue;
     }
-    absl::StatusOr<Tensor> copy = Tensor::Borrow(slot.info.dtype, shape, data_[index]).Clone();
+    absl::StatusOr<Tensor> copy =
+        CloneOn(slot.queue, Tensor::Borrow(slot.info.dtype, shape, data_[index]), ResultPurpose());
     if (!copy.ok()) return Blame(*plan_->program->slots[index].node, copy.status());
     results.push_back(*std::move(copy));
   }

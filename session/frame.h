@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/stop.h"
+#include "graph/device_work.h"
 #include "session/dynamic_step.h"
 #include "session/plan.h"
 
@@ -18,16 +19,19 @@ class Frame {
   const Plan* plan() const { return plan_.get(); }
   void Adopt(std::shared_ptr<const Plan> plan);
 
-  // The feeds must suit the plan, and the arena must be as large as it says.
-  absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, char* arena, Stop& stop);
+  // The feeds must suit the plan, and the arena must be as large as it says. Work on GPUs may still be under way
+  // afterwards.
+  absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, char* arena, Stop& stop, DeviceWork& devices);
 
  private:
   void Bind(FeedReader feed, char* arena);
+  absl::Status BindGpus(DeviceWork& devices);
   // Any stretch of the plan can be run by itself, so a debugger or profiler needs no hook in here.
-  absl::Status Perform(absl::Span<const Plan::Action> actions, Stop& stop);
-  absl::Status PerformTimed(Stop& stop);
+  absl::Status Perform(absl::Span<const Plan::Action> actions, Stop& stop, DeviceWork& devices);
+  absl::Status PerformTimed(Stop& stop, DeviceWork& devices);
   absl::Status PerformRare(const Plan::Action& action, internal::RunState& state);
   absl::StatusOr<std::vector<Tensor>> HandOver();
+  Purpose ResultPurpose() const { return nested_ ? Purpose::kTensor : Purpose::kResult; }
 
   bool nested_;
   std::shared_ptr<const Plan> plan_;
@@ -35,6 +39,13 @@ class Frame {
   std::vector<void*> data_;           // by slot
   std::vector<Tensor> tensors_;       // by slot: those on the heap, while they are alive
   std::vector<DynamicStep> dynamic_;  // by Action::index
+
+  struct GpuArena {
+    std::shared_ptr<void> block;  // during a run
+    char* data = nullptr;         // the one that `data_` points into
+  };
+  std::vector<GpuArena> gpu_arenas_;
+  std::vector<Tensor> gpu_constants_;  // by slot, once they are all there
 };
 
 }  // namespace hr

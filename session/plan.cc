@@ -22,7 +22,7 @@ class Planner {
   void Run(FeedReader feed) {
     slots_.resize(program_.slots.size());
     for (int slot = 0; slot < slots_.size(); ++slot)
-      slots_[slot] = {.info = InfoOf(program_.slots[slot]), .root = slot};
+      slots_[slot] = {.info = InfoOf(program_.slots[slot]), .root = slot, .queue = program_.queues[slot]};
     for (int slot = 0; slot < program_.num_feeds(); ++slot) {
       slots_[slot].info.shape = feed(slot).shape();
       slots_[slot].home = Home::kFeed;
@@ -41,9 +41,37 @@ class Planner {
     deaths_ = FindDeaths(stages_, plan_);
     for (int i = 0; i < stages_.size(); ++i) Emit(i);
     plan_.arena_bytes = arena_.size();
+    if (program_.has_gpus) ListGpuMemory();
   }
 
  private:
+  // A place in the plan's GPUs.
+  int NumberOf(Queue* queue) {
+    const auto found = std::ranges::find(plan_.gpus, queue, &Plan::Gpu::queue);
+    if (found != plan_.gpus.end()) return static_cast<int>(found - plan_.gpus.begin());
+    plan_.gpus.push_back({queue});
+    gpu_arenas_.emplace_back();
+    return static_cast<int>(plan_.gpus.size()) - 1;
+  }
+
+  ArenaLayout& ArenaOn(Queue* queue) { return queue != nullptr ? gpu_arenas_[NumberOf(queue)] : arena_; }
+
+  void ListGpuMemory() {
+    std::vector<bool> listed(slots_.size());
+    const auto list = [&](int slot) {
+      if (slots_[slot].queue == nullptr) return;
+      NumberOf(slots_[slot].queue);
+      if (slots_[slot].home == Home::kConstant && !listed[slot]) plan_.gpu_constants.push_back(slot);
+      listed[slot] = true;
+    };
+    for (const Stage& stage : stages_) {
+      if (stage.step->queue != nullptr) NumberOf(stage.step->queue);
+      std::ranges::for_each(stage.step->inputs, list);
+    }
+    std::ranges::for_each(program_.fetches, list);
+    for (size_t i = 0; i < plan_.gpus.size(); ++i) plan_.gpus[i].arena_bytes = gpu_arenas_[i].size();
+  }
+
   // Settles what is known of the step's outputs, and where they live. A dynamic step gets no kernel.
   void Bind(Stage& stage) {
     const Step& step = *stage.step;
@@ -124,17 +152,20 @@ class Planner {
       if (slot.home == Home::kView) plan_.actions.push_back({.kind = Action::kView, .index = output, .step = &step});
       if (slot.home != Home::kArena) continue;
       const int donor = kernel && output == step.outputs[0] ? FindDonor(i, *kernel) : -1;
-      slot.offset = donor >= 0 ? slots_[donor].offset : arena_.Allocate(slot.bytes());
+      slot.offset = donor >= 0 ? slots_[donor].offset : ArenaOn(slot.queue).Allocate(slot.bytes());
       if (donor >= 0) deaths_[donor] = kGone;
     }
 
+    if (program_.has_gpus && step.queue == nullptr && step.has_effect())
+      plan_.actions.push_back({.kind = Action::kCheck, .step = &step});
     if (!kernel) {
       EmitRun(step, {.kind = Action::kRunDynamic, .weight = 255, .index = plan_.num_dynamic++, .step = &step});
     } else if (kernel->run) {
-      const int64_t scratch = arena_.Allocate(kernel->scratch_bytes);
-      arena_.Free(scratch, kernel->scratch_bytes);
-      EmitRun(step, {.kind = Action::kRun,
+      const int64_t scratch = ArenaOn(step.queue).Allocate(kernel->scratch_bytes);
+      ArenaOn(step.queue).Free(scratch, kernel->scratch_bytes);
+      EmitRun(step, {.kind = step.queue != nullptr ? Action::kRunOnGpu : Action::kRun,
                      .weight = Weight(step),
+                     .index = step.queue != nullptr ? NumberOf(step.queue) : 0,
                      .step = &step,
                      .scratch = scratch,
                      .kernel = std::move(kernel->run)});
@@ -163,7 +194,7 @@ class Planner {
     if (deaths_[root] != step) return;
     deaths_[root] = kGone;
     const Plan::Slot& slot = slots_[root];
-    if (slot.home == Home::kArena) arena_.Free(slot.offset, slot.bytes());
+    if (slot.home == Home::kArena) ArenaOn(slot.queue).Free(slot.offset, slot.bytes());
     if (slot.home == Home::kHeap || slot.home == Home::kHeld || slot.home == Home::kDynamic) {
       plan_.actions.push_back({.kind = Action::kRelease, .index = root, .step = stages_[step].step});
     }
@@ -177,6 +208,7 @@ class Planner {
   std::vector<Stage> stages_;
   std::vector<int> deaths_;  // see FindDeaths
   ArenaLayout arena_;
+  std::vector<ArenaLayout> gpu_arenas_;
 };
 
 }  // namespace
@@ -193,20 +225,21 @@ std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, Fee
 absl::Status Plan::CheckMemory() const {
   int64_t bytes = arena_bytes;
   for (const Fetch& fetch : fetches) {
-    if (slots[slots[fetch.slot].root].home != Home::kDynamic) bytes += slots[fetch.slot].bytes();
+    const Slot& root = slots[slots[fetch.slot].root];
+    if (root.home != Home::kDynamic && root.queue == nullptr) bytes += slots[fetch.slot].bytes();
   }
   if (bytes <= UsableMemory()) return absl::OkStatus();
   return BlameLargest(absl::ResourceExhaustedError("out of memory: cannot allocate " + FormatBytes(bytes)));
 }
 
-absl::Status Plan::BlameLargest(const absl::Status& status) const {
-  const auto largest = std::ranges::max_element(slots, {}, [](const Slot& slot) {
-    return slot.home == Home::kDynamic || slot.home == Home::kTile ? -1 : slot.bytes();
+absl::Status Plan::BlameLargest(const absl::Status& status, const Queue* queue) const {
+  const auto largest = std::ranges::max_element(slots, {}, [&](const Slot& slot) {
+    return slot.home == Home::kDynamic || slot.home == Home::kTile || slot.queue != queue ? -1 : slot.bytes();
   });
   if (largest == slots.end()) return status;
-  const absl::Status whole(status.code(),
-                           absl::StrCat(status.message(), " for the tensors that are alive at one time; this one, ",
-                                        largest->info.dtype, largest->info.shape, ", is the largest"));
+  const absl::Status whole(status.code(), absl::StrCat(status.message(), queue != nullptr ? ". The request was" : "",
+                                                       " for the tensors that are alive at one time; this one, ",
+                                                       largest->info.dtype, largest->info.shape, ", is the largest"));
   return Blame(*program->slots[largest - slots.begin()].node, whole);
 }
 
@@ -214,10 +247,12 @@ std::string Plan::ToString() const {
   const auto describe = [&](std::string* text, int slot) {
     absl::StrAppend(text, "%", slot, " ", slots[slot].info.dtype, slots[slot].info.shape);
   };
-  std::string text =
-      absl::StrCat("headrace: the plan has an arena of ", FormatBytes(arena_bytes), ", and these steps:");
+  std::string text = absl::StrCat("headrace: the plan has an arena of ", FormatBytes(arena_bytes));
+  for (const Gpu& gpu : gpus)
+    absl::StrAppend(&text, ", one of ", FormatBytes(gpu.arena_bytes), " on ", gpu.queue->options().name);
+  text += ", and these steps:";
   for (const Action& action : actions) {
-    if (action.kind != Action::kRun && action.kind != Action::kRunDynamic) continue;
+    if (!action.runs()) continue;
     const Step& step = *action.step;
     absl::StrAppend(&text, "\n  ", step.ToString(), action.kind == Action::kRunDynamic ? " (dynamic)" : "", ": ",
                     absl::StrJoin(step.inputs, ", ", describe), " -> ", absl::StrJoin(step.outputs, ", ", describe));

@@ -27,23 +27,32 @@ struct Plan {
   struct Slot {
     TensorInfo info;
     Home home = Home::kConstant;
-    int root = 0;        // the slot that owns the memory: itself, unless it is a view
-    int64_t offset = 0;  // in bytes, within the arena or the root
+    int root = 0;            // the slot that owns the memory: itself, unless it is a view
+    int64_t offset = 0;      // in bytes, within the arena or the root
+    Queue* queue = nullptr;  // the GPU in whose memory it is, if any
 
     int64_t bytes() const { return info.shape.num_elements() * SizeOf(info.dtype); }
   };
 
   struct Action {
-    enum Kind : uint8_t { kRun, kRunDynamic, kAllocate, kView, kRelease };
+    // kCheck comes before an effect on the host: see DeviceWork::Check.
+    enum Kind : uint8_t { kRun, kRunOnGpu, kRunDynamic, kCheck, kAllocate, kView, kRelease };
 
     Kind kind;
     uint8_t weight = 0;  // rises with the work; the run looks for a reason to stop whenever these add up to 255
-    int index = 0;       // for kRunDynamic, which dynamic step this is; for the last three, a slot
+    int index = 0;       // for kRunOnGpu, a place in `gpus`; for kRunDynamic, in the frame; for the last three, a slot
     const Step* step = nullptr;
     const int* inputs = nullptr;  // slots, followed by those of the outputs
     int num_inputs = 0;
     int64_t scratch = 0;  // an offset in the arena
     Kernel kernel;
+
+    bool runs() const { return kind <= kRunDynamic; }
+  };
+
+  struct Gpu {
+    Queue* queue;
+    int64_t arena_bytes = 0;
   };
 
   struct Fetch {
@@ -58,6 +67,8 @@ struct Plan {
   std::vector<int> operands;  // what Action::inputs points into
   std::vector<Fetch> fetches;
   int64_t arena_bytes = 0;
+  std::vector<Gpu> gpus;           // those that it uses
+  std::vector<int> gpu_constants;  // the slots that must be copied there
   int num_dynamic = 0;
   Services services;
 
@@ -73,7 +84,7 @@ struct Plan {
   // allocation would fail.
   absl::Status CheckMemory() const;
   // An error about memory, in the name of the largest tensor.
-  absl::Status BlameLargest(const absl::Status& status) const;
+  absl::Status BlameLargest(const absl::Status& status, const Queue* queue = nullptr) const;
   std::string ToString() const;
 };
 

@@ -3,23 +3,37 @@
 #include "absl/container/flat_hash_map.h"
 #include "graph/op_record.h"
 #include "session/fuse.h"
-#include "session/place.h"
 #include "session/routine.h"
 #include "session/schedule.h"
+#include "session/transfers.h"
 
 namespace hr {
 namespace {
 
-absl::StatusOr<Subgraph> RunPasses(Subgraph graph, const SessionOptions& options, Passes passes,
-                                   ConstantCache& constants, Stop& stop) {
-  HR_RETURN_IF_ERROR(Place(graph, options));
-  if (stop.Poll()) return stop.status();
-  HR_ASSIGN_OR_RETURN(graph, Lower(graph, passes.has(Pass::kSimplify)));
-  if (passes.has(Pass::kFold)) {
-    HR_ASSIGN_OR_RETURN(graph, Fold(graph, constants, stop));
+// Where the feeds lie, and where the fetches are wanted: see AddTransfers.
+struct Ends {
+  std::vector<Queue*> feeds;
+  std::vector<Queue*> fetches;
+};
+
+absl::StatusOr<Subgraph> Optimise(const Subgraph& pruned, const Compilation& c) {
+  HR_ASSIGN_OR_RETURN(Subgraph graph, Lower(pruned, c.passes.has(Pass::kSimplify)));
+  if (c.passes.has(Pass::kFold)) {
+    HR_ASSIGN_OR_RETURN(graph, Fold(graph, c.constants, c.stop));
   }
-  if (passes.has(Pass::kMerge)) return MergeDuplicates(graph);
+  if (c.passes.has(Pass::kMerge)) return MergeDuplicates(graph);
   return graph;
+}
+
+absl::StatusOr<Subgraph> RunPasses(const Subgraph& pruned, const Ends& ends, const Compilation& c,
+                                   Placement& placement) {
+  const bool soft = c.options.allow_soft_placement;
+  HR_ASSIGN_OR_RETURN(const Wishes wishes, Wishes::Find(pruned, c.graph, c.devices, soft));
+  if (c.stop.Poll()) return c.stop.status();
+  HR_ASSIGN_OR_RETURN(Subgraph graph, Optimise(pruned, c));
+  HR_ASSIGN_OR_RETURN(placement, Place(graph, ends.feeds, wishes, c.devices, soft));
+  if (c.options.log_device_placement) LogPlacement(pruned, graph, placement, wishes, c.devices);
+  return AddTransfers(std::move(graph), ends.fetches, placement);
 }
 
 std::vector<std::vector<const Node*>> OneGroupEach(const Subgraph& graph) {
@@ -34,37 +48,52 @@ bool IsFeedOrConstant(const Node& node) {
          (node.inputs().empty() && node.num_outputs() == 1 && InfoOf(node.output()).has_value());
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgraph> sequenced,
-                                                            const SessionOptions& options, Passes passes,
-                                                            ConstantCache& constants, Stop& stop) {
+Ends EndsOfBody(const absl::StatusOr<Subgraph>& body, Queue* queue) {
+  Ends ends;
+  if (!body.ok()) return ends;
+  for (const Value feed : body->feeds) ends.feeds.push_back(HomeInFlow(feed.dtype(), queue));
+  for (const Value fetch : body->fetches) ends.fetches.push_back(HomeInFlow(fetch.dtype(), queue));
+  return ends;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgraph> sequenced, const Ends& ends,
+                                                            const Compilation& c) {
   HR_RETURN_IF_ERROR(sequenced.status());
   auto program = std::make_shared<Program>();
-  program->passes = passes;
-  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(*std::move(sequenced), options, passes, constants, stop));
+  program->passes = c.passes;
+  program->has_gpus = !c.devices.gpus().empty();
+  Placement placement;
+  HR_ASSIGN_OR_RETURN(program->graph, RunPasses(*sequenced, ends, c, placement));
+  *sequenced = {};
   const Subgraph& graph = program->graph;
   const auto arenas = std::make_shared<ArenaPool>();
   for (const auto& node : graph.nodes) {
     Bodies* bodies = BodiesOf(*node);
     for (int side = 0; side < 2 && bodies != nullptr; ++side) {
-      bodies->compiled[side] = std::make_shared<Routine>(
-          CompileGraph(std::move(bodies->graphs[side]), options, passes, constants, stop), arenas);
-      HR_RETURN_IF_ERROR(stop.status());
+      const Ends inner = EndsOfBody(bodies->graphs[side], placement[IdOf(*node)]);
+      bodies->compiled[side] =
+          std::make_shared<Routine>(CompileGraph(std::move(bodies->graphs[side]), inner, c), arenas);
+      HR_RETURN_IF_ERROR(c.stop.status());
     }
   }
 
   absl::flat_hash_map<Value, int> slots;
   const auto slot_of = [&](Value value) {
     const auto [entry, is_new] = slots.try_emplace(value, std::ssize(program->slots));
-    if (is_new) program->slots.push_back(value);
+    if (is_new) {
+      program->slots.push_back(value);
+      program->queues.push_back(HomeOfOutput(value, placement[IdOf(*value.node)]));
+    }
     return entry->second;
   };
   for (const Value value : graph.feeds) slot_of(value);
   for (const std::vector<const Node*>& group :
-       passes.has(Pass::kFuse) ? Fuse(graph, passes.has(Pass::kRepeat)) : OneGroupEach(graph)) {
-    if (!IsFeedOrConstant(*group[0])) program->steps.push_back(MakeStep(group, slot_of));
+       c.passes.has(Pass::kFuse) ? Fuse(graph, c.passes.has(Pass::kRepeat)) : OneGroupEach(graph)) {
+    if (IsFeedOrConstant(*group[0])) continue;
+    program->steps.emplace_back(MakeStep(group, slot_of)).queue = placement[IdOf(*group[0])];
   }
   for (const Value value : graph.fetches) program->fetches.push_back(slot_of(value));
-  if (passes.has(Pass::kSchedule)) Schedule(*program);
+  if (c.passes.has(Pass::kSchedule)) Schedule(*program);
   return program;
 }
 
@@ -77,18 +106,17 @@ bool Program::Suits(FeedReader feed) const {
   return true;
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> Compile(const Graph& graph, const Request& request, FeedReader feed,
-                                                       const SessionOptions& options, Passes passes,
-                                                       ConstantCache& constants, Stop& stop) {
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed, const Compilation& c) {
   std::vector<FeedSpec> feeds;
   feeds.reserve(request.feeds.size());
   for (int i = 0; i < request.feeds.size(); ++i) {
     feeds.push_back({request.feeds[i], feed(i).dtype(), Shape::OfRank(feed(i).shape().rank())});
   }
-  auto lock = GraphEditor::LockToRead(graph);
+  auto lock = GraphEditor::LockToRead(c.graph);
   HR_ASSIGN_OR_RETURN(Subgraph needed, Prune(feeds, request.fetches, request.targets));
   lock.unlock();
-  return CompileGraph(Sequence(std::move(needed)), options, passes, constants, stop);
+  const size_t wanted_on_host = request.results == Results::kOnHost ? request.fetches.size() : 0;
+  return CompileGraph(Sequence(std::move(needed)), {request.feed_queues, std::vector<Queue*>(wanted_on_host)}, c);
 }
 
 }  // namespace hr

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/subgraph.h"
+#include "session/device_set.h"
 #include "session/passes.h"
 #include "session/session.h"
 #include "session/step.h"
@@ -16,6 +17,8 @@ struct Request {
   Values feeds;
   Values fetches;
   std::vector<const Node*> targets;
+  Results results = Results::kOnHost;
+  std::vector<Queue*> feed_queues;  // empty if the feeds are all on the host
 };
 
 // Gives a run's feeds, in the order of its request.
@@ -23,18 +26,28 @@ using FeedReader = absl::FunctionRef<const Tensor&(int)>;
 
 // Tensors are known by their slot numbers. The feeds have the first ones.
 struct Program {
-  Subgraph graph;            // owns the steps' nodes
-  std::vector<Value> slots;  // a slot that no step writes is a feed or a constant
+  Subgraph graph;              // owns the steps' nodes
+  std::vector<Value> slots;    // a slot that no step writes is a feed or a constant
+  std::vector<Queue*> queues;  // by slot: the GPU that has it, or null
   std::vector<Step> steps;
   std::vector<int> fetches;  // slots
   Passes passes;
+  bool has_gpus = false;  // in its session, even if it uses none itself
 
   int num_feeds() const { return static_cast<int>(graph.feeds.size()); }
   bool Suits(FeedReader feed) const;
 };
 
-absl::StatusOr<std::shared_ptr<const Program>> Compile(const Graph& graph, const Request& request, FeedReader feed,
-                                                       const SessionOptions& options, Passes passes,
-                                                       ConstantCache& constants, Stop& stop);
+// What a session lends to the making of a program. The devices are open.
+struct Compilation {
+  const Graph& graph;
+  const SessionOptions& options;
+  const DeviceSet& devices;
+  Passes passes;
+  ConstantCache& constants;
+  Stop& stop;
+};
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed, const Compilation& c);
 
 }  // namespace hr

@@ -18,14 +18,15 @@ Routine::Activation::~Activation() {
   routine_.idle_.push_back(std::move(frame_));
 }
 
-absl::StatusOr<std::vector<Tensor>> Routine::Activation::Run(absl::Span<const Tensor> feeds, Stop& stop) {
+absl::StatusOr<std::vector<Tensor>> Routine::Activation::Run(absl::Span<const Tensor> feeds, const RunContext& outer) {
   const auto feed = [&](int i) -> const Tensor& { return feeds[i]; };
   if (frame_->plan() == nullptr || !frame_->plan()->Suits(feed)) HR_RETURN_IF_ERROR(Adopt(feed));
   if (const int64_t bytes = frame_->plan()->arena_bytes; arena_.block == nullptr || arena_.bytes < bytes) {
     arena_ = {};
     HR_ASSIGN_OR_RETURN(arena_, routine_.arenas_->Take(bytes));
   }
-  return frame_->Run(feed, arena_.data(), stop);
+  const internal::RunState& state = Preparation::StateOf(outer);
+  return frame_->Run(feed, arena_.data(), *state.stop, *state.devices);
 }
 
 absl::Status Routine::Activation::Adopt(FeedReader feed) {

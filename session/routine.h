@@ -28,7 +28,7 @@ class Routine {
     ~Activation();
 
     // The results own their memory, which they may share with the feeds, with constants and with each other.
-    absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> feeds, Stop& stop);
+    absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> feeds, const RunContext& outer);
 
    private:
     absl::Status Adopt(FeedReader feed);

@@ -12,7 +12,8 @@
 namespace hr {
 namespace {
 
-// A request is its feeds, fetches and targets in one list, with this after the first two parts.
+// A request is its feeds, fetches and targets in one list, with this after the first two parts, and after the third
+// if the results are to stay where they are computed.
 constexpr Value kEndOfPart = {};
 
 absl::Status AppendValue(const Graph& graph, const ValueRef& ref, Values& request) {
@@ -27,7 +28,7 @@ absl::Status AppendValue(const Graph& graph, const ValueRef& ref, Values& reques
 // The result is valid until this thread's next request. Its memory is kept, so that a warm run allocates none.
 template <class Feeds, class Where>
 absl::StatusOr<const Values*> Resolve(const Graph& graph, Feeds feeds, Where where, absl::Span<const ValueRef> fetches,
-                                      absl::Span<const NodeRef> targets) {
+                                      absl::Span<const NodeRef> targets, Results results = Results::kOnHost) {
   thread_local Values request;
   request.clear();
   for (const auto& feed : feeds) HR_RETURN_IF_ERROR(AppendValue(graph, std::invoke(where, feed), request));
@@ -38,6 +39,7 @@ absl::StatusOr<const Values*> Resolve(const Graph& graph, Feeds feeds, Where whe
     HR_ASSIGN_OR_RETURN(const Node* node, target.handle != nullptr ? target.handle : graph.FindNode(target.name));
     request.push_back({node, -1});
   }
+  if (results == Results::kWhereComputed) request.push_back(kEndOfPart);
   return &request;
 }
 
@@ -60,6 +62,7 @@ absl::StatusOr<Request> Unpack(const Graph& graph, const Values& packed) {
       (part == 0 ? request.feeds : request.fetches).push_back(value);
     }
   }
+  if (part == 3) request.results = Results::kWhereComputed;
   return request;
 }
 
@@ -102,9 +105,7 @@ class Session::Calls {
 };
 
 Session::Session(const Graph& graph, const SessionOptions& options)
-    : graph_(graph), state_(std::make_shared<SessionState>()), calls_(std::make_unique<Calls>()) {
-  state_->graph = &graph;
-  state_->options = options;
+    : graph_(graph), state_(std::make_shared<SessionState>(graph, options)), calls_(std::make_unique<Calls>()) {
   state_->options.threads = std::min(options.threads > 0 ? options.threads : UsableCores(), kMaxThreads);
   if (!options.confine_to.empty()) state_->resources.files = FileAccess(options.confine_to);
   state_->passes = options.optimize ? PassesFromEnvironment() : Passes();
@@ -121,9 +122,19 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(absl::Span<const Feed> feeds, a
 
 absl::StatusOr<Callable> Session::MakeCallable(absl::Span<const ValueRef> feeds, absl::Span<const ValueRef> fetches,
                                                absl::Span<const NodeRef> targets) {
-  HR_ASSIGN_OR_RETURN(const Values* request, Resolve(graph_, feeds, std::identity(), fetches, targets));
+  return MakeCallable(feeds, fetches, targets, Results::kOnHost);
+}
+
+absl::StatusOr<Callable> Session::MakeCallable(absl::Span<const ValueRef> feeds, absl::Span<const ValueRef> fetches,
+                                               absl::Span<const NodeRef> targets, Results results) {
+  HR_ASSIGN_OR_RETURN(const Values* request, Resolve(graph_, feeds, std::identity(), fetches, targets, results));
   HR_ASSIGN_OR_RETURN(std::shared_ptr<Call> call, calls_->Find(*this, *request));
   return Callable(std::move(call));
+}
+
+absl::StatusOr<std::vector<DeviceInfo>> Session::ListDevices() const {
+  HR_RETURN_IF_ERROR(state_->devices.Open());
+  return state_->devices.List();
 }
 
 void Session::Close() {
@@ -132,6 +143,7 @@ void Session::Close() {
   state_->arenas.Clear();
   state_->resources.Clear();
   state_->constants.Sweep();
+  state_->devices.Close();
 }
 
 absl::StatusOr<std::vector<Tensor>> Callable::operator()(absl::Span<const Tensor> feeds,

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "graph/infer.h"
 #include "graph/op_record.h"
+#include "graph/subgraph.h"
 
 namespace hr {
 namespace {
@@ -34,10 +35,11 @@ void WriteProgram(Step& step) {
 // program runs as a kernel of its own.
 absl::StatusOr<PreparedKernel> PrepareApart(const Step& step, absl::Span<const TensorInfo* const> inputs,
                                             StepShapes& shapes, Preparation preparation) {
-  HR_ASSIGN_OR_RETURN(
-      PreparedKernel head,
-      Prepare(*step.members[0].node, inputs, {&shapes.first, 1},
-              {.threads = preparation.threads, .constants = preparation.constants, .winograd = preparation.winograd}));
+  HR_ASSIGN_OR_RETURN(PreparedKernel head, Prepare(*step.members[0].node, inputs, {&shapes.first, 1},
+                                                   {.threads = preparation.threads,
+                                                    .constants = preparation.constants,
+                                                    .winograd = preparation.winograd,
+                                                    .queue = preparation.queue}));
   std::vector<const TensorInfo*> operands(inputs.begin(), inputs.end());
   operands.push_back(&shapes.first);
   HR_ASSIGN_OR_RETURN(PreparedKernel tail, Prepare(*step.members.back().node, operands, absl::MakeSpan(shapes.outputs),
@@ -73,13 +75,19 @@ bool Step::IsDecidedBy(int input) const {
 
 bool Step::holds_outputs() const { return OpOf(*members[0].node)->holds_outputs; }
 
+bool Step::has_effect() const {
+  const Node& node = *members[0].node;
+  return OpOf(node)->stateful && !OpOf(node)->has_no_effect && BodiesOf(node) == nullptr;
+}
+
 std::string Step::ToString() const {
   const auto ops = [](std::string* text, const Step* step) {
     for (const Member& member : step->members) absl::StrAppend(text, member.node->op_name(), "+");
     text->pop_back();
   };
   const std::vector<const Step*> steps = parts.empty() ? std::vector{this} : parts;
-  return absl::StrCat(absl::StrJoin(steps, ">", ops), " '", steps.back()->members.back().node->name(), "'");
+  return absl::StrCat(absl::StrJoin(steps, ">", ops), " '", steps.back()->members.back().node->name(), "'",
+                      queue != nullptr ? " on " + queue->options().name : "");
 }
 
 Step MakeStep(absl::Span<const Node* const> group, absl::FunctionRef<int(Value)> slot_of) {
@@ -135,6 +143,7 @@ absl::StatusOr<PreparedKernel> PrepareStep(const Step& step, absl::Span<const Te
                              .constants = services.constants,
                              .resources = services.resources,
                              .winograd = services.winograd,
+                             .queue = step.queue,
                              .program = fused ? &step.program : nullptr};
   absl::StatusOr<PreparedKernel> kernel =
       fused && !OpOf(first)->pointwise && shapes.first.shape != shapes.outputs[0].shape

@@ -21,6 +21,7 @@ struct Step {
   PointwiseProgram program;  // if there are several
   std::vector<int> inputs;   // slots; those of the first member come first
   std::vector<int> outputs;  // slots
+  Queue* queue = nullptr;    // the GPU that it runs on, if any
   // If a plan made it of steps that run tile by tile, those. It then has the first one's first member.
   std::vector<const Step*> parts;
 
@@ -28,6 +29,8 @@ struct Step {
   bool IsDecidedBy(int input) const;
   // See HoldsOutputs.
   bool holds_outputs() const;
+  // Whether it changes something that outlasts the run. A loop or a branch leaves that to its own steps.
+  bool has_effect() const;
 
   // `status` in the name of the node whose kernel runs. No pointwise node that can fail is fused.
   absl::Status Blame(const absl::Status& status) const { return hr::Blame(*members[0].node, status); }

@@ -57,6 +57,7 @@ class Tiler {
       operands += step.inputs.size() + 1;
       // A write must not come sooner, while the chain may still have a share in the variable.
       const OpRecord& op = *OpOf(*step.members[0].node);
+      if (step.queue != nullptr) break;
       if (!stages_[i].kernel || (op.stateful && !op.has_no_effect) || operands > Chain::kMostOperands) break;
       if (members.empty() && (step.outputs.size() != 1 || LargestBytes(step) < 2 * kTileBytes)) break;
       const bool connected = std::ranges::any_of(step.inputs, [&](int slot) { return IsInside(slot); });

@@ -70,12 +70,6 @@ void TransposeWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
   CopyWords<4>(from + width * down, to + width * 4, {height, rows.strides}, {columns.size - width, columns.strides});
 }
 
-const void* ZeroOf(DType dtype) {
-  static const auto* empty = new std::string;
-  alignas(16) static constexpr char kZeros[16] = {};
-  return dtype == kString ? static_cast<const void*>(empty) : kZeros;
-}
-
 }  // namespace
 
 void CopyBlock(DType dtype, int64_t size, const char* from, char* to, Axis<2> rows, Axis<2> columns) {
@@ -166,35 +160,6 @@ void StridedCopy::RunBlocks(const char* from, char* to, int64_t begin, int64_t e
     row = 0;
     plane.Next();
   }
-}
-
-Copies& Copies::Add(int input, int output, const Ints& sizes, const Strided& from, const Strided& to) {
-  if (Shape(sizes).num_elements() > 0)
-    entries_.push_back({input, output, StridedCopy(c_.output_type(output), sizes, from, to)});
-  return *this;
-}
-
-Copies& Copies::Gather(int input, int output, const Ints& sizes, const Strided& from) {
-  ++gathered_;
-  return Add(input, output, sizes, from, {Strides(Shape(sizes))});
-}
-
-Kernel Copies::Finish() {
-  const auto is_view = [](const Entry& entry) { return entry.input >= 0 && entry.copy.contiguous(); };
-  if (gathered_ == c_.num_outputs() && gathered_ == entries_.size() && std::ranges::all_of(entries_, is_view)) {
-    for (const Entry& entry : entries_) c_.View(entry.output, entry.input, entry.copy.offset());
-    return {};
-  }
-  return [entries = std::move(entries_), zero = ZeroOf(c_.output_type())](RunContext& run) {
-    for (const auto& [input, output, copy] : entries) {
-      copy.Run(run,
-               input == kZero        ? zero
-               : input == kOwnOutput ? run.output(output)
-                                     : run.input(input),
-               run.output(output));
-    }
-    return absl::OkStatus();
-  };
 }
 
 }  // namespace hr::cpu

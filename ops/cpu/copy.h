@@ -41,32 +41,4 @@ class StridedCopy {
   int64_t blocks_ = 0;
 };
 
-// Builds a kernel that makes a list of copies, in order.
-class Copies {
- public:
-  // The source of a copy, in place of an input's number.
-  static constexpr int kZero = -1;       // one element: zero, or the empty string
-  static constexpr int kOwnOutput = -2;  // what the earlier copies wrote
-
-  explicit Copies(PrepareContext& c) : c_(c) {}
-
-  Copies& Add(int input, int output, const Ints& sizes, const Strided& from, const Strided& to);
-  // Writes a whole output, in order. `sizes` may split its axes.
-  Copies& Gather(int input, int output, const Ints& sizes, const Strided& from);
-
-  // If every output is one unbroken stretch of an input, they become views and nothing is copied.
-  Kernel Finish();
-
- private:
-  struct Entry {
-    int input;
-    int output;
-    StridedCopy copy;
-  };
-
-  PrepareContext& c_;
-  absl::InlinedVector<Entry, 1> entries_;
-  int gathered_ = 0;
-};
-
 }  // namespace hr::cpu

@@ -48,12 +48,6 @@ absl::StatusOr<Kernel> PreparePointwise(PrepareContext& c) {
   HR_ASSIGN_OR_RETURN(Interpreter interpreter,
                       Interpreter::Bind(*preparation.program, preparation.operands, c.output()));
   const int64_t count = c.output().num_elements();
-  for (int i = 0; const TensorInfo* operand : preparation.operands) {
-    if (operand->shape.num_elements() == count && operand->dtype == c.output_type()) {
-      preparation.result.overwritable.push_back(i);
-    }
-    ++i;
-  }
   const bool power = std::ranges::count(preparation.program->code, Fn::kPow, &Instruction::fn) > 0;
   const char* failure = power ? "an integer cannot be raised to a negative power" : "integer division by zero";
   return [interpreter = std::move(interpreter), count, failure](RunContext& run) {

@@ -1,5 +1,5 @@
-// What the hand-written kernels are made of. They compile for the host and for CUDA, so the virtual device runs the very
-// code that a GPU runs. Each is plain data, which is passed by value, with
+// What the hand-written kernels are made of. They compile for the host and for CUDA, so the virtual device runs the
+// very code that a GPU runs. Each is plain data, which is passed by value, with
 //
 //   Types, dtype             the element types that it is compiled for, and the one to use
 //   count()                  how many items of work there are, which may be done in any order or all at once

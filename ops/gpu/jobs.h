@@ -60,9 +60,9 @@ struct Sort {
   int bits;
 };
 
-using Job = std::variant<Map, Sort, Copy, Gather, RowKeys, Scatter, OneHot, RankKeys, TakeFirst, Reduce, FindExtreme,
-                         Scan, Softmax, CrossEntropy, LayerNorm, Product, Attention, Convolution, Pool, PoolGradient,
-                         Range, Random>;
+using Job =
+    std::variant<Map, Sort, Copy, Gather, RowKeys, Scatter, OneHot, RankKeys, TakeFirst, Reduce, FindExtreme, Scan,
+                 Softmax, CrossEntropy, LayerNorm, Product, Attention, Convolution, Pool, PoolGradient, Range, Random>;
 
 // Every Device is one of these.
 class Gpu : public Device {

@@ -90,8 +90,8 @@ struct RowKeys {
   int64_t indices, rows;
 };
 
-// Each element of [rows, width] collects its own updates, so the result needs no atomics and is always the same. Without
-// a base, it starts from the finite identity. (base or null, updates, sorted keys, their positions, result)
+// Each element of [rows, width] collects its own updates, so the result needs no atomics and is always the same.
+// Without a base, it starts from the finite identity. (base or null, updates, sorted keys, their positions, result)
 struct Scatter {
   using Types = Numbers;
 

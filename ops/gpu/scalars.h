@@ -11,7 +11,7 @@
 #endif
 
 #ifndef __CUDACC_RTC__
-#include <math.h>  // NOLINT(modernize-deprecated-headers): CUDA's overloads are outside any namespace too
+#include <math.h>    // NOLINT(modernize-deprecated-headers): CUDA's overloads are outside any namespace too
 #include <string.h>  // NOLINT(modernize-deprecated-headers)
 #endif
 
@@ -134,7 +134,7 @@ template <Number T> HR_ANYWHERE bool IsNegative(T x) { if constexpr (kSigned<T>)
 
 template <Float T> HR_ANYWHERE T Neg(T x) { return -x; }
 template <Float T> HR_ANYWHERE T Abs(T x) { return fabs(x); }
-template <Float T> HR_ANYWHERE T Sign(T x) { return x != x ? x : T((x > 0) - (x < 0)); }
+template <Float T> HR_ANYWHERE T Sign(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x; }
 template <Float T> HR_ANYWHERE T Floor(T x) { return floor(x); }
 template <Float T> HR_ANYWHERE T Ceil(T x) { return ceil(x); }
 template <Float T> HR_ANYWHERE T Rint(T x) { return rint(x); }

@@ -156,7 +156,9 @@ struct PoolGradient {
     kAtMax,    // the reverse: each window takes the gradient at its maximum
   };
 
-  HR_ANYWHERE int64_t count() const { return (kind == kAtMax ? windows.outputs() : windows.inputs()) * windows.channels; }
+  HR_ANYWHERE int64_t count() const {
+    return (kind == kAtMax ? windows.outputs() : windows.inputs()) * windows.channels;
+  }
 
   template <class T>
   HR_ANYWHERE void Run(const Args& args, int64_t item) const {

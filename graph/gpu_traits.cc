@@ -1,0 +1,34 @@
+// The traits of graph/op_record.h that concern GPUs.
+#include <algorithm>
+
+#include "graph/editor.h"
+#include "graph/op_record.h"
+#include "graph/pointwise_program.h"
+
+namespace hr {
+
+std::function<void(Op&)> KeepsOnHost(std::vector<std::string> args) {
+  return [args = std::move(args)](Op& op) {
+    for (std::vector<ArgRecord>* list : {&OpRecord::Of(op).inputs, &OpRecord::Of(op).outputs}) {
+      for (ArgRecord& arg : *list) arg.on_host |= std::ranges::count(args, arg.name) > 0;
+    }
+  };
+}
+
+bool CanRunOnGpu(const Node& node) {
+  const OpRecord& op = *OpOf(node);
+  const auto fits = [](DType dtype) { return kGpuTypes.contains(dtype); };
+  if (op.pointwise) {
+    return std::ranges::all_of(PointwiseProgram::Of(node).code, [&](const PointwiseProgram::Instruction& instruction) {
+      return fits(instruction.dtype) && instruction.fn != Fn::kImag && instruction.fn != Fn::kConj;
+    });
+  }
+  if (!op.on_gpu) return false;
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    if (!fits(node.output(i).dtype())) return false;
+  }
+  const auto input_fits = [&](Value input) { return fits(input.dtype()) || OpOf(*input.node)->declares_variable; };
+  return std::ranges::all_of(node.inputs(), input_fits) && op.on_gpu(node);
+}
+
+}  // namespace hr
