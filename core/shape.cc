@@ -1,7 +1,9 @@
 #include "core/shape.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 
@@ -39,19 +41,29 @@ Shape Shape::Unknown() {
 Shape Shape::OfRank(int rank) { return rank < 0 ? Unknown() : Shape(Ints(rank, -1)); }
 
 bool Shape::known() const {
-  return has_rank_ && std::ranges::all_of(sizes_, [](int64_t size) { return size >= 0; });
+  int64_t signs = 0;
+  for (const int64_t size : sizes_) signs |= size;
+  return has_rank_ && signs >= 0;
 }
 
 int64_t Shape::num_elements() const {
-  Dim count = has_rank_ ? 1 : -1;
-  for (const int64_t size : sizes_) count = count * size;
-  return count.size();
+  int64_t count = has_rank_ ? 1 : -1;
+  for (const int64_t size : sizes_) {
+    // Planning asks very often, so Dim's careful arithmetic is kept for the shapes that need it.
+    if (size < 0 || __builtin_mul_overflow(count, size, &count)) [[unlikely]] {
+      return std::accumulate(sizes_.begin(), sizes_.end(), Dim(1), std::multiplies<Dim>()).size();
+    }
+  }
+  return count;
 }
 
 Shape Shape::Sub(int begin, int end) const {
-  if (!has_rank_) return *this;
-  const auto place = [&](int axis) { return std::clamp(axis < 0 ? axis + rank() : axis, 0, rank()); };
-  return Shape(absl::MakeSpan(sizes_).subspan(place(begin), std::max(0, place(end) - place(begin))));
+  Shape part;
+  part.has_rank_ = has_rank_;
+  const int count = static_cast<int>(sizes_.size());
+  const auto place = [&](int axis) { return std::clamp(axis < 0 ? axis + count : axis, 0, count); };
+  for (int axis = place(begin), last = place(end); axis < last; ++axis) part.sizes_.push_back(sizes_[axis]);
+  return part;
 }
 
 Shape& Shape::Set(int axis, Dim dim) {
@@ -101,15 +113,15 @@ std::optional<Shape> Merge(const Shape& a, const Shape& b) {
 
 std::optional<Shape> Broadcast(const Shape& a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank()) return Shape::Unknown();
-  Shape result = a.rank() >= b.rank() ? a : b;
-  for (int axis = -std::min(a.rank(), b.rank()); axis < 0; ++axis) {
-    if (a[axis] == 1 || b[axis] == 1) {
-      result.Set(axis, a[axis] == 1 ? b[axis] : a[axis]);
-    } else if (a.dim(axis).CouldBe(b.dim(axis))) {
-      result.Set(axis, a.dim(axis).Or(b.dim(axis)));
-    } else {
-      return std::nullopt;
+  const bool a_is_longer = a.sizes().size() >= b.sizes().size();
+  const Shape &longer = a_is_longer ? a : b, &shorter = a_is_longer ? b : a;
+  std::optional<Shape> result = longer;
+  for (int axis = longer.rank() - shorter.rank(); const int64_t other : shorter.sizes()) {
+    if (const int64_t own = longer.sizes()[axis]; other != own && other != 1) {
+      if (own != 1 && !Dim(own).CouldBe(other)) return std::nullopt;
+      if (own == 1 || own < 0) result->Set(axis, other);
     }
+    ++axis;
   }
   return result;
 }
@@ -121,11 +133,11 @@ Ints Strides(const Shape& shape) {
 }
 
 Ints BroadcastStrides(const Shape& shape, int rank) {
-  Ints strides = Strides(shape);
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1) strides[axis] = 0;
+  Ints strides(rank, 0);
+  int64_t stride = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; stride *= shape[axis--]) {
+    if (shape[axis] != 1) strides[rank - shape.rank() + axis] = stride;
   }
-  strides.insert(strides.begin(), rank - shape.rank(), 0);
   return strides;
 }
 

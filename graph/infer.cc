@@ -9,26 +9,37 @@ namespace {
 
 bool IsSmall(const TensorInfo& info) {
   constexpr int64_t kMostElements = 32;
-  return info.dtype != kString && SizeOf(info.dtype) > 0 && info.shape.known() &&
-         info.shape.num_elements() <= kMostElements;
+  return info.shape.num_elements() <= kMostElements && info.shape.known() && info.dtype != kString &&
+         SizeOf(info.dtype) > 0;
 }
 
 // Keeps every stride and byte count within an int64, even those of an empty tensor.
-absl::Status CheckAddressable(const Shape& shape) {
-  HR_REQUIRE(shape.rank() <= Shape::kMaxRank, "a result would have rank ", shape.rank(), "; the limit is ",
-             Shape::kMaxRank);
-  Dim extent = 1;
-  for (const int64_t size : shape.sizes()) extent = extent * std::max<int64_t>(size, 1);
-  if (extent.size() < int64_t{1} << 58) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat("out of memory: no machine can hold a tensor of shape ", shape));
+bool IsAddressable(const Shape& shape) {
+  int64_t extent = 1;
+  for (const int64_t size : shape.sizes()) {
+    if (size > 1 && __builtin_mul_overflow(extent, size, &extent)) return false;
+  }
+  return extent < int64_t{1} << 58;
+}
+
+absl::Status CheckShapes(absl::Span<const TensorInfo> outputs) {
+  for (const TensorInfo& output : outputs) {
+    const Shape& shape = output.shape;
+    HR_REQUIRE(shape.rank() <= Shape::kMaxRank, "a result would have rank ", shape.rank(), "; the limit is ",
+               Shape::kMaxRank);
+    if (IsAddressable(shape)) continue;
+    return absl::ResourceExhaustedError(absl::StrCat("out of memory: no machine can hold a tensor of shape ", shape));
+  }
+  return absl::OkStatus();
 }
 
 // An op that only moves elements about is run on its gaps too, and they land where they belong.
 void EvaluateSmall(const Node& node, absl::Span<const TensorInfo* const> inputs, absl::Span<TensorInfo> outputs) {
   const OpRecord& op = *OpOf(node);
+  // Only an op that rearranges can do without some of the values.
+  const auto valued = std::ranges::count_if(inputs, [](auto* input) { return static_cast<bool>(input->value); });
+  if (valued < std::ssize(inputs) && (valued == 0 || !op.rearranges)) return;
   if (op.stateful || op.holds_outputs || outputs.empty() || outputs[0].value || !std::ranges::all_of(outputs, IsSmall))
-    return;
-  if (!inputs.empty() && std::ranges::none_of(inputs, [](auto* input) { return static_cast<bool>(input->value); }))
     return;
   std::vector<Tensor> arguments;
   bool gaps = false;
@@ -56,7 +67,7 @@ absl::Status Infer(const Node& node, absl::Span<const TensorInfo* const> inputs,
                    bool evaluate) {
   ShapeContext context(node, inputs, outputs);
   absl::Status status = OpOf(node)->shape_rule ? OpOf(node)->shape_rule(context) : absl::OkStatus();
-  for (const TensorInfo& output : outputs) status.Update(CheckAddressable(output.shape));
+  if (status.ok()) status = CheckShapes(outputs);
   if (!status.ok()) {
     for (TensorInfo& output : outputs) output = {.dtype = output.dtype};
   } else if (evaluate) {

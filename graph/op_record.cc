@@ -134,7 +134,13 @@ void ListsOutputShapes(Op& op) {
 
 const ArgRecord& InputArg(const Node& node, int input) {
   const int count = static_cast<int>(node.inputs().size());
-  return *OpOf(node)->FindInput(AttrsOf(node), count, input < 0 ? input + count : input);
+  if (input < 0) input += count;
+  const OpRecord& op = *OpOf(node);
+  // Before the first list, each argument takes one input.
+  for (int i = 0; !op.inputs[i].is_list(); ++i) {
+    if (i == input) return op.inputs[i];
+  }
+  return *op.FindInput(AttrsOf(node), count, input);
 }
 
 const Lowering* FindLowering(const Node& node) {

@@ -119,20 +119,33 @@ Step MakeStep(absl::Span<const Node* const> group, absl::FunctionRef<int(Value)>
 }
 
 absl::StatusOr<StepShapes> InferStep(const Step& step, absl::Span<const TensorInfo* const> inputs, bool evaluate) {
-  StepShapes shapes;
-  std::vector<TensorInfo> results;
+  // Every result is inferred in its final place, since a TensorInfo is slow to move.
+  absl::StatusOr<StepShapes> result(std::in_place);
+  StepShapes& shapes = *result;
+  const Node& last = *step.members.back().node;
+  shapes.outputs.reserve(last.num_outputs());
+  for (int i = 0; i < last.num_outputs(); ++i) shapes.outputs.emplace_back(last.output(i).dtype());
+
+  absl::InlinedVector<TensorInfo, 16> between;  // the one result of each member between the first and the last
+  absl::InlinedVector<const TensorInfo*, 8> known;
   for (const Step::Member& member : step.members) {
-    if (!shapes.outputs.empty()) results.push_back(std::move(shapes.outputs[0]));
-    absl::InlinedVector<const TensorInfo*, 8> known;
-    for (const int input : member.inputs) {
-      known.push_back(input < inputs.size() ? inputs[input] : &results[input - inputs.size()]);
+    const Node& node = *member.node;
+    absl::Span<TensorInfo> outputs = absl::MakeSpan(shapes.outputs);
+    if (&member != &step.members.back()) {
+      outputs = {&member == &step.members.front() ? &shapes.first : &between.emplace_back(kUnknownType), 1};
+      outputs[0].dtype = node.output().dtype();
     }
-    shapes.outputs.clear();
-    for (int i = 0; i < member.node->num_outputs(); ++i) shapes.outputs.push_back({member.node->output(i).dtype()});
-    HR_RETURN_IF_ERROR(Blame(*member.node, Infer(*member.node, known, absl::MakeSpan(shapes.outputs), evaluate)));
+    known.clear();
+    for (const size_t input : member.inputs) {
+      const size_t count = inputs.size();
+      known.push_back(input < count ? inputs[input] : input == count ? &shapes.first : &between[input - count - 1]);
+    }
+    if (const absl::Status status = Infer(node, known, outputs, evaluate); !status.ok()) {
+      result = Blame(node, status);
+      break;
+    }
   }
-  if (!results.empty()) shapes.first = std::move(results[0]);
-  return shapes;
+  return result;
 }
 
 absl::StatusOr<PreparedKernel> PrepareStep(const Step& step, absl::Span<const TensorInfo* const> inputs,
