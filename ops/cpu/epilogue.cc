@@ -3,10 +3,13 @@
 #include <cmath>
 #include <optional>
 
+#include "absl/container/inlined_vector.h"
+
 namespace hr::cpu {
 namespace {
 
 using Instruction = PointwiseProgram::Instruction;
+using Stages = absl::InlinedVector<Finishers::Stage, 2>;
 
 // The one instruction that reads a value, and reads it once; -1 if there is no such.
 int OnlyReader(const PointwiseProgram& program, int value) {
@@ -28,8 +31,7 @@ std::optional<double> KnownNumber(const Instruction& instruction, const TensorIn
 }
 
 // The stages that could compute `fn(result, other)`, or `fn(other, result)` if `swapped`.
-std::vector<Finishers::Stage> StagesFor(Fn fn, bool swapped, bool is_number, const TensorInfo* other, int64_t columns,
-                                        int64_t count) {
+Stages StagesFor(Fn fn, bool swapped, bool is_number, const TensorInfo* other, int64_t columns, int64_t count) {
   using enum Finishers::Stage;
   if (is_number && (fn == Fn::kMax || fn == Fn::kMin)) return {fn == Fn::kMax ? kAtLeast : kAtMost};
   const auto has = [&](int64_t elements) { return other != nullptr && other->shape.num_elements() == elements; };
@@ -58,7 +60,7 @@ absl::StatusOr<Epilogue> Epilogue::Bind(PrepareContext& c, int64_t columns, bool
   const Preparation& preparation = Preparation::Of(c);
   if (preparation.program == nullptr) return epilogue;
 
-  PointwiseProgram program = *preparation.program;
+  const PointwiseProgram& program = *preparation.program;
   int done = 0;  // the instruction whose value the registers hold; the program starts by reading the kernel's result
   for (int first_free = 0; use_finishers;) {
     const int next = OnlyReader(program, done);
@@ -67,7 +69,7 @@ absl::StatusOr<Epilogue> Epilogue::Bind(PrepareContext& c, int64_t columns, bool
     const Instruction& other = program.code[program.code[next].args[swapped ? 0 : 1]];
     const TensorInfo* operand = other.fn == Fn::kOperand ? preparation.operands[other.operand] : nullptr;
     const double number = KnownNumber(other, operand).value_or(NAN);
-    const std::vector<Finishers::Stage> stages =
+    const Stages stages =
         StagesFor(program.code[next].fn, swapped, !std::isnan(number), operand, columns, c.output().num_elements());
     const auto stage = std::ranges::lower_bound(stages, first_free);
     if (stage == stages.end()) break;
@@ -80,8 +82,9 @@ absl::StatusOr<Epilogue> Epilogue::Bind(PrepareContext& c, int64_t columns, bool
     done = next;
   }
   if (done + 1 == program.code.size()) return epilogue;
-  program.code[done] = program.code[0];
-  HR_ASSIGN_OR_RETURN(Interpreter rest, Interpreter::Bind(program, preparation.operands, c.output()));
+  PointwiseProgram remainder = program;
+  remainder.code[done] = program.code[0];
+  HR_ASSIGN_OR_RETURN(Interpreter rest, Interpreter::Bind(remainder, preparation.operands, c.output()));
   epilogue.rest_ = std::make_unique<Interpreter>(std::move(rest));
   return epilogue;
 }

@@ -1,7 +1,9 @@
 #include "ops/cpu/gemm.h"
 
 #include <cstring>
+#include <string>
 
+#include "absl/container/inlined_vector.h"
 #include "core/memory.h"
 #include "ops/cpu/copy.h"
 
@@ -22,6 +24,17 @@ void ListRows(const Axes<1>& starts, int64_t first, int64_t count, const char* l
   }
 }
 
+// All that the packed right operand depends on. Nobody reads it, so the numbers are left as bytes.
+std::string PanelsName(const GemmLayout& l, int64_t depth) {
+  const struct {
+    char kind[8];
+    int64_t numbers[8];
+  } name = {"panels",
+            {l.right_matrices, depth, l.columns, l.right_matrix_stride, l.right_row_stride, l.right_column_stride,
+             l.right_runs, l.right_run_stride}};
+  return {reinterpret_cast<const char*>(&name), sizeof name};
+}
+
 }  // namespace
 
 absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout, bool keep) {
@@ -37,11 +50,8 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout, bool ke
   gemm.SplitDepth();
   HR_ASSIGN_OR_RETURN(gemm.epilogue_, Epilogue::Bind(c, l.output_stride, simd));
   if (keep) {
-    std::string name =
-        absl::StrCat("panels ", l.right_matrices, " ", gemm.depth_, " ", l.columns, " ", l.right_matrix_stride, " ",
-                     l.right_row_stride, " ", l.right_column_stride, " ", l.right_runs, " ", l.right_run_stride);
-    HR_RETURN_IF_ERROR(
-        gemm.kept_.Prepare(c, l.right_input, std::move(name), [&](const void* right) { return gemm.Packed(right); }));
+    HR_RETURN_IF_ERROR(gemm.kept_.Prepare(c, l.right_input, PanelsName(l, gemm.depth_),
+                                          [&](const void* right) { return gemm.Packed(right); }));
   }
 
   const int64_t pass_depth = gemm.passes_[0].depth;
@@ -78,8 +88,9 @@ absl::StatusOr<Gemm> Gemm::Prepare(PrepareContext& c, GemmLayout layout, bool ke
 // The passes depend on the depth alone, and so do the order of summation and the bits of the result.
 void Gemm::SplitDepth() {
   for (const Segment segment : layout_.segments) depth_ += segment.length;
-  const int64_t longest = CeilDiv(depth_, std::max<int64_t>(1, CeilDiv(depth_ * size_, kPassBytes)));
-  std::vector<Segment> segments;
+  const int64_t count = std::max<int64_t>(1, CeilDiv(depth_ * size_, kPassBytes)), longest = CeilDiv(depth_, count);
+  absl::InlinedVector<Segment, 16> segments;
+  passes_.reserve(count);
   passes_.emplace_back();
   for (Segment rest : layout_.segments) {
     while (rest.length > 0) {
@@ -98,7 +109,7 @@ void Gemm::SplitDepth() {
       pass.end_segment = segments.size();
     }
   }
-  layout_.segments = std::move(segments);
+  layout_.segments.assign(segments.begin(), segments.end());
 }
 
 void Gemm::Pack(const char* right, int64_t matrix, const Pass& pass, int64_t column, int64_t columns, char* to) const {

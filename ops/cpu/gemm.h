@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "ops/cpu/epilogue.h"
 #include "ops/cpu/gemm_blocks.h"
 #include "ops/cpu/kept_layout.h"
@@ -26,7 +27,7 @@ struct GemmLayout {
     int64_t output = 0;
     int64_t column = 0;  // of that offset within its row
   };
-  std::vector<Product> products = {{}};
+  absl::InlinedVector<Product, 1> products = {{}};
 
   int64_t rows = 0;
   Axes<1> row_starts;             // of the left operand
@@ -106,7 +107,7 @@ class Gemm {
   int size_ = 0;                // of an element
   int64_t depth_ = 0;           // the length of a row of the left operand
   int64_t padded_columns_ = 0;  // to a whole number of panels
-  std::vector<Pass> passes_;
+  absl::InlinedVector<Pass, 1> passes_;
 
   KeptLayout kept_;
   GemmBlocks blocks_if_kept_;

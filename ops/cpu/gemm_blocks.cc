@@ -1,6 +1,7 @@
 #include "ops/cpu/gemm_blocks.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "core/memory.h"
@@ -25,10 +26,8 @@ double Cycles(const GemmSizes& sizes, int64_t rows, int64_t columns) {
   return 300 + terms + height * depth * (sizes.packs_left ? 0.5 : 0.1) + panels * depth * (sizes.packs_right ? 6 : 1);
 }
 
-}  // namespace
-
 // Large blocks fetch and pack the operands less often. Small ones let the threads finish together.
-GemmBlocks ChooseBlocks(const GemmSizes& sizes, int threads) {
+GemmBlocks Search(const GemmSizes& sizes, int threads) {
   const int64_t unit = sizes.column_unit();
   const int64_t row_bytes = std::max<int64_t>(1, sizes.pass_depth) * sizes.element_bytes;
   const int64_t fewest_down = CeilDiv(sizes.rows, std::clamp<int64_t>(kLeftBytes / row_bytes, 6, kMostBlockRows - 6));
@@ -59,6 +58,27 @@ GemmBlocks ChooseBlocks(const GemmSizes& sizes, int threads) {
     if (rows <= kGemmRows) break;
   }
   return best;
+}
+
+}  // namespace
+
+// A model's layers repeat a few sizes, so the latest answers are remembered.
+GemmBlocks ChooseBlocks(const GemmSizes& sizes, int threads) {
+  struct Answer {
+    GemmSizes sizes = {};
+    int threads = 0;
+    GemmBlocks blocks;
+  };
+  thread_local struct {
+    std::array<Answer, 16> answers;
+    size_t count = 0;
+  } latest;
+  for (const Answer& answer : latest.answers) {
+    if (answer.sizes == sizes && answer.threads == threads) return answer.blocks;
+  }
+  Answer& oldest = latest.answers[latest.count++ % latest.answers.size()];
+  oldest = {sizes, threads, Search(sizes, threads)};
+  return oldest.blocks;
 }
 
 }  // namespace hr::cpu

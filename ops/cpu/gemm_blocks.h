@@ -21,6 +21,8 @@ struct GemmSizes {
 
   // Blocks and strips have a multiple of this many columns. Few rows take several panels at once.
   int64_t column_unit() const { return panel_width * (rows <= 3 ? 4 : 1); }
+
+  bool operator==(const GemmSizes&) const = default;
 };
 
 struct GemmBlocks {

@@ -1,9 +1,10 @@
 #include "ops/cpu/interpreter.h"
 
-#include <atomic>
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 
+#include "absl/container/inlined_vector.h"
 #include "core/memory.h"
 
 namespace hr::cpu {
@@ -16,13 +17,24 @@ constexpr int64_t kLargestTile = 1024;
 constexpr int64_t kLongRow = 256;  // one that is worth a tile of its own
 static_assert(kRegisterBytes >= PointwiseProgram::kMaxLength * kAlignment);
 
+// Something for each instruction or operation. Few programs are so long that this goes to the heap.
+template <class T>
+using Notes = absl::InlinedVector<T, 32>;
+
+bool BroadcastsTo(const Shape& part, const Shape& whole) {
+  if (part.rank() > whole.rank()) return false;
+  return std::equal(part.sizes().begin(), part.sizes().end(), whole.sizes().end() - part.rank(),
+                    [](int64_t own, int64_t wanted) { return own == wanted || own == 1; });
+}
+
 // How often each instruction is read by those that lead to the result, which counts as read once.
-std::vector<int> CountReads(const PointwiseProgram& program) {
-  std::vector<int> reads(program.code.size());
+Notes<int> CountReads(const PointwiseProgram& program) {
+  Notes<int> reads(program.code.size());
   reads.back() = 1;
   for (size_t i = reads.size(); i-- > 0;) {
+    if (reads[i] == 0) continue;
     for (const int arg : program.code[i].args) {
-      if (reads[i] > 0 && arg >= 0) ++reads[arg];
+      if (arg >= 0) ++reads[arg];
     }
   }
   return reads;
@@ -43,26 +55,6 @@ int CostOf(Fn fn, bool simd) {
   return transcendental ? 200 : 8;
 }
 
-absl::StatusOr<Kernel> PreparePointwise(PrepareContext& c) {
-  Preparation& preparation = Preparation::Of(c);
-  HR_ASSIGN_OR_RETURN(Interpreter interpreter,
-                      Interpreter::Bind(*preparation.program, preparation.operands, c.output()));
-  const int64_t count = c.output().num_elements();
-  const bool power = std::ranges::count(preparation.program->code, Fn::kPow, &Instruction::fn) > 0;
-  const char* failure = power ? "an integer cannot be raised to a negative power" : "integer division by zero";
-  return [interpreter = std::move(interpreter), count, failure](RunContext& run) {
-    const int64_t tile = interpreter.tile();
-    if (count <= tile) return interpreter.Run(run, 0, count) ? absl::OkStatus() : Invalid(failure);
-    std::atomic<bool> failed = false;
-    run.ParallelFor(CeilDiv(count, tile), interpreter.cost(), [&](int64_t begin, int64_t end, int) {
-      if (!interpreter.Run(run, begin * tile, std::min(count, end * tile))) failed = true;
-    });
-    return failed ? Invalid(failure) : absl::OkStatus();
-  };
-}
-
-const RegisteredInterpreter kInterpreter(PreparePointwise);
-
 }  // namespace
 
 absl::StatusOr<Interpreter> Interpreter::Bind(const PointwiseProgram& program,
@@ -76,9 +68,11 @@ absl::StatusOr<Interpreter> Interpreter::Bind(const PointwiseProgram& program,
 
 absl::Status Interpreter::Translate(const PointwiseProgram& program, absl::Span<const TensorInfo* const> operands,
                                     const Shape& shape) {
-  const std::vector<int> reads = CountReads(program);
-  std::vector<uint8_t> places(reads.size());  // of the instructions among the operations
-  std::vector<Fn> unshared;                   // by operation: its function, if it may be paired with its reader
+  const Notes<int> reads = CountReads(program);
+  std::array<uint8_t, PointwiseProgram::kMaxLength> places;  // of the instructions among the operations
+  // By operation: its function, if it may be paired with its reader.
+  std::array<Fn, PointwiseProgram::kMaxLength> unshared;
+  bool has_pairs = false;
   operations_.reserve(reads.size());
   for (size_t i = 0; i < reads.size(); ++i) {
     if (reads[i] == 0) continue;
@@ -88,8 +82,8 @@ absl::Status Interpreter::Translate(const PointwiseProgram& program, absl::Span<
     if (instruction.fn == Fn::kOperand) {
       const int operand = instruction.operand;
       if (operand < operands.size()) {
-        HR_REQUIRE(Broadcast(operands[operand]->shape, shape) == shape, "cannot broadcast ", operands[operand]->shape,
-                   " to ", shape);
+        HR_REQUIRE(BroadcastsTo(operands[operand]->shape, shape), "cannot broadcast ", operands[operand]->shape, " to ",
+                   shape);
         BindOperand(operation, operand, *operands[operand], shape);
       }
       cost_ += 2;
@@ -120,11 +114,12 @@ absl::Status Interpreter::Translate(const PointwiseProgram& program, absl::Span<
     }
     const bool is_pair =
         operation.kind == Operation::kLoop && Pair(operation, instruction.fn, instruction.dtype, unshared);
-    unshared.push_back(reads[i] == 1 && !is_pair && !operation.uniform ? instruction.fn : Fn::kOperand);
+    has_pairs |= is_pair;
+    unshared[operations_.size()] = reads[i] == 1 && !is_pair && !operation.uniform ? instruction.fn : Fn::kOperand;
     places[i] = operations_.size();
     operations_.push_back(operation);
   }
-  DropPaired();
+  if (has_pairs) DropPaired();
   return absl::OkStatus();
 }
 
@@ -133,6 +128,7 @@ bool Interpreter::Pair(Operation& second, Fn fn, DType dtype, absl::Span<const F
   for (int side = 0; side < 2; ++side) {
     Operation& first = operations_[second.args[side]];
     const Fn inner = unshared[second.args[side]];
+    if (inner == Fn::kOperand) continue;
     const Loop loop = FindPairLoop(inner, fn, side == 1, dtype);
     const bool scalar_first = (first.scalars & 1) != 0;
     if (loop == nullptr || (scalar_first && inner == Fn::kSub)) continue;
@@ -173,30 +169,31 @@ void Interpreter::BindOperand(Operation& operation, int operand, const TensorInf
   if (operation.uniform) row_ = inner.size;
   operation.kind = operation.uniform ? Operation::kColumn : Operation::kBroadcast;
   operation.index = std::ssize(broadcasts_);
-  broadcasts_.push_back({operand, info.dtype, axes, inner, period, info.dtype == kFloat ? FindWordFiller() : nullptr});
+  broadcasts_.push_back(
+      {operand, info.dtype, std::move(axes), inner, period, info.dtype == kFloat ? FindWordFiller() : nullptr});
 }
 
 void Interpreter::AssignRegisters(int64_t count) {
   const auto computes = [](const Operation& operation) { return operation.kind >= Operation::kLoop; };
-  std::vector<size_t> last_reader(operations_.size());
+  Notes<uint8_t> last_reader(operations_.size());
   for (size_t i = 0; i < operations_.size(); ++i) {
-    for (const int arg : operations_[i].args) {
-      if (computes(operations_[i])) last_reader[arg] = i;
-    }
+    if (!computes(operations_[i])) continue;
+    for (const int arg : operations_[i].args) last_reader[arg] = i;
   }
   // A broadcast keeps its register to itself, since its content may serve for the next tile too.
   int registers = 0, widest = 1;
-  std::vector<int> free;
+  Notes<int> free;
   for (size_t i = 0; i < operations_.size(); ++i) {
     Operation& operation = operations_[i];
     const bool to_output = i + 1 == operations_.size() && !operation.uniform;
     if (operation.kind != Operation::kBroadcast && (!computes(operation) || to_output)) continue;
     // A result goes over an argument that dies, if their elements match one to one.
     const auto release = [&](bool matching) {
+      if (!computes(operation)) return;
       for (const int arg : operation.args) {
         const Operation& source = operations_[arg];
-        const bool matches = operation.kind == Operation::kLoop && source.size == operation.size && !source.uniform;
-        if (computes(operation) && computes(source) && last_reader[arg] == i && matches == matching) {
+        if (last_reader[arg] != i || !computes(source)) continue;
+        if (matching == (operation.kind == Operation::kLoop && source.size == operation.size && !source.uniform)) {
           last_reader[arg] = 0;  // it may be an argument twice
           free.push_back(source.offset);
         }
