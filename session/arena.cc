@@ -3,14 +3,32 @@
 #include "core/memory.h"
 
 namespace hr {
+namespace {
+
+using Gaps = std::map<int64_t, int64_t>;
+
+// Moves the ends of a gap, which stays between its neighbours. Its nodes are used again.
+void Resize(Gaps& gaps, std::set<std::pair<int64_t, int64_t>>& by_size, Gaps::iterator gap, int64_t offset,
+            int64_t bytes) {
+  auto sized = by_size.extract({gap->second, gap->first});
+  sized.value() = {bytes, offset};
+  by_size.insert(std::move(sized));
+  gap->second = bytes;
+  if (gap->first == offset) return;
+  const auto next = std::next(gap);
+  auto placed = gaps.extract(gap);
+  placed.key() = offset;
+  gaps.insert(next, std::move(placed));
+}
+
+}  // namespace
 
 int64_t ArenaLayout::Allocate(int64_t bytes) {
   if (bytes == 0) return 0;
   bytes = RoundUp(bytes, kAlignment);
   if (const auto fit = by_size_.lower_bound({bytes, 0}); fit != by_size_.end()) {
     const auto [room, offset] = *fit;
-    RemoveGap(offset);
-    if (room > bytes) AddGap(offset + bytes, room - bytes);
+    room > bytes ? Resize(gaps_, by_size_, gaps_.find(offset), offset + bytes, room - bytes) : RemoveGap(offset);
     return offset;
   }
   int64_t offset = size_;
@@ -25,28 +43,29 @@ int64_t ArenaLayout::Allocate(int64_t bytes) {
 void ArenaLayout::Free(int64_t offset, int64_t bytes) {
   if (bytes == 0) return;
   bytes = RoundUp(bytes, kAlignment);
-  if (const auto next = gaps_.find(offset + bytes); next != gaps_.end()) {
-    bytes += next->second;
-    RemoveGap(next->first);
-  }
   const auto after = gaps_.lower_bound(offset);
   const auto before = after == gaps_.begin() ? gaps_.end() : std::prev(after);
+  const bool joins_after = after != gaps_.end() && after->first == offset + bytes;
+  if (joins_after) bytes += after->second;
   if (before != gaps_.end() && before->first + before->second == offset) {
-    offset = before->first;
-    bytes += before->second;
-    RemoveGap(offset);
+    if (joins_after) RemoveGap(after->first);
+    Resize(gaps_, by_size_, before, before->first, before->second + bytes);
+  } else if (joins_after) {
+    Resize(gaps_, by_size_, after, offset, bytes);
+  } else {
+    AddGap(offset, bytes);
   }
-  AddGap(offset, bytes);
 }
 
 void ArenaLayout::AddGap(int64_t offset, int64_t bytes) {
-  gaps_[offset] = bytes;
-  by_size_.insert({bytes, offset});
+  gaps_.emplace(offset, bytes);
+  by_size_.emplace(bytes, offset);
 }
 
 void ArenaLayout::RemoveGap(int64_t offset) {
-  by_size_.erase({gaps_[offset], offset});
-  gaps_.erase(offset);
+  const auto gap = gaps_.find(offset);
+  by_size_.erase(by_size_.find({gap->second, offset}));
+  gaps_.erase(gap);
 }
 
 absl::StatusOr<Arena> ArenaPool::Take(int64_t bytes) {
