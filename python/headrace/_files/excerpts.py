@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from headrace import _engine
-from headrace._files.graph_defs import node_name, used_functions
+from headrace._files.graph_defs import all_nodes, node_name, used_functions
 from headrace._graph import get_default_graph
 from headrace._importer import import_light
 from headrace._tensor import Operation, Tensor
@@ -12,10 +12,9 @@ from headrace.proto.graph_pb2 import GraphDef, NodeDef
 
 def keep_state_apart(graph_def: GraphDef, prefix: str) -> None:
     """Sessions know variables and tables by their shared names, which two imports must not have in common."""
-    for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
-        for node in nodes:
-            if "shared_name" in node.attr and node.attr["shared_name"].s:
-                node.attr["shared_name"].s = prefix.encode() + node.attr["shared_name"].s
+    for node in all_nodes(graph_def):
+        if "shared_name" in node.attr and node.attr["shared_name"].s:
+            node.attr["shared_name"].s = prefix.encode() + node.attr["shared_name"].s
 
 
 class Excerpts:

@@ -20,10 +20,16 @@ def node_name(source: str) -> str:
     return source.removeprefix("^").partition(":")[0]
 
 
+def all_nodes(graph_def: GraphDef) -> Iterator[NodeDef]:
+    """Those of its functions too."""
+    yield from graph_def.node
+    for function in graph_def.library.function:
+        yield from function.node_def
+
+
 def clear_devices_of(graph_def: GraphDef) -> None:
-    for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
-        for node in nodes:
-            node.device = ""
+    for node in all_nodes(graph_def):
+        node.device = ""
 
 
 def _colocated(node: NodeDef) -> list[str]:

@@ -57,10 +57,10 @@ def import_scoped(
     graph = get_default_graph()
     with graph.name_scope(import_scope or graph._scopes.prefix) as prefix:
         copy = MetaGraphDef(graph_def=meta.graph_def, object_graph_def=meta.object_graph_def)
-        bind_gradients(copy, constants)
         graph_def = copy.graph_def
         if clear_devices:
             clear_devices_of(graph_def)
+        bind_gradients(copy, constants)
         keep_state_apart(graph_def, prefix)
         register_gradients(graph, graph_def, constants)
         import_light(graph_def, constants, _bind(graph_def, meta, input_map or {}), name=prefix)

@@ -15,7 +15,7 @@ from typing import Any
 from headrace import _engine
 from headrace._build import convert_to_tensor, op, op_def
 from headrace._files.excerpts import Excerpts
-from headrace._files.graph_defs import CALLS, used_functions
+from headrace._files.graph_defs import CALLS, all_nodes, used_functions
 from headrace._graph import Graph
 from headrace._tensor import Operation
 from headrace.proto.graph_pb2 import AttrValue, FunctionDef, GraphDef, NameAttrList, NodeDef
@@ -41,15 +41,13 @@ def bind_gradients(meta: MetaGraphDef, constants: _engine.LargeConstants) -> Non
 
 
 def register_gradients(graph: Graph, graph_def: GraphDef, constants: _engine.LargeConstants) -> None:
-    """Call it with each GraphDef that is imported."""
+    """Call it with each GraphDef that is imported. A node keeps its gradient's name, even if devices are cleared."""
     gradients = graph._attachments.setdefault("custom_gradients", {})
-    for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
-        for node in nodes:
-            if _FUNCTION in node.attr and _PLACES in node.attr:
-                call = _call_of(graph_def, constants, node)
-                gradients[_name_of(call, node)] = functools.partial(
-                    _differentiate, call, list(node.attr[_PLACES].list.i)
-                )
+    for node in all_nodes(graph_def):
+        if _FUNCTION in node.attr and _PLACES in node.attr and _NAME in node.attr:
+            gradients[node.attr[_NAME].s.decode(errors="replace")] = functools.partial(
+                _differentiate, _call_of(graph_def, constants, node), list(node.attr[_PLACES].list.i)
+            )
 
 
 def _call_of(graph_def: GraphDef, constants: _engine.LargeConstants, node: NodeDef) -> GraphDef:
