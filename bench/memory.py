@@ -2,8 +2,9 @@
 
     ./dev python bench/memory.py [--megabytes 256] [--peer './dev peers'] [CASE...]
 
-Each figure is a fresh process's peak resident size, less that for the same model with tiny weights. The models only
-gather rows, so nothing is packed. With --megabytes 2200, `variable` has one variable of over 2 GB.
+Each figure is a fresh process's peak resident size, less that for the same model with tiny weights. Mapped pages
+count once they are read; the system's cache of files does not. Nothing is packed: `all_read` takes a maximum over its
+weights, and the other models gather rows. With --megabytes 2200, `variable` has one variable of over 2 GB.
 """
 
 import argparse
@@ -19,8 +20,21 @@ from typing import Any
 WIDTH = 256
 
 
+def random_array(shape: tuple[int, int]) -> Any:
+    return importlib.import_module("numpy").random.default_rng().random(shape, "f")
+
+
 def constant(tf: Any, shape: tuple[int, int], row: Any) -> Any:
-    return tf.gather(importlib.import_module("numpy").random.default_rng().random(shape, "f"), row)
+    return tf.gather(random_array(shape), row)
+
+
+def read_whole(tf: Any, shape: tuple[int, int], row: Any) -> Any:
+    return tf.reduce_max(random_array(shape) + tf.cast(row, tf.float32), 0)
+
+
+def initialised(tf: Any, shape: tuple[int, int], row: Any) -> Any:
+    """The weights are in the files twice: as the initial value, and in the checkpoint."""
+    return tf.gather(tf.Variable(random_array(shape), use_resource=True), row)
 
 
 def variable(tf: Any, shape: tuple[int, int], row: Any) -> Any:
@@ -51,10 +65,13 @@ def function(tf: Any, shape: tuple[int, int], row: Any) -> Any:
 CASES = {
     "constant": (constant, 1),
     "constants": (constant, 64),
+    "all_read": (read_whole, 64),
     "function": (function, 1),
     "loop": (loop, 1),
     "variable": (variable, 1),
     "variables": (variable, 64),
+    "array": (initialised, 1),
+    "arrays": (initialised, 64),
 }
 
 
@@ -81,9 +98,12 @@ def call(api: str, way: str, path: str) -> None:
     if way == "load":
         tf.load(path)(row=0)
         return
+    kept = []
     with tf.Graph().as_default(), tf.Session() as session:
         if way == "loader.load":
             tf.saved_model.loader.load(session, ["serve"], path)
+        elif way == "kept":
+            kept.append(tf.saved_model.loader.load(session, ["serve"], path))
         elif saver := tf.train.import_meta_graph(path):
             saver.restore(session, path.removesuffix(".meta"))
         session.run("total:0", {"row:0": 0})
@@ -108,6 +128,7 @@ def loaders(program: str, peer: str | None) -> dict[str, tuple[list[str], str]]:
         "load, frozen": ([*ours, "load"], "frozen.pb"),
         "import_meta_graph": ([*ours, "import_meta_graph"], "model.meta"),
         "loader.load": ([*ours, "loader.load"], "saved"),
+        "its result kept": ([*ours, "kept"], "saved"),
     }
     if peer:
         columns["TensorFlow"] = (

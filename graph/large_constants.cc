@@ -1,6 +1,7 @@
 #include "graph/large_constants.h"
 
 #include <atomic>
+#include <cstring>
 #include <utility>
 #include <variant>
 
@@ -32,19 +33,36 @@ std::string NewPlaceholder() {
   return absl::StrCat("headrace:constant:", count++);
 }
 
+// Whether the Tensor that is made of it has the very bytes of its tensor_content.
+bool KeepsContent(const headrace::TensorProto& tensor) {
+  const auto dtype = static_cast<DType>(tensor.dtype());
+  return !tensor.tensor_content().empty() && SizeOf(dtype) > 0 && dtype != kString && dtype != kBool;
+}
+
+LargeConstants::Original OriginalOf(AttrValue& attr) {
+  std::string content;
+  if (KeepsContent(attr.tensor())) attr.mutable_tensor()->mutable_tensor_content()->swap(content);
+  LargeConstants::Original original = {.attr = attr.SerializeAsString(), .content_bytes = std::ssize(content)};
+  if (!content.empty()) attr.mutable_tensor()->set_tensor_content(std::move(content));
+  return original;
+}
+
 }  // namespace
 
-void LargeConstants::TakeFrom(headrace::GraphDef& graph) {
+void LargeConstants::TakeFrom(headrace::GraphDef& graph, std::vector<Original>* originals) {
   constexpr int64_t kLarge = 1024;  // bytes. A smaller tensor takes little more than its node does.
   ForEachAttr(graph, [&](AttrValue& attr) {
     const auto size = static_cast<int64_t>(attr.has_tensor() ? attr.tensor().ByteSizeLong() : 0);
     if (size < kLarge) return;
     const bool listed = attr.tensor().tensor_content().empty();
+    Original original = originals != nullptr ? OriginalOf(attr) : Original();
     absl::StatusOr<Attr> value = TakeAttr(attr);
     if (!value.ok()) return;
-    attr.set_placeholder(NewPlaceholder());
+    original.placeholder = NewPlaceholder();
+    attr.set_placeholder(original.placeholder);
     constants_[attr.placeholder()] = {*std::move(value), listed};
     num_bytes_ += size;
+    if (originals != nullptr) originals->push_back(std::move(original));
   });
 }
 
@@ -62,6 +80,23 @@ void LargeConstants::PutBack(headrace::GraphDef& graph) const {
 const Attr* LargeConstants::Find(const AttrValue& attr) const {
   const auto found = attr.has_placeholder() ? constants_.find(attr.placeholder()) : constants_.end();
   return found != constants_.end() ? &found->second.value : nullptr;
+}
+
+void LargeConstants::SetAside(absl::Span<const std::string> placeholders) {
+  std::vector<Tensor*> tensors;
+  for (const std::string& placeholder : placeholders) {
+    const auto found = constants_.find(placeholder);
+    Tensor* tensor = found != constants_.end() ? std::get_if<Tensor>(&found->second.value) : nullptr;
+    if (tensor != nullptr && tensor->dtype() != kString) tensors.push_back(tensor);
+  }
+  spill_ = Spill::Move(tensors);
+}
+
+void LargeConstants::ReadContent(const Original& original, char* to) const {
+  if (original.content_bytes == 0) return;
+  const auto& tensor = std::get<Tensor>(constants_.at(original.placeholder).value);
+  if (spill_ != nullptr && spill_->Holds(tensor)) return spill_->Read(tensor, to);
+  std::memcpy(to, tensor.raw(), original.content_bytes);
 }
 
 }  // namespace hr

@@ -36,7 +36,7 @@ using NamedTensors = std::map<std::string, Tensor, std::less<>>;
 struct LoadOptions {
   // Which of a SavedModel's MetaGraphs to take. None means the one tagged "serve", or else the only one.
   std::vector<std::string> tags;
-  // False is for a model from a stranger. It then writes no file, and reads none outside its own folder.
+  // False is for a model from a stranger. Its ops then write no file, and read none outside its own folder.
   bool trusted = true;
   // A model that has signatures gets only the variables that they use, unless this is set.
   bool all_variables = false;

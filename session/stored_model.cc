@@ -9,6 +9,7 @@
 #include "core/io/foreign.h"
 #include "graph/attr_proto.h"
 #include "graph/import.h"
+#include "graph/initial_values.h"
 #include "graph/read.h"
 #include "graph/tensor_name.h"
 #include "graph/write.h"
@@ -158,9 +159,10 @@ absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions
 }
 
 absl::StatusOr<ImportedNodes> ImportModel(Graph& graph, StoredModel& model, const ImportOptions& options) {
+  HR_CHECK(model.meta->has_graph_def());
+  LargeConstants constants = TakeLargeConstants(model);
   const std::unique_ptr<headrace::GraphDef> proto(model.meta->release_graph_def());
-  HR_CHECK(proto != nullptr);
-  absl::StatusOr<ImportedNodes> nodes = ImportProto(graph, std::move(*proto), options);
+  absl::StatusOr<ImportedNodes> nodes = ImportProto(graph, std::move(*proto), options, std::move(constants));
   if (!nodes.ok()) return Annotate(nodes.status(), model.file);
   return nodes;
 }
@@ -168,6 +170,18 @@ absl::StatusOr<ImportedNodes> ImportModel(Graph& graph, StoredModel& model, cons
 LargeConstants TakeLargeConstants(StoredModel& model) {
   LargeConstants constants;
   constants.TakeFrom(*model.meta->mutable_graph_def());
+  if (!model.checkpoint.empty() && constants.num_bytes() >= Spill::kWorthAFile) {
+    constants.SetAside(InitialValues(model.meta->graph_def()));
+  }
+  return constants;
+}
+
+LargeConstants TakeLargeConstants(StoredModel& model, std::vector<LargeConstants::Original>& originals) {
+  LargeConstants constants;
+  constants.TakeFrom(*model.meta->mutable_graph_def(), &originals);
+  std::vector<std::string> placeholders(originals.size());
+  std::ranges::transform(originals, placeholders.begin(), &LargeConstants::Original::placeholder);
+  constants.SetAside(placeholders);
   return constants;
 }
 

@@ -47,11 +47,13 @@ struct StoredModel {
 // Takes what Model::Load takes, and heeds `tags` and `trusted`. Devices are cleared unless they are to be kept.
 absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions& options, bool keep_devices = false);
 
-// Imports the graph, and takes it out of `meta`: its constants are moved, and never copied.
+// Imports the graph, and takes it out of `meta`: its constants are taken as below, and never copied in memory.
 absl::StatusOr<ImportedNodes> ImportModel(Graph& graph, StoredModel& model, const ImportOptions& options = {});
 
-// Leaves `meta` with a light graph.
+// Leaves `meta` with a light graph. The initial values that a checkpoint is going to replace are set aside.
 LargeConstants TakeLargeConstants(StoredModel& model);
+// The same for a caller who rebuilds the whole graph from `originals`. As that is a copy, all are set aside.
+LargeConstants TakeLargeConstants(StoredModel& model, std::vector<LargeConstants::Original>& originals);
 
 // `meta` in the binary format.
 absl::StatusOr<std::string> SerializeMetaGraph(const StoredModel& model);

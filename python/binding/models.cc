@@ -1,6 +1,7 @@
 // Saved models. Paths cross as bytes, since they need not be UTF-8.
-#include <malloc.h>
 #include <nanobind/stl/map.h>
+
+#include <utility>
 
 #include "graph/large_constants.h"
 #include "graph/subgraph.h"
@@ -65,25 +66,31 @@ void Export(const Model& model, const nb::bytes& path, const std::vector<std::st
   }));
 }
 
-// The fields of _files.stored.Stored, in their order. Constants that stay in the message are only counted.
-nb::tuple Read(const nb::bytes& path, std::vector<std::string> tags, bool keep_devices, bool whole) {
+using Original = LargeConstants::Original;
+
+nb::bytes Content(const Original& original, const LargeConstants& constants) {
+  PyObject* content = PyBytes_FromStringAndSize(nullptr, original.content_bytes);
+  if (content == nullptr) throw nb::python_error();
+  auto result = nb::steal<nb::bytes>(content);
+  constants.ReadContent(original, PyBytes_AsString(content));
+  return result;
+}
+
+// The fields of _files.stored.Stored, in their order.
+nb::tuple Read(const nb::bytes& path, std::vector<std::string> tags, bool keep_devices, bool with_originals) {
   const std::string where = ToString(path);
   StoredModel model = Unwrap(Unlocked([&] { return ReadModel(where, {.tags = tags}, keep_devices); }));
   LargeConstants constants;
-  int64_t constant_bytes = 0;
+  std::vector<Original> originals;
   const std::string meta = Unwrap(Unlocked([&] {
-    if (!whole) constants = TakeLargeConstants(model);
-    absl::StatusOr<std::string> bytes = SerializeMetaGraph(model);
-    constant_bytes = whole ? TakeLargeConstants(model).num_bytes() : constants.num_bytes();
-    // Freed tensors of a middling size would stay resident, beside the two copies that Python is about to have.
-    if (whole && constant_bytes > 0) malloc_trim(0);
-    return bytes;
+    constants = with_originals ? TakeLargeConstants(model, originals) : TakeLargeConstants(model);
+    return SerializeMetaGraph(model);
   }));
   const char* format = model.format == ModelFormat::kSavedModel ? "SavedModel"
                        : model.format == ModelFormat::kGraph    ? "GraphDef"
                                                                 : "MetaGraphDef";
   const auto key = [](const auto& entry) { return entry.first; };
-  return nb::make_tuple(ToBytes(meta), std::move(constants), constant_bytes, format, ToBytes(model.checkpoint),
+  return nb::make_tuple(ToBytes(meta), std::move(constants), std::move(originals), format, ToBytes(model.checkpoint),
                         Map(model.assets, key), model.init_op, model.table_initializers);
 }
 
@@ -95,6 +102,11 @@ void BindModels(nb::module_& module) {
       .def("export", Export)
       .def("graph", &Model::graph, nb::rv_policy::reference_internal)
       .def("session", &Model::session, nb::rv_policy::reference_internal);
+  nb::class_<Original>(module, "Original")
+      .def_ro("placeholder", &Original::placeholder)
+      .def_ro("content_bytes", &Original::content_bytes)
+      .def("take_attr", [](Original& self) { return ToBytes(std::exchange(self.attr, {})); })
+      .def("content", Content);
   module.def("find_model", [](const nb::bytes& path) { return ToBytes(Unwrap(FindModel(ToString(path), true)).file); });
   module.def("read_model", Read);
   module.def("needed_nodes", [](const std::vector<Output>& feeds, const std::vector<Output>& fetches,

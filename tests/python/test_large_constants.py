@@ -54,20 +54,24 @@ def save(b, folder, place, size=100_000, listed=False):
     return meta
 
 
+def growth(folder, code):
+    """By how many bytes the code raises a new process's peak resident memory."""
+    script = f"""
+import re, headrace as tf
+peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+folder, session, before = {str(folder)!r}, tf.Session(), peak()
+{code}
+print(peak() - before)"""
+    return int(subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.PIPE).stdout)
+
+
 @pytest.mark.parametrize("place", PLACES)
 def test_the_peak_memory_is_that_of_the_weights(b, tmp_path, place):
     weights = 64 << 20
     save(b, tmp_path, place, weights // 4)
     for way, load in LOADS.items():
-        script = f"""
-import re, headrace as tf
-peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
-folder, session, before = {str(tmp_path)!r}, tf.Session(), peak()
-{load}
-print(peak() - before)"""
-        grown = int(subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.PIPE).stdout)
-        returned = weights if way == "loader" else 0  # its message has a copy
-        assert grown - returned <= 1.3 * weights, way
+        passing = weights if way == "loader" else 0  # the bytes that its message copies
+        assert growth(tmp_path, load) - passing <= 1.3 * weights, way
 
 
 @pytest.mark.parametrize(("place", "listed"), [*((place, False) for place in PLACES), ("loop", True)])

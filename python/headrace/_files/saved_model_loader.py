@@ -8,11 +8,9 @@ from headrace._files import saved_model_names as names
 from headrace._files.meta_import import import_scoped
 from headrace._files.paths import PathLike
 from headrace._files.reader import CheckpointReader
-from headrace._files.stored import as_tags, needs_of, read_as
+from headrace._files.stored import needs_of, read_as, whole_meta
 from headrace._session import Session
 from headrace.proto.meta_graph_pb2 import MetaGraphDef
-
-_WORTH_READING_AGAIN = 2**20  # bytes
 
 
 def contains_saved_model(export_dir: PathLike) -> bool:
@@ -28,13 +26,8 @@ def load(
 
     The other keywords are those of `import_meta_graph`. The result is the whole MetaGraph, with the signatures.
     """
-    # A message owns its bytes, so the result holds a copy of the constants. That takes two while it is made, which is
-    # why it is made first, and the graph's own are read afterwards.
-    tags = as_tags(tags)
-    stored = read_as("SavedModel", export_dir, tags, whole=True)
-    meta = stored.meta
-    if stored.constant_bytes >= _WORTH_READING_AGAIN:
-        stored = read_as("SavedModel", export_dir, tags)
+    stored = read_as("SavedModel", export_dir, tags, originals=True)
+    meta = whole_meta(stored)
     with sess.graph.as_default():
         saver, prefix = import_scoped(stored.meta, stored.constants, import_scope, **saver_kwargs)
     needs_of(sess.graph).assets.extend(sess.graph.get_tensor_by_name(prefix + name) for name in stored.assets)

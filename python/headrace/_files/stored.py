@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from headrace import _engine, errors
+from headrace._files.graph_defs import all_nodes
 from headrace._files.paths import PathLike
 from headrace._graph import Graph
 from headrace._tensor import Operation, Tensor
@@ -14,9 +15,9 @@ from headrace.proto.meta_graph_pb2 import MetaGraphDef
 class Stored(NamedTuple):
     """See session/stored_model.h."""
 
-    meta: MetaGraphDef  # unless it was read whole, its graph is light: see graph/large_constants.h
+    meta: MetaGraphDef  # its graph is light: see graph/large_constants.h
     constants: _engine.LargeConstants  # what its placeholders stand for
-    constant_bytes: int  # the size of the large constants, in whichever of the two they are
+    originals: list[_engine.Original]  # for `whole_meta`; empty unless they were asked for
     format: str  # the message that the file holds
     checkpoint: bytes
     assets: list[str]  # constants, which hold the files' present paths
@@ -29,17 +30,17 @@ def as_tags(tags: str | Iterable[str] | None) -> list[str]:
 
 
 def read_stored(
-    path: PathLike, tags: str | Iterable[str] | None = None, keep_devices: bool = False, whole: bool = False
+    path: PathLike, tags: str | Iterable[str] | None = None, keep_devices: bool = False, originals: bool = False
 ) -> Stored:
-    meta, *rest = _engine.read_model(os.fsencode(path), as_tags(tags), keep_devices, whole)
+    meta, *rest = _engine.read_model(os.fsencode(path), as_tags(tags), keep_devices, originals)
     return Stored(MetaGraphDef.FromString(meta), *rest)  # type: ignore[arg-type]
 
 
-def read_as(kind: str, path: PathLike, tags: str | Iterable[str] | None = None, whole: bool = False) -> Stored:
+def read_as(kind: str, path: PathLike, tags: str | Iterable[str] | None = None, originals: bool = False) -> Stored:
     """For TensorFlow's functions, which keep the devices, take one kind of file, and raise Python's own errors."""
     shown = os.fsdecode(path)
     try:
-        stored = read_stored(path, tags, keep_devices=True, whole=whole)
+        stored = read_stored(path, tags, keep_devices=True, originals=originals)
     except errors.NotFoundError as error:
         if "has no MetaGraph with the tags" in error.message:
             raise RuntimeError(
@@ -51,6 +52,21 @@ def read_as(kind: str, path: PathLike, tags: str | Iterable[str] | None = None, 
     if stored.format != kind:
         raise OSError(f"Cannot parse file {shown} as a {kind}: it holds a {stored.format}. Use headrace.load.")
     return stored
+
+
+def whole_meta(stored: Stored) -> MetaGraphDef:
+    """The MetaGraph as the file had it. It uses up the originals, which must have been asked for."""
+    meta = MetaGraphDef()
+    meta.CopyFrom(stored.meta)
+    attrs = (attr for node in all_nodes(meta.graph_def) for attr in node.attr.values())
+    places = {attr.placeholder: attr for attr in attrs if attr.placeholder}
+    # A message copies the bytes that it is given, so the largest go in while there is the most room for both.
+    for original in sorted(stored.originals, key=lambda original: -original.content_bytes):
+        attr = places[original.placeholder]
+        attr.ParseFromString(original.take_attr())
+        if original.content_bytes:
+            attr.tensor.tensor_content = original.content(stored.constants)
+    return meta
 
 
 class Needs(NamedTuple):
