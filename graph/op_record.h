@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/precision.h"
 #include "graph/op.h"
 
 namespace hr {
@@ -34,6 +35,13 @@ struct AttrRecord {
 // needed. Nothing if a piece of the result cannot be computed from the same piece of the inputs.
 using AxisRule = std::function<std::optional<Ints>(const NodeContext&, int axis)>;
 
+// Several nodes that one can replace. It reads what they read, and gives what the last of them gives.
+struct Idiom {
+  NodeSpec spec;
+  std::vector<const Node*> parts;  // but for the last
+};
+using IdiomFinder = std::function<std::optional<Idiom>(const Node& last, Precision precision)>;
+
 struct OpRecord {
   std::string name;
   std::vector<ArgRecord> inputs;
@@ -51,6 +59,7 @@ struct OpRecord {
   AxisRule splits;                              // see Splits
 
   std::function<bool(const Node&)> on_gpu;  // see RunsOnGpuIf
+  IdiomFinder idiom;                        // see StandsFor
 
   std::string successor;  // see RunsAs
 
@@ -121,6 +130,11 @@ inline void RunsOnGpu(Op& op) {
 // The same, where output 0 has one of these types.
 inline auto RunsOnGpuFor(DTypeSet types) {
   return RunsOnGpuIf([types](const Node& node) { return types.contains(node.output().dtype()); });
+}
+// It runs only on a GPU, in the place of the nodes that `find` recognises, if nothing else reads what they pass each
+// other.
+inline auto StandsFor(IdiomFinder find) {
+  return [find = std::move(find)](Op& op) { OpRecord::Of(op.With(RunsOnGpu)).idiom = find; };
 }
 // Those of these inputs and outputs that it has are in host memory, wherever it runs.
 std::function<void(Op&)> KeepsOnHost(std::vector<std::string> args);

@@ -28,7 +28,8 @@ absl::StatusOr<PreparedKernel> Prepare(const Node& node, absl::Span<const Tensor
     return output.shape.known() && output.shape.num_elements() == 0;
   };
   if (!op.stateful && !op.holds_outputs && std::ranges::all_of(outputs, is_empty)) return PreparedKernel();
-  if (!op.pointwise && !op.cpu) return absl::UnimplementedError("this op has no kernel for the CPU");
+  if ((!op.pointwise && !op.cpu) || (op.idiom && preparation.queue == nullptr))
+    return absl::UnimplementedError("this op has no kernel for the CPU");
   for (const TensorInfo& output : outputs) {
     if (output.shape.known() && !op.holds_outputs && preparation.queue == nullptr)
       HR_RETURN_IF_ERROR(TensorBytes(output.dtype, output.shape).status());

@@ -11,7 +11,7 @@ namespace hr {
 
 absl::StatusOr<Passes> Passes::AllBut(std::string_view names) {
   constexpr std::array<std::string_view, static_cast<size_t>(Pass::kCount)> kNames = {
-      "simplify", "fold", "merge", "fuse", "repeat", "schedule", "plan", "tile", "winograd"};
+      "simplify", "fold", "merge", "fuse", "repeat", "schedule", "plan", "tile", "winograd", "idioms"};
   Passes passes;
   passes.chosen_.set();
   for (const std::string_view name : absl::StrSplit(names, ',', absl::SkipWhitespace())) {

@@ -9,7 +9,19 @@
 
 namespace hr {
 
-enum class Pass : uint8_t { kSimplify, kFold, kMerge, kFuse, kRepeat, kSchedule, kPlan, kTile, kWinograd, kCount };
+enum class Pass : uint8_t {
+  kSimplify,
+  kFold,
+  kMerge,
+  kFuse,
+  kRepeat,
+  kSchedule,
+  kPlan,
+  kTile,
+  kWinograd,
+  kIdioms,
+  kCount
+};
 
 class Passes {
  public:

@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "graph/op_record.h"
 #include "session/fuse.h"
+#include "session/idioms.h"
 #include "session/routine.h"
 #include "session/schedule.h"
 #include "session/transfers.h"
@@ -33,6 +34,9 @@ absl::StatusOr<Subgraph> RunPasses(const Subgraph& pruned, const Ends& ends, con
   HR_ASSIGN_OR_RETURN(Subgraph graph, Optimise(pruned, c));
   HR_ASSIGN_OR_RETURN(placement, Place(graph, ends.feeds, wishes, c.devices, soft));
   if (c.options.log_device_placement) LogPlacement(pruned, graph, placement, wishes, c.devices);
+  if (c.passes.has(Pass::kIdioms)) {
+    HR_ASSIGN_OR_RETURN(graph, ReplaceIdioms(std::move(graph), placement));
+  }
   return AddTransfers(std::move(graph), ends.fetches, placement);
 }
 

@@ -68,3 +68,18 @@ def session():
     """A session on a fresh default graph."""
     with tf.Graph().as_default(), tf.Session() as made:
         yield made
+
+
+@pytest.fixture(params=[1, 2], ids=["one virtual GPU", "two virtual GPUs"])
+def virtual_gpus(request, monkeypatch):
+    """Runs a test on one virtual device, and again with its nodes dealt out over two and the CPU."""
+    monkeypatch.setenv("HEADRACE_VIRTUAL_GPUS", str(request.param))
+    monkeypatch.setenv("HEADRACE_SPREAD", str(request.param - 1))
+
+
+@pytest.fixture
+def two_gpus(monkeypatch):
+    """A fresh default graph, whose sessions have two virtual devices."""
+    monkeypatch.setenv("HEADRACE_VIRTUAL_GPUS", "2")
+    with tf.Graph().as_default():
+        yield

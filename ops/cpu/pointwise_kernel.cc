@@ -14,12 +14,6 @@ absl::StatusOr<Kernel> PreparePointwise(PrepareContext& c) {
                       Interpreter::Bind(*preparation.program, preparation.operands, c.output()));
   const int64_t count = c.output().num_elements();
   preparation.result.overwritable.reserve(preparation.operands.size());
-  for (int i = 0; const TensorInfo* operand : preparation.operands) {
-    if (operand->shape.num_elements() == count && operand->dtype == c.output_type()) {
-      preparation.result.overwritable.push_back(i);
-    }
-    ++i;
-  }
   const bool power = std::ranges::count(preparation.program->code, Fn::kPow, &PointwiseProgram::Instruction::fn) > 0;
   const char* failure = power ? "an integer cannot be raised to a negative power" : "integer division by zero";
   return [interpreter = std::move(interpreter), count, failure](RunContext& run) {
