@@ -36,6 +36,8 @@ constexpr std::string_view kHeader = R"(
 | no | Asking for a gradient through it is an error. |
 | n/a | It takes no floats, or gives none. |
 
+**Devices** says where it has a kernel of its own. [GPUs](gpu.md#what-runs-on-a-gpu) gives the types that they take.
+
 | op | types | gradient | devices |
 |---|---|---|---|
 )";
@@ -93,12 +95,17 @@ std::string_view DescribeGradient(const OpRecord& op) {
   return op.lowerings.empty() || op.cpu || op.pointwise ? "no" : "by its parts";
 }
 
+std::string_view DescribeDevices(const OpRecord& op) {
+  if (op.pointwise || op.on_gpu) return "CPU, GPU";
+  return op.cpu ? "CPU" : op.lowerings.empty() ? "any" : "by its parts";
+}
+
 void PrintTable(const std::vector<const OpRecord*>& ops) {
   std::cout << kPreamble;
   for (const auto& [name, group] : kGroups) std::cout << "| " << name << " | " << group.ToString() << " |\n";
   std::cout << kHeader;
   for (const OpRecord* op : ops)
-    std::cout << "| " << op->name << " | " << DescribeTypes(*op) << " | " << DescribeGradient(*op) << " | CPU |\n";
+    std::cout << "| " << op->name << " | " << DescribeTypes(*op) << " | " << DescribeGradient(*op) << " | " << DescribeDevices(*op) << " |\n";
 }
 
 void PrintSignatures(const std::vector<const OpRecord*>& ops) {

@@ -30,7 +30,7 @@ bool HasNoKernel(const Node& node) { return !OpOf(node)->cpu && !OpOf(node)->poi
 
 // Programs put such nodes in the scope of a GPU without meaning to, and TensorFlow lets them.
 bool IsBookkeeping(const Node& node) {
-  return HasNoKernel(node) || node.inputs().empty() || node.num_outputs() == 0 ||
+  return HasNoKernel(node) || OpOf(node)->is_view || node.inputs().empty() || node.num_outputs() == 0 ||
          AllTensors(node, [](Value value) { return IsWhole(value.dtype()); }) ||
          !AllTensors(node, [](Value value) { return value.dtype() != kResource && value.dtype() != kVariant; });
 }
@@ -69,8 +69,9 @@ class Placer {
       return suits ? Grant(node, wish) : nullptr;
     }
     if (BodiesOf(node) != nullptr) return Grant(node, wish);
-    if (!CanRunOnGpu(node)) {
-      HR_REQUIRE(wish.kind != Wish::kGpu || soft_ || IsBookkeeping(node) || wish.asker->device() != node.device(),
+    if (op.is_view) return InputArg(node, 0).decides ? nullptr : HomeOf(node.inputs()[0], placement_);
+ if (!CanRunOnGpu(node)) {
+ HR_REQUIRE(wish.kind != Wish::kGpu || soft_ || IsBookkeeping(node) || wish.asker->device() != node.device(),
                  Label(node), ": cannot assign a device: it asks for '", node.device(),
                  "', and has no GPU kernel for its types and attrs. Set allow_soft_placement to run it on the CPU.");
       return nullptr;
@@ -78,9 +79,9 @@ class Placer {
     for (const Value input : node.inputs()) {
       if (OpOf(*input.node)->declares_variable) return placement_[IdOf(*input.node)];
     }
-    const bool is_free = (op.is_view && wish.kind == Wish::kNone) ||
+    const bool is_small =
                          AllTensors(node, [](Value x) { return IsShapeLike(x.dtype(), x.shape()); });
-    return is_free && GpuOfInputs(node) == nullptr ? nullptr : Grant(node, wish);
+    return is_small && GpuOfInputs(node) == nullptr ? nullptr : Grant(node, wish);
   }
 
   // A handle that is only fetched admits any shape.
@@ -91,7 +92,7 @@ class Placer {
 
   Queue* GpuOfInputs(const Node& node) const {
     for (const Value input : node.inputs()) {
-      if (Queue* home = HomeOfOutput(input, placement_[IdOf(*input.node)])) return home;
+      if (Queue* home = HomeOf(input, placement_)) return home;
     }
     return nullptr;
   }
@@ -130,16 +131,23 @@ absl::StatusOr<Placement> Place(const Subgraph& graph, absl::Span<Queue* const> 
   return Placer(graph, wishes, devices, soft).Run(graph, feeds);
 }
 
-Queue* HomeOfOutput(Value value, Queue* queue) {
+Queue* HomeOf(Value value, const Placement& placement) {
+  // Each output of such a view is where its own input is.
+  for (; OpOf(*value.node)->is_view && value.node->num_outputs() > 1; value = value.node->inputs()[value.index]) {
+    if (InputArg(*value.node, value.index).decides) return nullptr;
+  }
+  Queue* queue = placement[IdOf(*value.node)];
   if (queue == nullptr || BodiesOf(*value.node) != nullptr) return HomeInFlow(value.dtype(), queue);
   return value.dtype() == kResource || OpOf(*value.node)->outputs[0].on_host ? nullptr : queue;
 }
 
-std::optional<Queue*> HomeOfInput(const Node& node, int input, Queue* queue) {
+std::optional<Queue*> HomeOfInput(const Node& node, int input, const Placement& placement) {
   const DType dtype = node.inputs()[input].dtype();
-  if (HasNoKernel(node) || dtype == kResource) return std::nullopt;
-  if (queue == nullptr || BodiesOf(node) != nullptr) return HomeInFlow(dtype, queue);
-  return InputArg(node, input).decides || InputArg(node, input).on_host ? nullptr : queue;
+  const ArgRecord& arg = InputArg(node, input);
+  if (arg.decides || arg.on_host) return nullptr;
+  if (HasNoKernel(node) || OpOf(node)->is_view || dtype == kResource) return std::nullopt;
+  Queue* queue = placement[IdOf(node)];
+  return BodiesOf(node) != nullptr ? HomeInFlow(dtype, queue) : queue;
 }
 
 void LogPlacement(const Subgraph& pruned, const Subgraph& graph, const Placement& placement, const Wishes& wishes,

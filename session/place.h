@@ -15,10 +15,9 @@ using Placement = std::vector<Queue*>;
 absl::StatusOr<Placement> Place(const Subgraph& graph, absl::Span<Queue* const> feeds, const Wishes& wishes,
                                 const DeviceSet& devices, bool soft);
 
-// Where a node that runs on `queue` leaves an output, and where it wants an input. That is nothing if any place will
-// do.
-Queue* HomeOfOutput(Value value, Queue* queue);
-std::optional<Queue*> HomeOfInput(const Node& node, int input, Queue* queue);
+Queue* HomeOf(Value value, const Placement& placement);
+// Where a node wants an input; nothing if any place will do.
+std::optional<Queue*> HomeOfInput(const Node& node, int input, const Placement& placement);
 
 // A loop or a branch on `queue` keeps its floats there. All else is mostly counters, conditions and lists.
 inline Queue* HomeInFlow(DType dtype, Queue* queue) { return kFloats.contains(dtype) ? queue : nullptr; }

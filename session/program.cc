@@ -86,7 +86,7 @@ absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgr
     const auto [entry, is_new] = slots.try_emplace(value, std::ssize(program->slots));
     if (is_new) {
       program->slots.push_back(value);
-      program->queues.push_back(HomeOfOutput(value, placement[IdOf(*value.node)]));
+      program->queues.push_back(HomeOf(value, placement));
     }
     return entry->second;
   };

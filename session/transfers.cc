@@ -64,12 +64,12 @@ class Carrier {
  public:
   Carrier(const Subgraph& from, absl::Span<Queue* const> fetches, const Placement& placement) : before_(placement) {
     const auto want = [&](Value value, Queue* place) {
-      const Queue* home = HomeOfOutput(value, before_[IdOf(*value.node)]);
+      const Queue* home = HomeOf(value, before_);
       if (home != nullptr && home != place) leaving_.insert(value);
     };
     for (const Node* node : from.LiveNodes()) {
       for (int i = 0; i < node->inputs().size(); ++i) {
-        if (const auto place = HomeOfInput(*node, i, before_[IdOf(*node)])) want(node->inputs()[i], *place);
+        if (const auto place = HomeOfInput(*node, i, before_)) want(node->inputs()[i], *place);
       }
     }
     for (size_t i = 0; i < fetches.size(); ++i) want(from.fetches[i], fetches[i]);
@@ -78,18 +78,18 @@ class Carrier {
   Values Copy(const Node& node, Values inputs, Subgraph& to) {
     Queue* queue = before_[IdOf(node)];
     for (int i = 0; i < inputs.size(); ++i) {
-      if (const auto place = HomeOfInput(node, i, queue)) inputs[i] = Bring(inputs[i], *place, to);
+      if (const auto place = HomeOfInput(node, i, before_)) inputs[i] = Bring(inputs[i], *place, to);
     }
     const Node& copy = Add(CopySpec(node, std::move(inputs)), node, queue, to);
     for (int i = 0; i < node.num_outputs(); ++i) {
       if (leaving_.contains(node.output(i)))
-        downloads_[copy.output(i)] = Add({"_Download", {copy.output(i)}}, node, queue, to).output();
+        downloads_[copy.output(i)] = Add({"_Download", {copy.output(i)}}, node, HomeOf(node.output(i), before_), to).output();
     }
     return OutputsOf(copy);
   }
 
   Value Bring(Value value, Queue* place, Subgraph& to) {
-    Queue* home = HomeOfOutput(value, after_[IdOf(*value.node)]);
+    Queue* home = HomeOf(value, after_);
     if (home == place) return value;
     if (const auto found = arrived_.find(std::pair(value, place)); found != arrived_.end()) return found->second;
     const NodeSpec spec =

@@ -45,13 +45,13 @@ def each_simd_target(request):
 
 @pytest.fixture
 def plan_of(tmp_path, built):
-    """Gives the plan of a graph as text, with these passes switched off."""
+    """Gives the plan of a graph as text, with these passes switched off and these environment variables set."""
 
-    def plan(graph_def, fetches, without=""):
+    def plan(graph_def, fetches, without="", **variables):
         (tmp_path / "graph.pb").write_bytes(graph_def.SerializeToString())
         command = [built / "cli/headrace", "run", tmp_path / "graph.pb", "--random-feeds", "--threads", "2"]
         command += [f"--fetch={getattr(fetch, 'name', fetch)}" for fetch in fetches]
-        env = {"HEADRACE_DEBUG": "2", "HEADRACE_DISABLE": without}
+        env = {"HEADRACE_DEBUG": "2", "HEADRACE_DISABLE": without} | variables
         return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
 
     return plan
