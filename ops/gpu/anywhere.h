@@ -63,10 +63,10 @@ constexpr DType WordOf(int64_t bytes) {
 // A team is the threads that share one item of about length() elements. This is the host's, and a GPU's is a warp or a
 // block. All its members must call Join together, and each gets the values of all, joined by an associative function.
 struct Alone {
-  int lane() const { return 0; }
-  int lanes() const { return 1; }
+  HR_ANYWHERE int lane() const { return 0; }
+  HR_ANYWHERE int lanes() const { return 1; }
   template <class T, class Fn>
-  T Join(T value, Fn) const {
+  HR_ANYWHERE T Join(T value, Fn) const {
     return value;
   }
 };

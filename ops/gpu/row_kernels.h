@@ -12,7 +12,7 @@ struct Reduce {
   HR_ANYWHERE int64_t chunks() const { return width <= chunk ? 1 : (width + chunk - 1) / chunk; }
   HR_ANYWHERE int64_t count() const { return outer * chunks() * inner; }
   // Neighbouring threads read neighbouring elements: of one row if it is contiguous, and otherwise one of each item.
-  int64_t length() const { return inner == 1 ? chunk : 1; }
+  int64_t length() const { return inner != 1 ? 1 : width < chunk ? width : chunk; }
 
   template <class T, class Team>
   HR_ANYWHERE void Run(const Args& args, int64_t item, Team team) const {
@@ -150,10 +150,11 @@ struct CrossEntropy {
     const T* x = args.at<T>(0) + row * width;
     const int64_t label = ReadIndex(args.pointers[1], index_bytes, row);
     if (label < 0 || label >= width) return Report(args.at<DeviceFault>(4), site, row, label, width);
+    const T chosen = x[label];  // the gradient may go over the logits
     const Exponentials<T> sums(x, width, team);
     for (int64_t i = team.lane(); i < width; i += team.lanes())
       args.at<T>(3)[row * width + i] = scalar::Exp(x[i] - sums.top) / sums.total - T(i == label ? 1 : 0);
-    if (team.lane() == 0) args.at<T>(2)[row] = sums.top - x[label] + scalar::Log(sums.total);
+    if (team.lane() == 0) args.at<T>(2)[row] = sums.top - chosen + scalar::Log(sums.total);
   }
 
   DType dtype;
