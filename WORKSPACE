@@ -1,5 +1,6 @@
 workspace(name = "headrace")
 
+load("//third_party:cuda.bzl", "cuda_repository")
 load("//third_party:repositories.bzl", "conda_repository", "offline_repositories")
 
 offline_repositories()
@@ -7,4 +8,9 @@ offline_repositories()
 conda_repository(
     name = "conda",
     build_file = "//third_party:conda.BUILD",
+)
+
+cuda_repository(
+    name = "cuda",
+    build_file = "//third_party:cuda.BUILD",
 )

@@ -45,7 +45,7 @@ def included(path: Path) -> frozenset[Path]:
     return frozenset([path]).union(*(included(header) for header in headers if header.is_file()))
 
 
-def tidy(source: str, generated: Path, cache: Path) -> bool:
+def tidy(source: str, generated: Path, cache: Path, toolkit: Sequence[Path] = ()) -> bool:
     """clang-tidy takes seconds for each file, so a pass is remembered by the content of all that decides it."""
     digest = hashlib.sha256()
     for path in sorted(included(ROOT / source) | {ROOT / ".clang-tidy", ROOT / "environment.yml", Path(__file__)}):
@@ -55,7 +55,7 @@ def tidy(source: str, generated: Path, cache: Path) -> bool:
         return True
     site = Path(sysconfig.get_path("purelib"))
     system = [PREFIX / "include", PREFIX / "include/eigen3", Path(sysconfig.get_path("include")), generated]
-    system += [site / "nanobind/include", site / "numpy/_core/include"]
+    system += [site / "nanobind/include", site / "numpy/_core/include", *toolkit]
     # Highway would compile each file once for every SIMD target.
     flags = ["-std=c++20", "-DNDEBUG", "-DHWY_COMPILE_ONLY_STATIC", "-Wuninitialized", "-I."]
     if not run("clang-tidy", "--quiet", source, "--", *flags, *(f"-isystem{folder}" for folder in system)):
@@ -80,21 +80,25 @@ def main() -> int:
     parser.add_argument("--fix", action="store_true", help="rewrite what the tools can put right")
     parser.add_argument("--generated", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--cuda", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
 
     bazel_mode = ["-mode=fix", "-lint=fix"] if args.fix else ["-mode=check", "-lint=warn"]
     # The native C++ rules are the ones that work offline.
     bazel_warnings = "-warnings=-native-cc-binary,-native-cc-library,-native-cc-test"
+    code = sources("*.cc", "*.h", "*.cu", "*.cuh")
     results = [
-        run("clang-format", *(["-i"] if args.fix else ["--dry-run", "--Werror"]), *sources("*.cc", "*.h")),
+        run("clang-format", *(["-i"] if args.fix else ["--dry-run", "--Werror"]), *code),
         run("buildifier", *bazel_mode, bazel_warnings, *sources("*.bazel", "*.bzl", "*.BUILD", "WORKSPACE")),
         run("ruff", "format", "--no-cache", *([] if args.fix else ["--diff"])),
         run("ruff", "check", "--no-cache", *(["--fix"] if args.fix else [])),
         check_types(args.generated, args.cache),
     ]
+    toolkit = [folder for folder in (args.cuda / "include", args.cuda / "cudnn") if folder.exists()]
+    units = [source for source in sources("*.cc") if toolkit or "cuda" not in Path(source).parts]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results += pool.map(lambda source: tidy(source, args.generated, args.cache), sources("*.cc"))
+        results += pool.map(lambda source: tidy(source, args.generated, args.cache, toolkit), units)
     print(
         f"lint: {results.count(False)} of {len(results)} checks found something" if False in results else "lint: clean"
     )
