@@ -12,7 +12,8 @@ from typing import Any
 
 from exports import plain_names, read_feeds
 from models import Feed, builder
-from twins import jax_runner, torch_runner
+from torch_twin import torch_runner
+from twins import jax_runner
 
 Runner = tuple[Callable[[Feed], Any], list[Feed]]
 
@@ -53,6 +54,14 @@ def openvino_runner(path: str, threads: int) -> Runner:
     return lambda feed: request.infer(feed)[0], read_feeds(Path(path))
 
 
+def torch_gpu_runner(compiles: bool, spec: str, threads: int) -> Runner:
+    """It rounds as Headrace is told to. Left alone, PyTorch takes TF32 for convolutions but not for products."""
+    backends = importlib.import_module("torch").backends
+    backends.cuda.matmul.allow_tf32 = backends.cudnn.allow_tf32 = os.environ.get("HEADRACE_GPU_PRECISION") == "tf32"
+    backends.cudnn.benchmark = True
+    return torch_runner(builder(spec), threads, "cuda", compiles)
+
+
 @dataclass(frozen=True)
 class Engine:
     title: str
@@ -60,6 +69,7 @@ class Engine:
     start: Callable[[str, int], Runner]  # takes the file if there is a `form`, or else the workload; then the threads
     form: str | None = None  # of exports.py
     only_trains: bool = False
+    needs_gpu: bool = False
 
 
 ENGINES = {
@@ -70,8 +80,10 @@ ENGINES = {
     "openvino": Engine("OpenVINO", "openvino", openvino_runner, "frozen.pb"),
     "jax": Engine("JAX", "jax", lambda spec, _: jax_runner(builder(spec)), only_trains=True),
     "torch": Engine("torch.compile", "torch", lambda spec, n: torch_runner(builder(spec), n), only_trains=True),
+    "torch-gpu": Engine("torch.compile", "torch", functools.partial(torch_gpu_runner, True), needs_gpu=True),
+    "torch-gpu-eager": Engine("eager PyTorch", "torch", functools.partial(torch_gpu_runner, False), needs_gpu=True),
     "frozen": Engine("Headrace", "headrace", load_runner, "frozen.pb"),
     "saved-v1": Engine("Headrace", "headrace", load_runner, "saved_v1"),
     "saved-v2": Engine("Headrace", "headrace", load_runner, "saved_v2"),
 }
-PEERS = [name for name, engine in ENGINES.items() if engine.package != "headrace"]
+PEERS = [name for name, engine in ENGINES.items() if engine.package != "headrace" and not engine.needs_gpu]

@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from engines import ENGINES
@@ -70,16 +70,22 @@ def exported(form: str, spec: str) -> Path:
     return folder / form
 
 
-class Worker(contextlib.AbstractContextManager["Worker"]):
-    """A process of worker.py, whose `Subject` has the requests."""
+def agree(answers: Any, reference: Any, tolerance: float = 1e-3) -> bool:
+    return np.shape(answers) == np.shape(reference) and np.allclose(
+        answers, reference, rtol=tolerance, atol=tolerance * np.abs(reference).max()
+    )
 
-    def __init__(self, engine: str, spec: str, threads: int) -> None:
-        form, self.name = ENGINES[engine].form, f"{spec}: {engine}"
-        arguments = [HERE / "worker.py", engine, exported(form, spec) if form else spec, threads]
+
+class Served:
+    """A process that answers requests, as `serve` of worker.py does. `start` takes the streams, as Popen does."""
+
+    def __init__(self, name: str, start: Callable[..., subprocess.Popen[str]]) -> None:
+        self.name = name
         self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 (closed by __exit__)
-        self.process: Any = start_python(
-            ENGINES[engine].package, arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log
-        )
+        self.process: Any = start(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log)
+
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, *_: object) -> None:
         self.process.communicate()
@@ -100,10 +106,17 @@ class Worker(contextlib.AbstractContextManager["Worker"]):
         self.send(*request)
         return self.receive()
 
+
+class Worker(Served):
+    """A process of worker.py, whose `Subject` has the requests."""
+
+    def __init__(self, engine: str, spec: str, threads: int) -> None:
+        form = ENGINES[engine].form
+        arguments = [HERE / "worker.py", engine, exported(form, spec) if form else spec, threads]
+        super().__init__(f"{spec}: {engine}", functools.partial(start_python, ENGINES[engine].package, arguments))
+
     def check(self, answers: Any, reference: Any) -> None:
-        if np.shape(answers) != np.shape(reference) or not np.allclose(
-            answers, reference, rtol=1e-3, atol=1e-3 * np.abs(reference).max()
-        ):
+        if not agree(answers, reference):
             raise EngineError(f"{self.name} gave another answer")
 
 
@@ -162,7 +175,7 @@ def add_workloads(parser: argparse.ArgumentParser, defaults: Sequence[str], trai
             raise argparse.ArgumentTypeError(f"{spec} trains, and this benchmark is of inference")
         return spec
 
-    explained = f"a name, or one with sizes, as in mlp:batch=8,width=300 ({' '.join(defaults)})"
+    explained = f"a name, or one with sizes, as in mlp:batch=8,width=300 ({' '.join(defaults) or 'all'})"
     parser.add_argument("workloads", nargs="*", type=checked, default=defaults, metavar="WORKLOAD", help=explained)
 
 

@@ -14,6 +14,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -88,14 +89,14 @@ class Subject:
         return calls
 
 
-def main() -> None:
+def serve(make_subject: Callable[[], object]) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what a library prints must not pass for a reply
-    subject = Subject(sys.argv[1], sys.argv[2], int(sys.argv[3]))
+    subject = make_subject()
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(subject, method)(*arguments)), file=replies, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    serve(lambda: Subject(sys.argv[1], sys.argv[2], int(sys.argv[3])))

@@ -1,10 +1,12 @@
 // The subcommands. Only main.cc includes the option parser, which is slow to compile.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "core/precision.h"
 
 namespace hr::cli {
 
@@ -23,6 +25,8 @@ struct RunArguments {
   bool random_feeds = false;
   int threads = 0;
   double timeout = 0;  // in seconds; 0 for none
+  std::string device;  // empty, or a name such as "/gpu:1"
+  std::optional<Precision> precision;
 };
 
 absl::Status Run(const RunArguments& arguments);
@@ -39,5 +43,7 @@ absl::Status Export(const ExportArguments& arguments);
 
 // With `markdown`, it prints docs/ops.md.
 absl::Status ListOps(bool markdown);
+
+absl::Status PrintDevices();
 
 }  // namespace hr::cli

@@ -1,6 +1,7 @@
 // The headrace program. It exits with 0 on success, 1 after an error, and 2 for a mistake in its arguments.
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <map>
 
 #include "absl/log/globals.h"
 #include "absl/strings/match.h"
@@ -30,6 +31,29 @@ void AddModel(CLI::App* command, ModelArguments& model, const std::string& signa
   command->add_flag("--trust", model.trust, "Let the model write files, and read those outside its folder");
 }
 
+// "gpu" and "gpu:1" are short for "/gpu:0" and "/gpu:1".
+std::string WholeDeviceName(const std::string& name) {
+  if (name.empty() || name.starts_with('/')) return name;
+  return "/" + name + (absl::StrContains(name, ':') ? "" : ":0");
+}
+
+void AddDevice(CLI::App* command, RunArguments& run) {
+  static const std::map<std::string, Precision> kPrecisions = {{"float32", Precision::kFloat32},
+                                                               {"tf32", Precision::kTf32},
+                                                               {"float16", Precision::kFloat16},
+                                                               {"bfloat16", Precision::kBfloat16}};
+  command
+      ->add_option_function<std::string>(
+          "--device", [&](const std::string& name) { run.device = WholeDeviceName(name); },
+          "cpu, gpu, gpu:1 or the like; the default is the first GPU, if there is one")
+      ->type_name("DEVICE");
+  command
+      ->add_option_function<std::string>(
+          "--gpu-precision", [&](const std::string& name) { run.precision = kPrecisions.at(name); },
+          "To what a GPU may round the operands of products and convolutions; the default is float32")
+      ->check(CLI::IsMember(kPrecisions));
+}
+
 CLI::App* AddRun(CLI::App& app, RunArguments& run) {
   CLI::App* command = app.add_subcommand("run", "Compute a model's outputs, and print them");
   AddModel(command, run.model, "The signature to call; the default is serving_default, or the only one");
@@ -45,6 +69,7 @@ CLI::App* AddRun(CLI::App& app, RunArguments& run) {
   command->add_option("--timeout", run.timeout, "Fail if the run takes longer")
       ->type_name("SECONDS")
       ->check(CLI::PositiveNumber);
+  AddDevice(command, run);
   return command;
 }
 
@@ -70,6 +95,7 @@ int Main(int argc, char** argv) {
   CLI::App* ops_command = app.add_subcommand("ops", "List the ops that are supported");
   bool markdown = false;
   ops_command->add_flag("--markdown", markdown, "Print a table of their types, gradients and devices");
+  app.add_subcommand("devices", "List the devices, or say why there is no GPU");
   std::vector<std::string> plugins;
   for (CLI::App* command : {run_command, export_command, ops_command}) {
     AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
@@ -85,8 +111,12 @@ int Main(int argc, char** argv) {
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   absl::Status status;
   for (const std::string& plugin : plugins) status.Update(LoadPlugin(plugin));
-  if (status.ok())
-    status = run_command->parsed() ? Run(run) : export_command->parsed() ? Export(exported) : ListOps(markdown);
+  if (status.ok()) {
+    status = run_command->parsed()      ? Run(run)
+             : export_command->parsed() ? Export(exported)
+             : ops_command->parsed()    ? ListOps(markdown)
+                                        : PrintDevices();
+  }
   if (!std::cout.flush()) status.Update(absl::DataLossError("Cannot write to standard output"));
   if (!status.ok()) std::cerr << "headrace: " << status.message() << "\n";
   if (absl::IsPermissionDenied(status) && absl::StrContains(status.message(), "is not trusted"))

@@ -119,7 +119,9 @@ absl::StatusOr<Signatures::const_pointer> ChooseSignature(const OpenModel& model
 absl::Status Run(const RunArguments& arguments) {
   LoadOptions options = OptionsFor(arguments.model);
   options.session = {.threads = arguments.threads,
-                     .timeout = arguments.timeout > 0 ? absl::Seconds(arguments.timeout) : absl::InfiniteDuration()};
+                     .timeout = arguments.timeout > 0 ? absl::Seconds(arguments.timeout) : absl::InfiniteDuration(),
+                     .device = arguments.device,
+                     .gpu_precision = arguments.precision};
   HR_ASSIGN_OR_RETURN(const auto model, OpenModel::Open(arguments.model.path, options));
   HR_ASSIGN_OR_RETURN(const auto* signature, ChooseSignature(*model, arguments));
   Command command(*model, signature);

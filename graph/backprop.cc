@@ -81,7 +81,8 @@ absl::Status CheckGrad(const Grad& grad, Value x) {
 
 }  // namespace
 
-Backprop::Backprop(const Values& ys, const Values& xs, const GradientOptions& options) : options_(options) {
+Backprop::Backprop(const Values& ys, const Values& xs, const GradientOptions& options, GradientDevices devices)
+    : options_(options), devices_(devices) {
   absl::flat_hash_map<Value, Values> readers;  // of all that the ys depend on
   Values stack;
   const auto reach = [&](Value value) {
@@ -192,6 +193,7 @@ absl::StatusOr<Grads> Backprop::Propagate(const Inflows& seeds, const Values& wa
     if (std::ranges::none_of(Upstream(node), [&](Value input) { return IsActive(input); })) continue;
     BuildState state = outer;
     absl::StrAppend(&state.prefix, node.name(), "_grad/");
+    if (devices_ == GradientDevices::kOfForwardNodes) state.device = node.device();
     if (recomputer) state.amender = &*recomputer;
     const UseState named(std::move(state));
     Grads dys(node.num_outputs());
@@ -218,6 +220,11 @@ absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const Gradie
 
 absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const GradientOptions& options,
                                 Activations activations) {
+  return Gradients(ys, xs, options, activations, GradientDevices::kOfScope);
+}
+
+absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const GradientOptions& options,
+                                Activations activations, GradientDevices devices) {
   HR_REQUIRE(options.seeds.empty() || options.seeds.size() == ys.size(), "There are ", options.seeds.size(),
              " seeds for ", ys.size(), " ys");
   if (ys.empty()) return Grads(xs.size());
@@ -232,7 +239,7 @@ absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const Gradie
   if (!options.name.empty()) state.prefix = graph.UniqueName(state.prefix + options.name) + "/";
   const UseState building(state);
 
-  const Backprop backprop(ys, xs, options);
+  const Backprop backprop(ys, xs, options, devices);
   Inflows seeds;
   for (size_t i = 0; i < ys.size(); ++i) {
     const Value y = ys[i];
@@ -240,6 +247,7 @@ absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const Gradie
     Grad seed = options.seeds.empty() ? Grad() : options.seeds[i];
     HR_REQUIRE(seed || kFloats.contains(y.dtype()), "'", y.name(), "' is ", y.dtype(),
                ", so its gradient must be given");
+    const Scope beside(graph, {.device = devices == GradientDevices::kOfForwardNodes ? y.node->device() : ""});
     if (!seed) seed = Build("Fill", {ShapeOf(y), 1}, {{"T", y.dtype()}});
     HR_RETURN_IF_ERROR(CheckGrad(seed, y));
     seeds.emplace_back(y, seed);

@@ -1,6 +1,7 @@
 // The inside of Gradients().
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,10 +19,16 @@ using Inflows = std::vector<std::pair<Value, Grad>>;
 // The sum of the parts of one gradient. It is sparse if they all are.
 Grad Total(const Grads& parts);
 
+// Which device the nodes of a backward pass ask for.
+enum class GradientDevices : uint8_t { kOfScope, kOfForwardNodes };
+
+absl::StatusOr<Grads> Gradients(const Values& ys, const Values& xs, const GradientOptions& options,
+                                Activations activations, GradientDevices devices);
+
 class Backprop {
  public:
   // Finds the tensors that lie between the xs and the ys, inside loops and branches too.
-  Backprop(const Values& ys, const Values& xs, const GradientOptions& options);
+  Backprop(const Values& ys, const Values& xs, const GradientOptions& options, GradientDevices devices);
 
   bool IsActive(Value value) const { return active_.contains(value); }
 
@@ -36,6 +43,7 @@ class Backprop {
   absl::StatusOr<Inflows> Differentiate(const Node& node, Grads dys) const;
 
   const GradientOptions& options_;
+  GradientDevices devices_;
   absl::flat_hash_set<Value> active_;
 };
 

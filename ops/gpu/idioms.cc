@@ -203,8 +203,9 @@ absl::StatusOr<Kernel> PrepareAttention(PrepareContext& c) {
   return launches.Add(job, {queries, keys, values, mask, Out()}).Finish();
 }
 
+// Its operands are the queries, the keys, the values, and perhaps a mask to add to the scores.
 const RegisteredOp kAttention =
-    Op("_Attention", "queries: float32, keys: float32, values: float32, mask: N * float32 -> result: float32")
+    Op("_Attention", "operands: N * float32 -> result: float32")
         .Required<float>("scale")
         .Required<bool>("adj_y")
         .With(StandsFor(FindAttention))

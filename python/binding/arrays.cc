@@ -5,6 +5,8 @@
 
 #include "core/quantized.h"
 #include "python/binding/errors.h"
+#include "python/binding/gil.h"
+#include "session/devices.h"
 
 namespace hr::python {
 namespace {
@@ -89,6 +91,10 @@ Tensor BorrowArray(nb::handle object) {
   return tensor;
 }
 
+Tensor BorrowFeed(nb::handle array) {
+  return PyArray_Check(array.ptr()) ? BorrowArray(array) : nb::cast<Tensor>(array);
+}
+
 nb::object ToNumpy(const Tensor& tensor) {
   const bool strings = tensor.dtype() == kString;
   nb::object result = Checked(PyArray_NewFromDescr(
@@ -107,6 +113,10 @@ nb::object ToNumpy(const Tensor& tensor) {
   }
   result.release();
   return Checked(PyArray_Return(array));
+}
+
+nb::object FetchToNumpy(const Tensor& tensor) {
+  return ToNumpy(Unwrap(Unlocked([&] { return ToHost(tensor); })));
 }
 
 }  // namespace hr::python

@@ -7,6 +7,9 @@
 
 namespace hr::python {
 
+// The types that DLPack can describe. A tensor of one may cross as it is, wherever it lies, as an _engine.Array.
+inline constexpr DTypeSet kSharedTypes = kNumbers | DTypeSet{kBool};
+
 void ImportNumpy();
 
 // Whether it is an array with this very dtype object, which BorrowArray takes as it is.
@@ -16,7 +19,13 @@ bool IsPlainArray(nanobind::handle object, nanobind::handle dtype);
 // An array of objects must hold bytes or str.
 Tensor BorrowArray(nanobind::handle array);
 
+// The same, or the tensor of an _engine.Array.
+Tensor BorrowFeed(nanobind::handle array);
+
 // An array that owns the tensor's memory; for rank 0, a NumPy scalar or bytes.
 nanobind::object ToNumpy(const Tensor& tensor);
+
+// The same for a tensor that may lie on a GPU.
+nanobind::object FetchToNumpy(const Tensor& tensor);
 
 }  // namespace hr::python

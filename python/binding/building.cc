@@ -1,10 +1,14 @@
 // Adding nodes: the registry, single ops, control flow and gradients.
 #include <array>
 
+#include "absl/strings/strip.h"
+#include "graph/backprop.h"
 #include "graph/build_state.h"
 #include "graph/control_flow.h"
+#include "graph/editor.h"
 #include "graph/op_record.h"
 #include "graph/recompute.h"
+#include "graph/region.h"
 #include "python/binding/arrays.h"
 #include "python/binding/handles.h"
 
@@ -56,12 +60,26 @@ nb::object DescribeOp(std::string_view name) {
   return nb::make_tuple(Map(op->inputs, DescribeArg), Map(op->outputs, DescribeArg), Map(op->attrs, DescribeAttr));
 }
 
+// In a file, loops and branches are functions, and TensorFlow refuses a node outside that names a node in one.
+void DropColocationWithNested(const Graph& graph, Attrs& attrs) {
+  const auto attr = attrs.find("_class");
+  auto* groups = attr != attrs.end() ? std::get_if<std::vector<std::string>>(&attr->second) : nullptr;
+  if (groups == nullptr) return;
+  std::erase_if(*groups, [&](std::string_view group) {
+    const Node* node = GraphEditor::Lookup(graph, absl::StripPrefix(group, "loc:@"));
+    return node != nullptr && RegionOf(*node) != nullptr;
+  });
+  if (groups->empty()) attrs.erase(attr);
+}
+
 NodeHandle AddNode(Graph& graph, std::string op, const std::vector<Output>& inputs, const nb::dict& attrs,
                    std::string name, std::string device, const std::vector<NodeHandle>& after) {
   NodeSpec spec = {std::move(op), Map(inputs, ToValue), {}, std::move(name), std::move(device), Map(after, ToNode)};
   for (const auto [key, typed] : attrs) {
     spec.attrs[nb::cast<std::string>(key)] = ToAttr(nb::cast<std::string_view>(typed[0]), typed[1]);
   }
+  // A node without inputs may be moved out of the region.
+  if (CurrentRegion(graph) == nullptr || spec.inputs.empty()) DropColocationWithNested(graph, spec.attrs);
   return {Unwrap(graph.Add(std::move(spec)))};
 }
 
@@ -98,7 +116,7 @@ using GradLists = std::vector<std::vector<Output>>;
 
 // `custom` takes a node, and gives None or a function from the gradients of its outputs to those of its inputs.
 GradLists BuildGradients(const std::vector<Output>& ys, const std::vector<Output>& xs, const GradLists& seeds,
-                         const std::vector<Output>& stop, const nb::callable& custom, bool recompute) {
+                         const std::vector<Output>& stop, const nb::callable& custom, bool recompute, bool colocate) {
   GradientOptions options = {.seeds = Map(seeds, ToGrad), .stop = Map(stop, ToValue), .name = ""};
   options.custom = [&](const Node& node) -> GradientFunction {
     const auto* type = std::get_if<std::string>(node.FindAttr("_gradient_op_type"));
@@ -111,7 +129,8 @@ GradLists BuildGradients(const std::vector<Output>& ys, const std::vector<Output
     };
   };
   const Activations activations = recompute ? Activations::kRecompute : Activations::kKeep;
-  return Map(Unwrap(Gradients(Map(ys, ToValue), Map(xs, ToValue), options, activations)), FromGrad);
+  const GradientDevices devices = colocate ? GradientDevices::kOfForwardNodes : GradientDevices::kOfScope;
+  return Map(Unwrap(Gradients(Map(ys, ToValue), Map(xs, ToValue), options, activations, devices)), FromGrad);
 }
 
 const Binding kBuilding([](nb::module_& module) {

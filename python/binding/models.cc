@@ -36,16 +36,15 @@ nb::dict DescribeSignatures(const Model& model) {
   return described;
 }
 
-Model Load(const nb::bytes& path, std::vector<std::string> tags, bool trusted, int threads, int64_t timeout_ms) {
-  LoadOptions options = {.tags = std::move(tags), .trusted = trusted, .session = {.threads = threads}};
-  if (timeout_ms > 0) options.session.timeout = absl::Milliseconds(timeout_ms);
+Model Load(const nb::bytes& path, std::vector<std::string> tags, bool trusted, const SessionOptions& session) {
+  const LoadOptions options = {.tags = std::move(tags), .trusted = trusted, .session = session};
   const std::string where = ToString(path);
   return Unwrap(Unlocked([&] { return Model::Load(where, options); }));
 }
 
 nb::dict CallModel(const Model& model, const std::string& signature, const nb::dict& arrays) {
   NamedTensors inputs;
-  for (const auto& [name, array] : arrays) inputs[nb::cast<std::string>(name)] = BorrowArray(array);
+  for (const auto& [name, array] : arrays) inputs[nb::cast<std::string>(name)] = BorrowFeed(array);
   absl::StatusOr<NamedTensors> results = [&] {
     WithoutGil released;
     return model.Call(signature, inputs, {}, {.interrupted = [&] { return released.Interrupted(); }});

@@ -9,7 +9,9 @@ from headrace import (
     audio,
     bitwise,
     compat,
+    config,
     debugging,
+    device_lib,
     distributions,
     dtypes,
     errors,
@@ -48,6 +50,7 @@ from headrace._build import *
 from headrace._control_flow import *
 from headrace._defaults import get_default_session
 from headrace._devices import DeviceSpec
+from headrace._dlpack import DeviceArray
 from headrace._dtypes import *
 from headrace._files import *
 from headrace._functional import *

@@ -1,5 +1,7 @@
 """One combination of fetches and feed keys, with its names looked up."""
 
+import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -7,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from headrace import _engine, errors
+from headrace._dlpack import DeviceArray, borrow
 from headrace._dtypes import as_dtype
 from headrace._graph import Graph
 from headrace._sparse_tensor import SparseTensor, SparseTensorValue
@@ -15,9 +18,18 @@ from headrace._tensor import IndexedSlices, IndexedSlicesValue, Operation, Symbo
 _SPARSE = (IndexedSlices, SparseTensor)
 _COMPOUND = (tuple, list, *_SPARSE)
 
+_Feed = npt.NDArray[Any] | _engine.Array
+
 
 class Call:
-    def __init__(self, graph: Graph, session: _engine.Session, fetches: Sequence[Any], keys: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        session: _engine.Session,
+        fetches: Sequence[Any],
+        keys: Sequence[Any],
+        on_device: bool = False,
+    ) -> None:
         elements = [_find_fetch(graph, part) for fetch in fetches for part in _parts(fetch)]
         self._sparse = [
             (place, len(_parts(fetch)), SparseTensorValue if isinstance(fetch, SparseTensor) else IndexedSlicesValue)
@@ -30,11 +42,13 @@ class Call:
         self._dtypes = [np.dtype(t.dtype.as_numpy_dtype) if t.dtype.as_datatype_enum else None for t in self._feeds]
         self._names = [tensor.name for tensor in self._feeds]
         self._target_places = [place for place, element in enumerate(elements) if isinstance(element, Operation)]
-        self._native = session.make_callable(
+        native = session.make_callable(
             [tensor._handle for tensor in self._feeds],
             [element._handle for element in elements if isinstance(element, Tensor)],
             [element._node for element in elements if isinstance(element, Operation)],
+            bool(on_device),
         )
+        self._run = functools.partial(_run_on_device, native) if on_device else native.run
 
     def run(self, values: Iterable[Any], timeout_ms: int) -> list[Any]:
         """Takes a value for each key. Returns a result for each fetch, which is None for an operation."""
@@ -44,7 +58,7 @@ class Call:
         if not _engine.are_plain_arrays(arrays, self._dtypes):
             arrays = list(map(to_feed, arrays, self._dtypes, self._names))
         try:
-            results = self._native.run(arrays, timeout_ms)
+            results = self._run(arrays, timeout_ms)
         except errors.InvalidArgumentError:
             self._check_shapes(arrays)
             raise
@@ -54,7 +68,7 @@ class Call:
             results[place : place + count] = [kind(*[*results[place : place + count], None][:3])]
         return results
 
-    def _check_shapes(self, arrays: list[npt.NDArray[Any]]) -> None:
+    def _check_shapes(self, arrays: list[_Feed]) -> None:
         """TensorFlow raises ValueError for these. The engine checks them anyway, so a good run need not."""
         for tensor, array in zip(self._feeds, arrays, strict=True):
             if not tensor.shape.is_compatible_with(array.shape):
@@ -62,6 +76,11 @@ class Call:
                     f"Cannot feed value of shape {array.shape} for Tensor '{tensor.name}', "
                     f"which has shape {tensor.shape}"
                 ) from None
+
+
+def _run_on_device(native: _engine.Callable, feeds: list[_Feed], timeout_ms: int) -> list[Any]:
+    results = native.run_on_device(feeds, timeout_ms)
+    return [DeviceArray(result) if isinstance(result, _engine.Array) else result for result in results]
 
 
 def _parts(item: Any) -> list[Any]:
@@ -110,8 +129,21 @@ def _spread(keys: Sequence[Any], values: Iterable[Any]) -> Iterator[Any]:
             yield from _spread(key, value) if isinstance(key, tuple | list) else [value]
 
 
-def to_feed(value: Any, dtype: np.dtype[Any] | None, name: str) -> npt.NDArray[Any]:
+def to_feed(value: Any, dtype: np.dtype[Any] | None, name: str) -> _Feed:
     """Copies only if the type or the layout is not already right."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        return _to_array(value, dtype, name)
+    try:
+        return borrow(value, dtype, name)
+    except (TypeError, ValueError):
+        # Some libraries let NumPy convert what cannot be borrowed.
+        if hasattr(value, "__array__") and not isinstance(value, DeviceArray):
+            with contextlib.suppress(TypeError, ValueError, RuntimeError):
+                return _to_array(value, dtype, name)
+        raise
+
+
+def _to_array(value: Any, dtype: np.dtype[Any] | None, name: str) -> npt.NDArray[Any]:
     if value is None or isinstance(value, Symbolic):
         raise TypeError(f"Cannot feed {value!r} to '{name}': a feed is an array, a list, a number or a string")
     try:

@@ -1,9 +1,10 @@
-"""Device names, which may be partial."""
+"""Device names, which may be partial, and colocation."""
 
 from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Iterable
 
 _PART = re.compile(r"(job):(.+)|(replica|task):(\d+|\*)|(?:device:(\w+)|((?i:cpu|gpu)))(?::(\d+|\*))?")
 
@@ -41,6 +42,18 @@ class DeviceSpec:
         if self.device_type is None:
             return text
         return f"{text}/device:{self.device_type.upper()}:{'*' if self.device_index is None else self.device_index}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Colocation:
+    """What the `colocate_with` scopes in force give to a new node."""
+
+    device: str = ""
+    groups: tuple[bytes, ...] = ()  # its `_class` attr
+
+    def joined(self, device: str, groups: Iterable[bytes]) -> Colocation:
+        """As in TensorFlow, the outermost device wins. It is for the placer to refuse a contradiction."""
+        return Colocation(self.device or device, tuple(sorted({*self.groups, *groups})))
 
 
 def _number(text: str | None) -> int | None:

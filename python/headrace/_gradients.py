@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import uuid
@@ -83,7 +84,9 @@ def _source(x: TensorLike) -> Tensor:
     return x._as_ref() if isinstance(x, Symbolic) else convert_to_tensor(x)
 
 
-def _written_in_python(graph: Graph, handle: _engine.Node, name: str) -> Callable[[list[_Parts]], list[_Parts]] | None:
+def _written_in_python(
+    graph: Graph, colocate: bool, handle: _engine.Node, name: str
+) -> Callable[[list[_Parts]], list[_Parts]] | None:
     functions = _registered if name in _registered else graph._attachments.get("custom_gradients", {})
     if name not in functions:
         return None
@@ -92,7 +95,8 @@ def _written_in_python(graph: Graph, handle: _engine.Node, name: str) -> Callabl
         operation, function = graph._operation(handle), functions[name]
         if function is None:
             return []
-        with graph.name_scope(operation.name + "_grad"):
+        beside = graph.colocate_with(operation) if colocate else contextlib.nullcontext()
+        with graph.name_scope(operation.name + "_grad"), beside:
             dys = [from_parts(graph, parts) for parts in arrived]
             for place, output in enumerate(operation.outputs):
                 if dys[place] is None and (output.dtype.is_floating or output.dtype.is_complex):
@@ -110,7 +114,7 @@ def gradients(
     xs: Any,
     grad_ys: Any = None,
     name: str | None = "gradients",
-    colocate_gradients_with_ops: bool = False,  # noqa: ARG001 - there is one device
+    colocate_gradients_with_ops: bool = False,
     gate_gradients: bool = False,
     aggregation_method: int | None = None,  # noqa: ARG001
     stop_gradients: Any = None,
@@ -121,7 +125,8 @@ def gradients(
     """The gradient of the sum of `ys` with respect to each of `xs`: a Tensor, IndexedSlices, or None.
 
     An op on the way that has no gradient raises LookupError. With `recompute`, the same gradients take less memory and
-    more time: most activations are not kept, but computed again when the backward pass reaches them.
+    more time: most activations are not kept, but computed again when the backward pass reaches them. With
+    `colocate_gradients_with_ops`, each new node asks for the device of the node that it differentiates.
     """
     if unconnected_gradients not in (UnconnectedGradients.NONE, UnconnectedGradients.ZERO):
         raise ValueError(f"unconnected_gradients must be 'none' or 'zero', not {unconnected_gradients!r}")
@@ -137,11 +142,12 @@ def gradients(
             if seed is not None and not isinstance(seed, IndexedSlices):
                 seeds[place] = _seed_for(y, seed)
         stops = [] if stop_gradients is None else [convert_to_tensor(x)._handle for x in _as_list(stop_gradients)]
-        sources, custom = [_source(x)._handle for x in xs], functools.partial(_written_in_python, graph)
+        sources, colocate = [_source(x)._handle for x in xs], bool(colocate_gradients_with_ops)
+        custom = functools.partial(_written_in_python, graph, colocate)
         try:
             with graph._building():
                 targets, given = [y._handle for y in ys], list(map(to_parts, seeds))
-                found = _engine.gradients(targets, sources, given, stops, custom, bool(recompute))
+                found = _engine.gradients(targets, sources, given, stops, custom, bool(recompute), colocate)
         except errors.NotFoundError as error:
             raise LookupError(error.message) from None
         except (errors.InvalidArgumentError, errors.UnimplementedError) as error:
@@ -178,24 +184,29 @@ def hessians(
     ys: Any,
     xs: Any,
     name: str | None = "hessians",
-    colocate_gradients_with_ops: bool = False,  # noqa: ARG001
+    colocate_gradients_with_ops: bool = False,
     gate_gradients: bool = False,  # noqa: ARG001
     aggregation_method: int | None = None,  # noqa: ARG001
 ) -> list[Tensor]:
     """For each x, the second derivatives of the sum of `ys`, with the shape of x twice over."""
+    differentiate = functools.partial(
+        gradients,
+        colocate_gradients_with_ops=colocate_gradients_with_ops,
+        unconnected_gradients=UnconnectedGradients.ZERO,
+    )
 
     def hessian(x: TensorLike, gradient: TensorLike) -> Tensor:
         flat, shape = op("Reshape", gradient, [-1]), op("Shape", x)
         count = op("Size", flat)
 
         def add_row(i: Tensor, rows: TensorArray) -> tuple[Tensor, TensorArray]:
-            return i + 1, rows.write(i, gradients(flat[i], x, unconnected_gradients=UnconnectedGradients.ZERO)[0])
+            return i + 1, rows.write(i, differentiate(flat[i], x)[0])
 
         _, rows = while_loop(lambda i, _: i < count, add_row, [0, TensorArray(flat.dtype, count)])
         return op("Reshape", rows.stack(), op("ConcatV2", [shape, shape], 0))
 
     with name_scope(name, "hessians", _as_list(ys)):
-        firsts = gradients(ys, xs, unconnected_gradients=UnconnectedGradients.ZERO)
+        firsts = differentiate(ys, xs)
         return list(map(hessian, _as_list(xs), firsts))
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from headrace import _defaults, _engine, errors
-from headrace._devices import DeviceSpec
+from headrace._devices import Colocation, DeviceSpec
 from headrace._tensor import IndexedSlices, Operation, Tensor
 from headrace.proto.graph_pb2 import GraphDef, NodeDef
 
@@ -24,6 +24,7 @@ class _Scopes(threading.local):
     def __init__(self) -> None:
         self.prefix = ""  # empty, or ends in "/"
         self.devices: tuple[DeviceSpec | Callable[[Any], Any], ...] = ()
+        self.colocation = Colocation()
         self.after: tuple[Operation, ...] = ()
         self.gradients: Mapping[str, str] = {}
 
@@ -166,9 +167,19 @@ class Graph:
         entry = DeviceSpec.from_string(device) if isinstance(device, str) else device
         return self._scoped("devices", () if entry is None else (*self._scopes.devices, entry))
 
-    def colocate_with(self, op: Any, ignore_existing: bool = False) -> contextlib.AbstractContextManager[None]:  # noqa: ARG002
-        """New nodes ask for the device that `op` asks for."""
-        return self._scoped("devices", () if op is None else (DeviceSpec.from_string(op.device),))
+    @contextlib.contextmanager
+    def colocate_with(self, op: Any, ignore_existing: bool = False) -> Iterator[None]:
+        """New nodes are placed with `op`, and with those of the scopes around, unless `ignore_existing`.
+
+        The `device` scopes around are cleared, and those within count only if `op` asks for no device.
+        """
+        colocation = Colocation() if ignore_existing or op is None else self._scopes.colocation
+        if op is not None:
+            operation = getattr(op, "op", op)
+            is_member = isinstance(operation, Operation) and operation.graph is self
+            colocation = colocation.joined(op.device, operation.colocation_groups() if is_member else [])
+        with self._scoped("devices", ()), self._scoped("colocation", colocation):
+            yield
 
     @contextlib.contextmanager
     def control_dependencies(self, control_inputs: Iterable[Any] | None) -> Iterator[None]:
@@ -213,6 +224,8 @@ class Graph:
         scopes = self._scopes
         if op_type in scopes.gradients:
             attrs["_gradient_op_type"] = ("string", scopes.gradients[op_type].encode())
+        if scopes.colocation.groups:
+            attrs["_class"] = ("list(string)", scopes.colocation.groups)
         handles, after = [tensor._handle for tensor in inputs], [op._node for op in scopes.after]
         try:
             node = _engine.add_node(self._native, op_type, handles, attrs, name, self._device_for(op_type, name), after)
@@ -229,7 +242,7 @@ class Graph:
                 node_def = NodeDef(name=name, op=op_type, device=device)
                 chosen = entry(types.SimpleNamespace(name=name, type=op_type, device=device, node_def=node_def))
                 device = chosen.to_string() if isinstance(chosen, DeviceSpec) else chosen or ""
-        return device
+        return self._scopes.colocation.device or device
 
     def _check_not_finalized(self) -> None:
         if self._finalized:

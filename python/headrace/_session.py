@@ -4,22 +4,19 @@ import abc
 import contextlib
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from headrace import _defaults, _engine, _nest, errors
 from headrace._call import Call
+from headrace._devices import DeviceSpec
 from headrace._graph import Graph, get_default_graph
+from headrace._session_options import DeviceAttributes, Precision, described, session_options
 from headrace._tensor import Operation, Tensor
 from headrace.proto.config_pb2 import ConfigProto, RunMetadata, RunOptions
 from headrace.proto.graph_pb2 import GraphDef
 
 _MOST_CALLS = 256
 _LEAVES = frozenset([Tensor, Operation, str])  # the commonest fetches: walking one takes longer than a small run
-
-
-class DeviceAttributes(NamedTuple):
-    name: str
-    device_type: str
 
 
 class Resident(abc.ABC):
@@ -42,7 +39,19 @@ def residents_of(graph: Graph) -> list[Resident]:
 class Session:
     """Runs parts of a graph. Many threads may use one session at once; the GIL is released while it runs."""
 
-    def __init__(self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None) -> None:
+    def __init__(
+        self,
+        target: str = "",
+        graph: Graph | None = None,
+        config: ConfigProto | None = None,
+        *,
+        device: str | DeviceSpec | None = None,
+        gpu_precision: Precision | None = None,
+    ) -> None:
+        """`device` is for the nodes that ask for none; by default it is the first GPU, if there is one.
+
+        `gpu_precision` says to what a GPU may round the operands of products and convolutions.
+        """
         if not isinstance(target, str | bytes | None):
             hint = "; pass a graph as graph=" if isinstance(target, Graph) else ""
             raise TypeError(f"target must be a string, not {type(target).__name__}{hint}")
@@ -50,17 +59,8 @@ class Session:
             raise errors.NotFoundError(None, None, f"Cannot reach {target!r}: only local sessions are supported")
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a Graph, not {type(graph).__name__}")
-        if not isinstance(config, ConfigProto | None):
-            raise TypeError(f"config must be a ConfigProto, not {type(config).__name__}")
-        config = ConfigProto() if config is None else config
         self._graph = get_default_graph() if graph is None else graph
-        self._native = _engine.Session(
-            self._graph._native,
-            config.intra_op_parallelism_threads,
-            config.allow_soft_placement,
-            config.log_device_placement,
-            config.operation_timeout_in_ms,
-        )
+        self._native = _engine.Session(self._graph._native, session_options(config, device, gpu_precision))
         self._calls: dict[tuple[Any, ...], Call] = {}  # by the fetches, followed by the keys of the feeds
         self._closed = False
         self._started: list[Resident] = []  # the first so many of the graph's
@@ -77,7 +77,7 @@ class Session:
         return self._graph.as_graph_def()
 
     def list_devices(self) -> list[DeviceAttributes]:
-        return [DeviceAttributes("/job:localhost/replica:0/task:0/device:CPU:0", "CPU")]
+        return described(self._native.list_devices())
 
     def run(
         self,
@@ -107,14 +107,22 @@ class Session:
         return results[0] if is_leaf else _nest.pack(fetches, iter(results))
 
     def make_callable(
-        self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
+        self,
+        fetches: Any,
+        feed_list: Sequence[Any] | None = None,
+        accept_options: bool = False,
+        *,
+        on_device: bool = False,
     ) -> Callable[..., Any]:
-        """A function that runs `fetches`, given a value for each of `feed_list`. It looks up no names."""
+        """A function that runs `fetches`, given a value for each of `feed_list`. It looks up no names.
+
+        With `on_device`, each result of numbers or bools stays where it was computed, as a DeviceArray.
+        """
         if not isinstance(feed_list, list | tuple | None):
             raise TypeError(f"feed_list must be a list or a tuple, not {type(feed_list).__name__}")
         keys = tuple(feed_list or ())
         leaves = _nest.flatten(fetches, [])
-        call = self._prepare(leaves, keys)
+        call = self._prepare(leaves, keys, on_device)
         structure = _nest.pack(fetches, iter(leaves))  # the caller may go on to change its own
 
         def run(*values: Any, options: RunOptions | None = None, run_metadata: RunMetadata | None = None) -> Any:
@@ -151,11 +159,11 @@ class Session:
         self._scopes.close()
         self.close()
 
-    def _prepare(self, fetches: Sequence[Any], keys: Sequence[Any]) -> Call:
+    def _prepare(self, fetches: Sequence[Any], keys: Sequence[Any], on_device: bool = False) -> Call:
         self._check_open()
         if len(self._started) < len(residents_of(self._graph)):
             self._start_residents()
-        return Call(self._graph, self._native, fetches, keys)
+        return Call(self._graph, self._native, fetches, keys, on_device)
 
     def _start_residents(self) -> None:
         """Other threads wait here, and the runs that a resident makes in starting pass."""
@@ -178,8 +186,16 @@ class Session:
 class InteractiveSession(Session):
     """A session that is the default one until it is closed."""
 
-    def __init__(self, target: str = "", graph: Graph | None = None, config: ConfigProto | None = None) -> None:
-        super().__init__(target, graph, config)
+    def __init__(
+        self,
+        target: str = "",
+        graph: Graph | None = None,
+        config: ConfigProto | None = None,
+        *,
+        device: str | DeviceSpec | None = None,
+        gpu_precision: Precision | None = None,
+    ) -> None:
+        super().__init__(target, graph, config, device=device, gpu_precision=gpu_precision)
         self._scopes.enter_context(self.as_default())
         if graph is not None:
             self._scopes.enter_context(graph.as_default())

@@ -225,6 +225,11 @@ class Operation:
             raise ValueError(f"Operation '{self.name}' has no attr named '{name}'")
         return _attrs.from_proto(attrs[name])
 
+    def colocation_groups(self) -> list[bytes]:
+        """The entries "loc:@name" of its `_class` attr, or else one with its own name."""
+        groups = [group for group in self.node_def.attr["_class"].list.s if group.startswith(b"loc:@")]
+        return groups or [b"loc:@" + self.name.encode()]
+
     def run(self, feed_dict: Mapping[Any, Any] | None = None, session: Session | None = None) -> None:
         _defaults.session_for(self.graph, session).run(self, feed_dict)
 

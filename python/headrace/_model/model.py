@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from headrace import _engine
+from headrace._devices import DeviceSpec
 from headrace._files.paths import PathLike
 from headrace._files.saved_model_names import DEFAULT_SERVING_SIGNATURE_DEF_KEY
 from headrace._files.stored import as_tags
 from headrace._graph import get_default_graph
 from headrace._model.loaded import Loaded
 from headrace._model.signature import Signature
+from headrace._session_options import Precision, session_options
 from headrace._variables.variable import Variable
 from headrace.proto.config_pb2 import ConfigProto
 
@@ -80,16 +82,20 @@ class Model:
 
 
 def load(
-    path: PathLike, tags: str | Iterable[str] | None = None, *, trusted: bool = True, config: ConfigProto | None = None
+    path: PathLike,
+    tags: str | Iterable[str] | None = None,
+    *,
+    trusted: bool = True,
+    config: ConfigProto | None = None,
+    device: str | DeviceSpec | None = None,
+    gpu_precision: Precision | None = None,
 ) -> Model:
     """Opens a SavedModel, a checkpoint that has a MetaGraph, or a frozen graph. It adds nothing to the default graph.
 
     `path` may be any of the model's files or folders, or a folder of numbered versions. `tags` choose among a
-    SavedModel's graphs. A model that is not `trusted` writes no file, and reads none outside its own folder. `config`
-    gives the threads and the timeout of calls with arrays.
+    SavedModel's graphs. A model that is not `trusted` writes no file, and reads none outside its own folder. `config`,
+    `device` and `gpu_precision` are those of a Session, and hold for calls with arrays.
     """
-    where, wanted, config = os.fsencode(path), as_tags(tags), config or ConfigProto()
-    native = _engine.Model.load(
-        where, wanted, trusted, config.intra_op_parallelism_threads, config.operation_timeout_in_ms
-    )
+    where, wanted = os.fsencode(path), as_tags(tags)
+    native = _engine.Model.load(where, wanted, trusted, session_options(config, device, gpu_precision))
     return Model(Loaded(native, os.path.abspath(_engine.find_model(where)) if trusted else None, wanted))

@@ -107,7 +107,7 @@ class Optimizer:
         var_list: Any = None,
         gate_gradients: int = GATE_OP,
         aggregation_method: int | None = None,  # noqa: ARG002 - gradients are always summed in one fused pass
-        colocate_gradients_with_ops: bool = False,  # noqa: ARG002 - there is one device
+        colocate_gradients_with_ops: bool = False,
         grad_loss: TensorLike = None,
         *,
         recompute: bool = False,
@@ -126,7 +126,9 @@ class Optimizer:
         variables = _nest.leaves_of(list(var_list) if isinstance(var_list, ValuesView) else var_list)
         if not variables:
             raise ValueError("No variables to optimize.")
-        grads = gradients(loss, variables, grad_loss, recompute=recompute)
+        grads = gradients(
+            loss, variables, grad_loss, colocate_gradients_with_ops=colocate_gradients_with_ops, recompute=recompute
+        )
         if gate_gradients == self.GATE_GRAPH:
             grads = _basics.tuple(grads)
         pairs = list(zip(grads, variables, strict=True))
