@@ -83,7 +83,7 @@ class Check:
             return []
 
     def find_device(self) -> bool:
-        command = [BUNDLE / "bin/headrace", "devices"]
+        command = [str(BUNDLE / "bin/headrace"), "devices"]
         try:
             done = subprocess.run(
                 command, env=self.environment, capture_output=True, text=True, timeout=self.left() / 5, check=False

@@ -105,7 +105,8 @@ void PrintTable(const std::vector<const OpRecord*>& ops) {
   for (const auto& [name, group] : kGroups) std::cout << "| " << name << " | " << group.ToString() << " |\n";
   std::cout << kHeader;
   for (const OpRecord* op : ops)
-    std::cout << "| " << op->name << " | " << DescribeTypes(*op) << " | " << DescribeGradient(*op) << " | " << DescribeDevices(*op) << " |\n";
+    std::cout << "| " << op->name << " | " << DescribeTypes(*op) << " | " << DescribeGradient(*op) << " | "
+              << DescribeDevices(*op) << " |\n";
 }
 
 void PrintSignatures(const std::vector<const OpRecord*>& ops) {

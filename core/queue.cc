@@ -98,6 +98,8 @@ absl::Status Queue::Upload(const void* from, void* to, int64_t bytes) {
 absl::StatusOr<std::shared_ptr<void>> Queue::StartDownload(const void* from, int64_t bytes) {
   bool pinned = false;
   HR_ASSIGN_OR_RETURN(std::shared_ptr<void> staged, Stage(bytes, pinned));
+  // The block may still hold the right answer from the last run, which would hide a missing wait.
+  if (device_.properties().is_virtual) std::memset(staged.get(), 0xFF, bytes);
   HR_RETURN_IF_ERROR(Transfer({Command::kDownload, {const_cast<void*>(from), staged.get()}, bytes}, staged, pinned));
   return staged;
 }

@@ -70,8 +70,8 @@ class Placer {
     }
     if (BodiesOf(node) != nullptr) return Grant(node, wish);
     if (op.is_view) return InputArg(node, 0).decides ? nullptr : HomeOf(node.inputs()[0], placement_);
- if (!CanRunOnGpu(node)) {
- HR_REQUIRE(wish.kind != Wish::kGpu || soft_ || IsBookkeeping(node) || wish.asker->device() != node.device(),
+    if (!CanRunOnGpu(node)) {
+      HR_REQUIRE(wish.kind != Wish::kGpu || soft_ || IsBookkeeping(node) || wish.asker->device() != node.device(),
                  Label(node), ": cannot assign a device: it asks for '", node.device(),
                  "', and has no GPU kernel for its types and attrs. Set allow_soft_placement to run it on the CPU.");
       return nullptr;
@@ -79,8 +79,7 @@ class Placer {
     for (const Value input : node.inputs()) {
       if (OpOf(*input.node)->declares_variable) return placement_[IdOf(*input.node)];
     }
-    const bool is_small =
-                         AllTensors(node, [](Value x) { return IsShapeLike(x.dtype(), x.shape()); });
+    const bool is_small = AllTensors(node, [](Value x) { return IsShapeLike(x.dtype(), x.shape()); });
     return is_small && GpuOfInputs(node) == nullptr ? nullptr : Grant(node, wish);
   }
 

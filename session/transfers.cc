@@ -83,7 +83,8 @@ class Carrier {
     const Node& copy = Add(CopySpec(node, std::move(inputs)), node, queue, to);
     for (int i = 0; i < node.num_outputs(); ++i) {
       if (leaving_.contains(node.output(i)))
-        downloads_[copy.output(i)] = Add({"_Download", {copy.output(i)}}, node, HomeOf(node.output(i), before_), to).output();
+        downloads_[copy.output(i)] =
+            Add({"_Download", {copy.output(i)}}, node, HomeOf(node.output(i), before_), to).output();
     }
     return OutputsOf(copy);
   }

@@ -144,7 +144,9 @@ std::optional<Idiom> FindAttention(const Node& last, Precision precision) {
   const Value weights = Input(result, 0), logits = Input(weights, 0);
   std::optional<Idiom> idiom = FindScores(logits, Input(result, 1));
   for (const auto& [scores, mask] : Terms(logits)) {
-    if (!idiom && (idiom = FindScores(scores, Input(result, 1)))) idiom->spec.inputs.push_back(mask);
+    if (idiom) break;
+    idiom = FindScores(scores, Input(result, 1));
+    if (idiom) idiom->spec.inputs.push_back(mask);
   }
   if (idiom) idiom->parts.insert(idiom->parts.end(), {weights.node, logits.node});
   return idiom;
@@ -204,16 +206,15 @@ absl::StatusOr<Kernel> PrepareAttention(PrepareContext& c) {
 }
 
 // Its operands are the queries, the keys, the values, and perhaps a mask to add to the scores.
-const RegisteredOp kAttention =
-    Op("_Attention", "operands: N * float32 -> result: float32")
-        .Required<float>("scale")
-        .Required<bool>("adj_y")
-        .With(StandsFor(FindAttention))
-        .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
-          HR_ASSIGN_OR_RETURN(Shape shape, ScoresShape(c));
-          return shape.Set(-1, c.input(2).dim(-1));
-        })
-        .Cpu(PrepareAttention);
+const RegisteredOp kAttention = Op("_Attention", "operands: N * float32 -> result: float32")
+                                    .Required<float>("scale")
+                                    .Required<bool>("adj_y")
+                                    .With(StandsFor(FindAttention))
+                                    .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
+                                      HR_ASSIGN_OR_RETURN(Shape shape, ScoresShape(c));
+                                      return shape.Set(-1, c.input(2).dim(-1));
+                                    })
+                                    .Cpu(PrepareAttention);
 
 }  // namespace
 }  // namespace hr::gpu

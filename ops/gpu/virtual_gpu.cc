@@ -133,9 +133,6 @@ class VirtualStream final : public Stream {
 
   absl::Status Submit(absl::Span<const Command> commands) override {
     for (const Command& command : commands) HR_RETURN_IF_ERROR(device_.Check(command));
-    for (const Command& command : commands) {
-      if (command.kind == Command::kDownload) std::memset(command.args[1], kPoison, command.bytes);
-    }
     const std::lock_guard lock(mutex_);
     batches_.push_back(commands);
     return absl::OkStatus();

@@ -29,7 +29,8 @@ class DeviceArray:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(DType(self._native.dtype).as_numpy_dtype)
+        dtype: np.dtype[Any] = np.dtype(DType(self._native.dtype).as_numpy_dtype)
+        return dtype
 
     @property
     def device(self) -> str:

@@ -18,11 +18,11 @@ def test_the_page_of_ops_is_current(table):
 @pytest.mark.parametrize(
     "line",
     [
-        "| Sqrt | `T`: floats, complex | yes | CPU |",
-        "| Floor | `T`: floats | constant | CPU |",
-        "| TanhGrad | `T`: floats, complex | by its parts | CPU |",
-        "| Less | `T`: reals | n/a | CPU |",
-        "| LogicalNot | bool | n/a | CPU |",
+        "| Sqrt | `T`: floats, complex | yes | CPU, GPU |",
+        "| Floor | `T`: floats | constant | CPU, GPU |",
+        "| TanhGrad | `T`: floats, complex | by its parts | by its parts |",
+        "| Less | `T`: reals | n/a | CPU, GPU |",
+        "| LogicalNot | bool | n/a | CPU, GPU |",
     ],
 )
 def test_the_table_follows_the_registry(table, line):

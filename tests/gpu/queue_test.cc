@@ -30,7 +30,8 @@ class Sabotage : public ::testing::Test {
 
   // Its readers read its input instead.
   void Bypass(std::string_view op) {
-    const auto found = std::ranges::find(program_->steps, op, [](const Step& step) -> std::string_view { return step.members[0].node->op_name(); });
+    const auto found = std::ranges::find(
+        program_->steps, op, [](const Step& step) -> std::string_view { return step.members[0].node->op_name(); });
     ASSERT_NE(found, program_->steps.end());
     const int input = found->inputs[0], output = found->outputs[0];
     program_->steps.erase(found);
@@ -39,7 +40,7 @@ class Sabotage : public ::testing::Test {
   }
 
   // The first element of the result, as the host finds it when the last step has run.
-  absl::StatusOr<float> Run() {
+  absl::StatusOr<float> Answer() {
     const auto feed = [&](int) -> const Tensor& { return feed_; };
     Frame frame;
     frame.Adopt(MakePlan(program_, feed, {.constants = &constants_}));
@@ -61,23 +62,24 @@ class Sabotage : public ::testing::Test {
   std::shared_ptr<Program> program_;
 };
 
-TEST_F(Sabotage, AnIntactProgramRuns) { EXPECT_EQ(Must(Run()), -3); }
+TEST_F(Sabotage, AnIntactProgramRuns) { EXPECT_EQ(Must(Answer()), -3); }
 
 TEST_F(Sabotage, AMissingUploadIsRefused) {
   Bypass("_Upload");
-  EXPECT_THAT(ErrorOf(Run()), HasSubstr("in the wrong memory"));
+  EXPECT_THAT(ErrorOf(Answer()), HasSubstr("in the wrong memory"));
 }
 
 TEST_F(Sabotage, AMissingDownloadCrashesTheHost) {
   Bypass("_Wait");
   Bypass("_Download");
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(Run().IgnoreError(), "");
+  EXPECT_DEATH(Answer().IgnoreError(), "");
 }
 
 TEST_F(Sabotage, AMissingWaitNeverGivesTheAnswer) {
   Bypass("_Wait");
-  for (int turn = 0; turn < 3; ++turn) EXPECT_NE(Must(Run()), -3);  // later ones meet the staging memory of the first
+  for (int turn = 0; turn < 3; ++turn)
+    EXPECT_NE(Must(Answer()), -3);  // later ones meet the staging memory of the first
 }
 
 TEST(Queue, RefusesTheMemoryOfAnotherDevice) {
@@ -90,14 +92,16 @@ TEST(Queue, ReplaysWhatComesAgainWithTheNewData) {
   Queue queue(*VirtualGpu(0), {.name = "it", .log = [&](const std::string& line) { log.push_back(line); }});
   const Tensor there = Must(queue.Allocate(kFloat, {2}, Purpose::kTensor));
   Stop never;
-  for (const int64_t bytes : {4, 4, 8, 4}) {
+  for (const int64_t bytes : {4, 4, 4, 8, 4}) {
     const Tensor value = Filled({2}, static_cast<float>(log.size()));
     ASSERT_TRUE(queue.Upload(value.raw(), there.raw(), bytes).ok());
     const std::shared_ptr<void> back = Must(queue.StartDownload(there.raw(), bytes));
     ASSERT_TRUE(queue.Wait(never).ok());
     EXPECT_EQ(*static_cast<float*>(back.get()), *value.data<float>());
   }
-  EXPECT_THAT(log, ElementsAre(HasSubstr("launches"), HasSubstr("replays"), HasSubstr("launches"), HasSubstr("replays")));
+  // The second turn may get the blocks of the first in another order.
+  EXPECT_THAT(log, ElementsAre(HasSubstr("launches"), ::testing::_, HasSubstr("replays"), HasSubstr("launches"),
+                               HasSubstr("replays")));
 }
 
 TEST(Session, ReturnsItsDeviceMemoryWhenItCloses) {

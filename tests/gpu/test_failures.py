@@ -62,7 +62,7 @@ def test_running_out_of_memory_says_who_holds_it():
     total = tf.reduce_sum(tf.cumsum(tf.fill([size], weights[0], name="large")))
     with small_session(16) as made:
         made.run(weights.initializer)
-        pattern = r"Fill 'large': out of memory on GPU:0: cannot allocate 32.0 MiB.* 16.0 MiB, holds 4.0 MiB of variables"
+        pattern = r"Fill 'large': out of memory on GPU:0: cannot allocate 32 MiB.* 16 MiB, holds 4 MiB of variables"
         with pytest.raises(tf.errors.ResourceExhaustedError, match=pattern):
             made.run(total, {size: 2**23})
         assert made.run(total, {size: 4}) == 10
@@ -72,7 +72,7 @@ def test_idle_memory_is_given_back_before_it_runs_out():
     x = tf.placeholder(tf.float32, [None])
     total = tf.reduce_max(x + 1)
     with small_session(16) as made:
-        for mebibytes in range(1, 15):
+        for mebibytes in range(1, 8):  # the plain path holds two such tensors at once
             assert made.run(total, {x: np.zeros(mebibytes * 2**18, np.float32)}) == 1
 
 

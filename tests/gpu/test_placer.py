@@ -26,7 +26,9 @@ def test_the_first_gpu_runs_what_it_has_a_kernel_for(capfd):
 def test_sizes_and_counters_stay_on_the_host(capfd):
     x, step = fed(), tf.train.get_or_create_global_step()
     rows = tf.multiply(tf.shape(tf.exp(x), name="shape")[0], 3, name="rows")
-    where, _ = placement(capfd, [tf.reshape(tf.exp(x), [rows], name="flat"), tf.assign_add(step, 1, name="count")], {x: X})
+    where, _ = placement(
+        capfd, [tf.reshape(tf.exp(x), [rows], name="flat"), tf.assign_add(step, 1, name="count")], {x: X}
+    )
     assert [where[name] for name in ["shape", "rows", "count", "flat"]] == ["CPU:0", "CPU:0", "CPU:0", "GPU:0"]
 
 

@@ -58,3 +58,12 @@ def test_program(path, program):
         raise expected
     # A program that sets `tolerance` on itself says why.
     compare(run(program, headrace), expected, getattr(program, "tolerance", 1e-5))
+
+
+@pytest.mark.usefixtures("virtual_gpus")
+@pytest.mark.parametrize(
+    ("path", "program"),
+    [case for case in PROGRAMS if case.id.startswith(("training", "layers", "research", "variables"))],
+)
+def test_program_on_virtual_gpus(path, program):
+    test_program(path, program)

@@ -198,6 +198,21 @@ class AdamOptimizer(_RuleOptimizer):
     def _rule(self) -> _engine.UpdateRule:
         return _engine.UpdateRule.adam()
 
+    def _expects_distinct_rows(self) -> bool:
+        """A subclass's hooks may. The rule sums the rows itself, with no `Unique`, which would leave a GPU."""
+        hooks = ("_apply_sparse", "_resource_apply_sparse", "_apply_sparse_shared")
+        return any(getattr(type(self), hook) is not getattr(AdamOptimizer, hook) for hook in hooks)
+
+    def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Update:
+        if self._expects_distinct_rows():
+            return super()._apply_sparse_duplicate_indices(grad, var)
+        return self._apply_sparse(grad, var)
+
+    def _resource_apply_sparse_duplicate_indices(self, grad: Tensor, handle: Variable, indices: Tensor) -> Update:
+        if self._expects_distinct_rows():
+            return super()._resource_apply_sparse_duplicate_indices(grad, handle, indices)
+        return self._resource_apply_sparse(grad, handle, indices)
+
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Update:
         return self._apply_sparse_shared(grad.values, var, grad.indices, scatter_add)
 
