@@ -67,6 +67,19 @@ std::optional<Ints> BroadcastAxes(const NodeContext& c, int axis) {
   return axes;
 }
 
+Ints AlongFirstInput(const NodeContext& c, int64_t axis) {
+  Ints axes(c.num_inputs(), -1);
+  axes[0] = axis;
+  return axes;
+}
+
+void IndependentElements(Op& op) { op.With(IndependentAlong(AlongFirstInput)); }
+
+void IndependentRows(Op& op) {
+  op.With(IndependentAlong(
+      [](const NodeContext& c, int axis) { return axis == 0 ? std::optional(AlongFirstInput(c, 0)) : std::nullopt; }));
+}
+
 Op::Op(std::string_view name, std::string_view signature) : record_(std::make_unique<OpRecord>()) {
   const std::pair<std::string_view, std::string_view> sides = absl::StrSplit(signature, "->");
   record_->name = name;

@@ -57,6 +57,7 @@ struct OpRecord {
   GradientFunction gradient;
   std::function<bool(const Node&)> picks_rows;  // see PicksRows
   AxisRule splits;                              // see Splits
+  AxisRule independent;                         // see IndependentAlong
 
   std::function<bool(const Node&)> on_gpu;  // see RunsOnGpuIf
   IdiomFinder idiom;                        // see StandsFor
@@ -117,6 +118,19 @@ inline auto Splits(AxisRule rule) {
 }
 // The rule of an op whose inputs are broadcast to its result, but for those that decide its shape.
 std::optional<Ints> BroadcastAxes(const NodeContext& c, int axis);
+// It changes nothing, and a server may batch requests along any axis of its results that `rule` accepts: if the axes
+// that the rule names are just as long, or are broadcast, a stretch of the results depends only on that stretch of the
+// inputs. Pointwise ops and views need not say so.
+inline auto IndependentAlong(AxisRule rule) {
+  return [rule = std::move(rule)](Op& op) { OpRecord::Of(op).independent = rule; };
+}
+// In such a rule, it marks an input that tells no more than the shape of the result does.
+inline constexpr int64_t kSpellsShape = -2;
+// A rule's answer if only this axis of input 0 runs along.
+Ints AlongFirstInput(const NodeContext& c, int64_t axis);
+// The commonest rules: each axis of the results, or only their first, runs along with the same one of input 0.
+void IndependentElements(Op& op);
+void IndependentRows(Op& op);
 // What a GPU can hold.
 inline constexpr DTypeSet kGpuTypes = kReals | DTypeSet{kBool};
 // Where `when` holds and its tensors are of kGpuTypes, its kernel factory also serves a GPU: see Preparation::queue.

@@ -69,6 +69,7 @@ const RegisteredOp kDecodePaddedRaw =
 const RegisteredOp kEncodeBase64 =
     Op("EncodeBase64", "input: string -> output: string")
         .Optional("pad", false)
+        .With(IndependentElements)
         .ShapeRule(SameAsInput)
         .Cpu([](PrepareContext& c) {
           return Mapping(c, [pad = c.attr<bool>("pad")](const std::string& bytes, std::string& text) {
@@ -87,10 +88,10 @@ absl::Status DecodeBase64(const std::string& text, std::string& bytes) {
   return absl::OkStatus();
 }
 
-const RegisteredOp kDecodeBase64 =
-    Op("DecodeBase64", "input: string -> output: string").ShapeRule(SameAsInput).Cpu([](PrepareContext& c) {
-      return Mapping(c, DecodeBase64);
-    });
+const RegisteredOp kDecodeBase64 = Op("DecodeBase64", "input: string -> output: string")
+                                       .With(IndependentElements)
+                                       .ShapeRule(SameAsInput)
+                                       .Cpu([](PrepareContext& c) { return Mapping(c, DecodeBase64); });
 
 absl::StatusOr<Kernel> PrepareDecompress(PrepareContext& c) {
   const auto& kind = c.attr<std::string>("compression_type");

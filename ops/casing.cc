@@ -75,6 +75,7 @@ void RecaseUtf8(Case to, std::string& text) {
 Op Recasing(std::string_view name, Case to) {
   return Op(name, "input: string -> output: string")
       .Choice("encoding", {"", "utf-8"})
+      .With(IndependentElements)
       .ShapeRule(SameAsInput)
       .Cpu([to](PrepareContext& c) {
         const bool ascii = c.attr<std::string>("encoding").empty();

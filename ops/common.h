@@ -9,6 +9,11 @@ namespace hr::ops {
 
 inline absl::StatusOr<Shape> SameAsInput(ShapeContext& c) { return c.input(0); }
 
+// The AxisRule of an op that works along the last axis.
+inline std::optional<Ints> AllButLastAxis(const NodeContext& c, int axis) {
+  return axis + 1 < c.output().rank() ? std::optional(AlongFirstInput(c, axis)) : std::nullopt;
+}
+
 // The kernel of an op that only gives its first input another shape.
 inline absl::StatusOr<Kernel> ViewOfInput(PrepareContext& c) {
   c.View(0, 0);

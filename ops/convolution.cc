@@ -78,6 +78,7 @@ constexpr Family kDepthwise = {"DepthwiseConv2dNative", "DepthwiseConv2dNativeBa
 
 Op Convolution(const Family& family) {
   return family.Member(family.forward, "input: T, filter: T -> output: T", kFloats | DTypeSet{kInt32})
+      .With(IndependentRows)
       .ShapeRule([=](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, family.rank));
         HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, family.rank));
@@ -120,6 +121,9 @@ Op InputGradient(const Family& family, std::string_view sizes_type = "int32") {
   const std::string signature = absl::StrCat("input_sizes: ", sizes_type, ", filter: T, out_backprop: T -> output: T");
   return family.Member(family.to_input, signature, kFloats | DTypeSet{kInt32})
       .DecidedBy({"input_sizes"})
+      .With(IndependentAlong([](const NodeContext&, int axis) {
+        return axis == 0 ? std::optional(Ints{kSpellsShape, -1, 0}) : std::nullopt;
+      }))
       .ShapeRule([=](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, family.rank));
         HR_ASSIGN_OR_RETURN(Shape image, ImageShape(c, family, filter));
@@ -199,6 +203,7 @@ const RegisteredOp kBlockDilatedConv =
         .Required<Ints>("dilations")
         .Required<bool>("depthwise")
         .DecidedBy({"paddings", "crops"})
+        .With(IndependentRows)
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
           HR_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, 4));
           HR_ASSIGN_OR_RETURN(const Convolved result, ConvolveInBlocks(c, filter));

@@ -80,6 +80,37 @@ Walk WalkOver(const Shape& shape, const std::string& from, const std::string& to
   return {sizes, steps};
 }
 
+// The label of each axis of a tensor of this rank.
+std::string AxisLabels(std::string term, int rank) {
+  const size_t place = term.find(kEllipsis);
+  return place == term.npos ? term : term.replace(place, 1, rank + 1 - term.size(), kEllipsis);
+}
+
+// An axis that joins several labels runs along with the first of them.
+Ints OperandAlong(const NodeContext& c, int axis) {
+  const Equation equation = EquationOf(c.node());
+  const int i = static_cast<int>(c.attr<int64_t>("operand"));
+  const std::vector<std::string> groups = Roles(equation).OperandAxes(i);
+  const std::string labels = AxisLabels(equation.inputs[i], c.input(i).rank());
+  const int group = axis + static_cast<int>(groups.size()) - c.output().rank();
+  Ints axes(c.num_inputs(), kSpellsShape);
+  axes[i] = group < 0 ? labels.find(kEllipsis) + axis : groups[group].empty() ? -1 : labels.find(groups[group][0]);
+  return axes;
+}
+
+std::optional<Ints> ResultAlong(const NodeContext& c, int axis) {
+  const Equation equation = EquationOf(c.node());
+  const Roles roles(equation);
+  const std::string labels = AxisLabels(equation.output, c.output().rank());
+  const std::array groups = {roles.batch, roles.free[0], roles.free[1]};
+  const auto* group =
+      std::ranges::find_if(groups, [&](const std::string& own) { return own.starts_with(labels[axis]); });
+  if (labels[axis] != kEllipsis && group == groups.end()) return std::nullopt;
+  Ints axes(c.num_inputs(), kSpellsShape);
+  axes[0] = labels[axis] == kEllipsis ? axis - labels.find(kEllipsis) : c.input(0).rank() - (groups.end() - group);
+  return axes;
+}
+
 Op Stage(std::string_view name, std::string_view signature) {
   return Op(name, signature).Required<std::string>("equation").Type("T", kNumbers);
 }
@@ -87,6 +118,7 @@ Op Stage(std::string_view name, std::string_view signature) {
 // It takes both operands so that it can check one's sizes against the other's.
 const RegisteredOp kOperand = Stage("_EinsumOperand", "inputs: N * T -> output: T")
                                   .Required<int64_t>("operand")
+                                  .With(IndependentAlong(OperandAlong))
                                   .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
                                     HR_ASSIGN_OR_RETURN(const LabelSizes sizes, SizesOf(c));
                                     const int i = static_cast<int>(c.attr<int64_t>("operand"));
@@ -111,6 +143,7 @@ absl::StatusOr<Shape> ResultShape(ShapeContext& c) {
 }
 
 const RegisteredOp kResult = Stage("_EinsumResult", "product: T, inputs: N * T -> output: T")
+                                 .With(IndependentAlong(ResultAlong))
                                  .ShapeRule(ResultShape)
                                  .With(RunsOnGpu)
                                  .Cpu([](PrepareContext& c) {

@@ -113,7 +113,7 @@ Op Parsing(std::string_view name, std::string_view inputs, std::string_view outp
     op.With(ListsTypes(group.types, FeatureValues::kTypes));
     if (group.layout == Layout::kRagged) op.With(ListsTypes(group.Named("split_types"), kIndexTypes));
   }
-  return op
+  return op.With(IndependentRows)
       .ShapesRule([rank, groups](ShapeContext& c) -> absl::Status {
         if (rank >= 0) HR_RETURN_IF_ERROR(c.RequireRank(0, rank));
         const int names = NamesInput(c.node());

@@ -126,6 +126,13 @@ bool AlongFirstAxis(const Node& node) {
   return axis.has_value() && ToInts(axis.value) == Ints{0} && node.attr<int64_t>("batch_dims") == 0;
 }
 
+std::optional<Ints> GatheredAxes(const NodeContext& c, int axis) {
+  const int batch = BatchAxes(c).value(), first = KnownAxis(c, 2, c.input(0).rank());
+  const int picks = c.input(1).rank() - batch;
+  if (axis < first) return Ints{axis, axis < batch ? axis : -1, -1};
+  return axis < first + picks ? Ints{-1, axis - first + batch, -1} : Ints{axis - picks + 1, -1, -1};
+}
+
 const RegisteredOp kGatherV2 = Op("GatherV2", "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams")
                                    .Type("Tindices", kPickTypes)
                                    .Type("Taxis", kIndexTypes)
@@ -133,6 +140,7 @@ const RegisteredOp kGatherV2 = Op("GatherV2", "params: Tparams, indices: Tindice
                                    .DecidedBy({"axis"})
                                    .With(Rearranges)
                                    .With(PicksRows(AlongFirstAxis))
+                                   .With(IndependentAlong(GatheredAxes))
                                    .ShapeRule(GatherShape)
                                    .With(RunsOnGpu)
                                    .Cpu(PrepareGather)
@@ -184,9 +192,14 @@ Grads GatherNdGradient(const GradContext& g) {
   return {Build("ScatterNd", {listed(indices), listed(g.dy()), Cast(shape, indices.dtype())})};
 }
 
+std::optional<Ints> AlongIndices(const NodeContext& c, int axis) {
+  return axis + 1 < c.input(1).rank() ? std::optional(Ints{-1, axis}) : std::nullopt;
+}
+
 const RegisteredOp kGatherNd = Op("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams")
                                    .With(TakesQuantized)
                                    .Type("Tindices", kPickTypes)
+                                   .With(IndependentAlong(AlongIndices))
                                    .ShapeRule(GatherNdShape)
                                    .With(RunsOnGpuIf([](const Node& node) {
                                      return gpu::HasFewCoordinates(node.inputs()[1].shape(), node.inputs()[0].shape());
@@ -253,18 +266,20 @@ absl::StatusOr<Kernel> PrepareResourceGather(PrepareContext& c) {
   });
 }
 
-const RegisteredOp kResourceGather = Op("ResourceGather", "resource: resource, indices: Tindices -> output: dtype")
-                                         .With(TakesQuantized)
-                                         .Type("Tindices", kIndexTypes)
-                                         .Optional("batch_dims", int64_t{0})
-                                         .Optional("validate_indices", true)
-                                         .Stateful()
-                                         .With(HasNoEffect)
-                                         .ShapeRule(ResourceGatherShape)
-                                         .LowerIf(GathersFromValue, GatherFromValue)
-                                         .With(RunsOnGpuIf(HasDeclaredShape))
-                                         .Cpu(PrepareResourceGather)
-                                         .Gradient(ResourceGatherGradient);
+const RegisteredOp kResourceGather =
+    Op("ResourceGather", "resource: resource, indices: Tindices -> output: dtype")
+        .With(TakesQuantized)
+        .Type("Tindices", kIndexTypes)
+        .Optional("batch_dims", int64_t{0})
+        .Optional("validate_indices", true)
+        .Stateful()
+        .With(HasNoEffect)
+        .With(IndependentAlong([](const NodeContext&, int axis) { return Ints{-1, axis}; }))
+        .ShapeRule(ResourceGatherShape)
+        .LowerIf(GathersFromValue, GatherFromValue)
+        .With(RunsOnGpuIf(HasDeclaredShape))
+        .Cpu(PrepareResourceGather)
+        .Gradient(ResourceGatherGradient);
 
 }  // namespace
 }  // namespace hr::ops

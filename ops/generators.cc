@@ -16,6 +16,7 @@ const RegisteredOp kFill =
         .With(TakesQuantized)
         .Type("index_type", kIndexTypes, kInt32)
         .DecidedBy({"dims"})
+        .With(IndependentAlong([](const NodeContext&, int) { return Ints{kSpellsShape, -1}; }))
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
           if (!c.input(1).CouldBe({1})) HR_RETURN_IF_ERROR(c.RequireRank(1, 0));
           return c.SpelledShape(0);
@@ -160,16 +161,20 @@ Grads OneHotGradient(const GradContext& g) {
   return {{}, {}, FillGradient(g.dy(), on, g.input(2)), FillGradient(g.dy(), 1 - on, g.input(3))};
 }
 
-const RegisteredOp kOneHot = Op("OneHot", "indices: TI, depth: int32, on_value: T, off_value: T -> output: T")
-                                 .Type("TI", kIntegers, kInt64)
-                                 .Optional("axis", int64_t{-1})
-                                 .DecidedBy({"depth"})
-                                 .ShapeRule(OneHotShape)
-                                 .With(RunsOnGpuIf([](const Node& node) {
-                                   return (kIndexTypes | DTypeSet{kUint8}).contains(node.inputs()[0].dtype());
-                                 }))
-                                 .Cpu(PrepareOneHot)
-                                 .Gradient(OneHotGradient);
+const RegisteredOp kOneHot =
+    Op("OneHot", "indices: TI, depth: int32, on_value: T, off_value: T -> output: T")
+        .Type("TI", kIntegers, kInt64)
+        .Optional("axis", int64_t{-1})
+        .DecidedBy({"depth"})
+        .With(IndependentAlong([](const NodeContext& c, int axis) {
+          const int hot = CheckAxis(c.attr<int64_t>("axis"), c.output().rank()).value();
+          return axis == hot ? std::nullopt : std::optional(AlongFirstInput(c, axis - (axis > hot ? 1 : 0)));
+        }))
+        .ShapeRule(OneHotShape)
+        .With(RunsOnGpuIf(
+            [](const Node& node) { return (kIndexTypes | DTypeSet{kUint8}).contains(node.inputs()[0].dtype()); }))
+        .Cpu(PrepareOneHot)
+        .Gradient(OneHotGradient);
 
 }  // namespace
 }  // namespace hr::ops

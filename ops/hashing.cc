@@ -23,11 +23,13 @@ absl::StatusOr<Kernel> Bucketing(const NodeContext& c, Hash hash) {
 
 const RegisteredOp kToBucket = Op("StringToHashBucket", "string_tensor: string -> output: int64")
                                    .Required<int64_t>("num_buckets")
+                                   .With(IndependentElements)
                                    .ShapeRule(BucketsShape)
                                    .Cpu([](PrepareContext& c) { return Bucketing(c, MurmurHash64); });
 
 const RegisteredOp kToBucketFast = Op("StringToHashBucketFast", "input: string -> output: int64")
                                        .Required<int64_t>("num_buckets")
+                                       .With(IndependentElements)
                                        .ShapeRule(BucketsShape)
                                        .Cpu([](PrepareContext& c) { return Bucketing(c, Fingerprint64); });
 
@@ -35,6 +37,7 @@ const RegisteredOp kToBucketStrong =
     Op("StringToHashBucketStrong", "input: string -> output: int64")
         .Required<int64_t>("num_buckets")
         .Required<Ints>("key")
+        .With(IndependentElements)
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
           const size_t size = c.attr<Ints>("key").size();
           HR_REQUIRE(size == 2, "attr 'key' must hold 2 numbers, but holds ", size);

@@ -68,6 +68,7 @@ const RegisteredOp kConcatV2 =
         .With(Splits([](const NodeContext& c, int axis) {
           return axis < KnownAxis(c, -1, c.output().rank()) ? BroadcastAxes(c, axis) : std::nullopt;
         }))
+        .With(IndependentAlong(BroadcastAxes))
         .ShapeRule([](ShapeContext& c) { return ConcatShape(c, 0, -1); })
         .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) { return JoinAlong(c, c.num_inputs() - 1, KnownAxis(c, -1, c.output().rank())); })
@@ -92,6 +93,10 @@ const RegisteredOp kPack =
     Op("Pack", "values: N * T -> output: T")
         .Optional("axis", int64_t{0})
         .With(Rearranges)
+        .With(IndependentAlong([](const NodeContext& c, int axis) {
+          const int packed = CheckAxis(c.attr<int64_t>("axis"), c.output().rank()).value();
+          return axis == packed ? std::nullopt : std::optional(Ints(c.num_inputs(), axis - (axis > packed ? 1 : 0)));
+        }))
         .ShapeRule(PackShape)
         .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) {
@@ -127,13 +132,15 @@ Grads TileGradient(const GradContext& g) {
   return {Sum(split, Iota(RankOf(g.input(0))) * 2)};
 }
 
-const RegisteredOp kTile = Op("Tile", "input: T, multiples: Tmultiples -> output: T")
-                               .Type("Tmultiples", kIndexTypes, kInt32)
-                               .DecidedBy({"multiples"})
-                               .With(Rearranges)
-                               .ShapeRule(TileShape)
-                               .Cpu(PrepareTile)
-                               .Gradient(TileGradient);
+const RegisteredOp kTile =
+    Op("Tile", "input: T, multiples: Tmultiples -> output: T")
+        .Type("Tmultiples", kIndexTypes, kInt32)
+        .DecidedBy({"multiples"})
+        .With(Rearranges)
+        .With(IndependentAlong([](const NodeContext&, int axis) { return Ints{axis, kSpellsShape}; }))
+        .ShapeRule(TileShape)
+        .Cpu(PrepareTile)
+        .Gradient(TileGradient);
 
 absl::StatusOr<Shape> BroadcastToShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(Shape shape, c.SpelledShape(1));
@@ -148,6 +155,9 @@ const RegisteredOp kBroadcastTo =
         .DecidedBy({"shape"})
         .With(Rearranges)
         .With(Splits(BroadcastAxes))
+        .With(IndependentAlong([](const NodeContext& c, int axis) {
+          return Ints{std::max(-1, axis + c.input(0).rank() - c.output().rank()), kSpellsShape};
+        }))
         .ShapeRule(BroadcastToShape)
         .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) {

@@ -37,6 +37,7 @@ absl::StatusOr<Shape> LrnShape(ShapeContext& c) {
 
 const RegisteredOp kLocalEnergy = Op("_LocalEnergy", "input: float32 -> output: float32")
                                       .Required<int64_t>("depth_radius")
+                                      .With(IndependentRows)
                                       .ShapeRule(LrnShape)
                                       .Cpu(PrepareLocalEnergy);
 

@@ -61,8 +61,13 @@ absl::StatusOr<Kernel> PrepareFind(PrepareContext& c) {
   return OnTable<const Table>(c.input_type(kKeys), c.output_type(), find);
 }
 
-const TableUser kFind("LookupTableFind", ", keys: Tin, default_value: Tout -> values: Tout",
-                      [](Op& op) { op.With(HasNoEffect).ShapeRule(FoundShape).Cpu(PrepareFind); });
+const TableUser kFind("LookupTableFind", ", keys: Tin, default_value: Tout -> values: Tout", [](Op& op) {
+  op.With(HasNoEffect)
+      .With(IndependentAlong(
+          [](const NodeContext&, int axis) { return axis == 0 ? std::optional(Ints{-1, 0, -1}) : std::nullopt; }))
+      .ShapeRule(FoundShape)
+      .Cpu(PrepareFind);
+});
 
 absl::StatusOr<Kernel> PrepareSize(PrepareContext&) {
   return OnTable<const Table>(kUnknownType, kUnknownType, [](RunContext& run, const Table& table) {

@@ -117,6 +117,13 @@ std::optional<Ints> BatchAxes(const NodeContext& c, int axis) {
   return axes;
 }
 
+Ints ProductAxes(const NodeContext& c, Flags flags, int axis) {
+  const int left = c.input(0).rank(), right = c.input(1).rank(), from_end = axis - c.output().rank();
+  if (from_end == -2) return {left - (c.attr<bool>(flags.left) ? 1 : 2), -1};
+  if (from_end == -1) return {-1, right - (c.attr<bool>(flags.right) ? 2 : 1)};
+  return {std::max(-1, left + from_end), std::max(-1, right + from_end)};
+}
+
 Op Product(std::string_view name, std::string_view signature, Flags flags) {
   return Op(name, signature).Optional(flags.left, false).Optional(flags.right, false);
 }
@@ -126,6 +133,7 @@ Op Primitive(std::string_view name, std::string_view signature, Flags flags) {
       .Type("T", kNumbers)
       .HalvesInFloat()
       .With(TakesEpilogue)
+      .With(IndependentAlong([flags](const NodeContext& c, int axis) { return ProductAxes(c, flags, axis); }))
       .With(RunsOnGpuFor(gpu::kNumberTypes))
       .Cpu([flags](PrepareContext& c) { return PrepareProduct(c, flags); });
 }

@@ -21,6 +21,7 @@ namespace {
 const RegisteredOp kToNumber =
     Op("StringToNumber", "string_tensor: string -> output: out_type")
         .Type("out_type", kParsedTypes, kFloat)
+        .With(IndependentElements)
         .ShapeRule(SameAsInput)
         .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
           return [dtype = c.output_type(), count = c.input(0).num_elements()](RunContext& run) {

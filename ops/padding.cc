@@ -61,7 +61,11 @@ Grads PadGradient(const GradContext& g) {
 }
 
 Op Padding(std::string_view name, std::string_view signature) {
-  return Op(name, signature).Type("Tpaddings", kIndexTypes, kInt32).DecidedBy({"paddings"}).With(Rearranges);
+  return Op(name, signature)
+      .Type("Tpaddings", kIndexTypes, kInt32)
+      .DecidedBy({"paddings"})
+      .With(Rearranges)
+      .With(IndependentElements);
 }
 
 const RegisteredOp kPad = Padding("Pad", "input: T, paddings: Tpaddings -> output: T")
@@ -168,6 +172,7 @@ Op Mirroring(std::string_view name, const char* adjoint) {
 
 const RegisteredOp kMirrorPad = Mirroring("MirrorPad", "MirrorPadGrad")
                                     .With(Rearranges)
+                                    .With(IndependentElements)
                                     .ShapeRule(MirrorPadShape)
                                     .With(RunsOnGpu)
                                     .Cpu(PrepareMirrorPad);

@@ -86,6 +86,7 @@ Value WithSameWindow(const GradContext& g, Form form, const std::string& name, O
 Op Pool(std::string_view pool, Form form, std::string_view input = "input: T") {
   const bool average = pool == "AvgPool";
   return PoolOp(NameOf(pool, form), form, input, average ? kFloats : kReals, {.images = {0}})
+      .With(IndependentRows)
       .ShapeRule([form](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, RankOf(form)));
         if (PooledChannels(c.node()) > 1) return ChannelPoolShape(c.node(), image);

@@ -30,6 +30,12 @@ absl::StatusOr<Shape> ReductionShape(ShapeContext& c) {
   return shape;
 }
 
+std::optional<Ints> KeptAxis(const NodeContext& c, int axis) {
+  const std::vector<bool> reduced = ReducedAxes(c).value();
+  for (int source = 0; !c.attr<bool>("keep_dims") && source <= axis; ++source) axis += reduced[source] ? 1 : 0;
+  return reduced[axis] ? std::nullopt : std::optional(AlongFirstInput(c, axis));
+}
+
 Op Reducing(std::string_view name, std::string_view type, Reduction reduction, bool mean = false) {
   return Op(name, absl::StrCat("input: ", type, ", reduction_indices: Tidx -> output: ", type))
       .Type("Tidx", kIndexTypes, kInt32)
@@ -38,6 +44,7 @@ Op Reducing(std::string_view name, std::string_view type, Reduction reduction, b
       .With(Splits([](const NodeContext& c, int axis) {
         return ReducedAxes(c).value()[axis] ? std::nullopt : std::optional(Ints{axis, -1});
       }))
+      .With(IndependentAlong(KeptAxis))
       .ShapeRule(ReductionShape)
       .HalvesInFloat()
       .With(RunsOnGpuFor(gpu::kNumberTypes | DTypeSet{kBool}))
@@ -155,6 +162,9 @@ Op Scan(std::string_view name, int identity) {
       .Optional("exclusive", false)
       .Optional("reverse", false)
       .DecidedBy({"axis"})
+      .With(IndependentAlong([](const NodeContext& c, int axis) {
+        return axis != KnownAxis(c, 1, c.output().rank()) ? BroadcastAxes(c, axis) : std::nullopt;
+      }))
       .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_RETURN_IF_ERROR(AxisInput(c, 1, c.input(0).rank()).status());
         return c.input(0);

@@ -78,6 +78,7 @@ const RegisteredOp kStaticRegexReplace =
         .Required<std::string>("pattern")
         .Required<std::string>("rewrite")
         .Optional("replace_global", true)
+        .With(IndependentElements)
         .ShapeRule(ShapeOfTexts)
         .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
           HR_ASSIGN_OR_RETURN(const Regex regex, Compile(c.attr<std::string>("pattern")));

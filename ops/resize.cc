@@ -200,6 +200,7 @@ Op Resize(std::string_view name, std::string_view signature = "images: T, size: 
       .Type("T", kReals)
       .Optional("align_corners", false)
       .DecidedBy({"size"})
+      .With(IndependentRows)
       .ShapeRule(ResizeShape);
 }
 

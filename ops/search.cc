@@ -58,6 +58,9 @@ Op Arg(std::string_view name) {
       .Type("Tidx", kIndexTypes | DTypeSet{kInt16}, kInt32)
       .Type("output_type", kIndexTypes | DTypeSet{kInt16, kUint16}, kInt64)
       .DecidedBy({"dimension"})
+      .With(IndependentAlong([](const NodeContext& c, int axis) {
+        return Ints{axis + (axis >= KnownAxis(c, 1, c.input(0).rank()) ? 1 : 0), -1};
+      }))
       .ShapeRule(ArgShape)
       .HalvesInFloat()
       .With(RunsOnGpuIf([](const Node& node) {
@@ -120,6 +123,7 @@ const RegisteredOp kTopKV2 =
         .Type("index_type", kIndexTypes | DTypeSet{kInt16}, kInt32)
         .Optional("sorted", true)
         .DecidedBy({"k"})
+        .With(IndependentAlong(AllButLastAxis))
         .ShapeRule(TopKShape)
         .Gradient(TopKGradient)
         .HalvesInFloat()

@@ -32,19 +32,20 @@ Grads SliceGradient(const GradContext& g) {
   return {Build("Pad", {g.dy(), Stack({before, after}, 1)})};
 }
 
-const RegisteredOp kSlice = Op("Slice", "input: T, begin: Index, size: Index -> output: T")
-                                .Type("Index", kIndexTypes)
-                                .DecidedBy({"begin", "size"})
-                                .With(Rearranges)
-                                .ShapeRule(SliceShape)
-                                .With(RunsOnGpu)
-                                .Cpu([](PrepareContext& c) {
-                                  Strided from = {Strides(c.input(0))};
-                                  for (int axis = 0; const int64_t begin : KnownInts(c, 1))
-                                    from.offset += begin * from.strides[axis++];
-                                  return Copies(c).Gather(0, 0, c.output().sizes(), from).Finish();
-                                })
-                                .Gradient(SliceGradient);
+const RegisteredOp kSlice =
+    Op("Slice", "input: T, begin: Index, size: Index -> output: T")
+        .Type("Index", kIndexTypes)
+        .DecidedBy({"begin", "size"})
+        .With(Rearranges)
+        .With(IndependentAlong([](const NodeContext&, int axis) { return Ints{axis, -1, kSpellsShape}; }))
+        .ShapeRule(SliceShape)
+        .With(RunsOnGpu)
+        .Cpu([](PrepareContext& c) {
+          Strided from = {Strides(c.input(0))};
+          for (int axis = 0; const int64_t begin : KnownInts(c, 1)) from.offset += begin * from.strides[axis++];
+          return Copies(c).Gather(0, 0, c.output().sizes(), from).Finish();
+        })
+        .Gradient(SliceGradient);
 
 // The outputs are consecutive parts of the input along an axis, which they may have lost.
 absl::StatusOr<Kernel> SplitAlong(PrepareContext& c, int input, int axis) {
@@ -84,6 +85,7 @@ const RegisteredOp kSplit =
     Op("Split", "split_dim: int32, value: T -> output: num_split * T")
         .DecidedBy({"split_dim"})
         .With(Rearranges)
+        .With(IndependentAlong(BroadcastAxes))
         .ShapeRule(SplitShape)
         .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) { return SplitAlong(c, 1, KnownAxis(c, 0, c.input(1).rank())); })
@@ -115,6 +117,7 @@ const RegisteredOp kSplitV =
         .Type("Tlen", kIndexTypes | DTypeSet{kInt8}, kInt64)
         .DecidedBy({"size_splits", "split_dim"})
         .With(Rearranges)
+        .With(IndependentElements)
         .ShapesRule(SplitVShapes)
         .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) { return SplitAlong(c, 0, KnownAxis(c, 2, c.input(0).rank())); })
@@ -132,6 +135,9 @@ const RegisteredOp kUnpack =
     Op("Unpack", "value: T -> output: num * T")
         .Optional("axis", int64_t{0})
         .With(Rearranges)
+        .With(IndependentAlong([](const NodeContext& c, int axis) {
+          return Ints{axis + (axis >= CheckAxis(c.attr<int64_t>("axis"), c.input(0).rank()).value() ? 1 : 0)};
+        }))
         .ShapeRule(UnpackShape)
         .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) {

@@ -14,13 +14,12 @@ namespace {
 Op SoftmaxOp(std::string_view name, std::string_view signature, bool logarithm) {
   return Op(name, signature)
       .Type("T", kFloats)
+      .With(IndependentAlong(AllButLastAxis))
       .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
         HR_RETURN_IF_ERROR(c.RequireMinRank(0, 1));
         return c.input(0);
       })
-      .With(Splits([](const NodeContext& c, int axis) {
-        return axis + 1 < c.output().rank() ? BroadcastAxes(c, axis) : std::nullopt;
-      }))
+      .With(Splits(AllButLastAxis))
       .HalvesInFloat()
       .With(RunsOnGpu)
       .Cpu([logarithm](PrepareContext& c) -> absl::StatusOr<Kernel> {

@@ -19,6 +19,7 @@ struct Taken {
 struct Selection {
   Shape output;
   std::vector<Taken> axes;
+  Ints sources;  // for each axis of the output: that of the input, or -1 if it is new
 };
 
 class Items {
@@ -71,14 +72,16 @@ absl::StatusOr<Selection> Resolve(const NodeContext& c, const Shape& input, int6
 
   Selection selection;
   const auto take = [&](Taken taken, bool keep_axis) {
-    selection.axes.push_back(taken);
+    if (keep_axis) selection.sources.push_back(std::ssize(selection.axes));
     if (keep_axis) selection.output.Append(taken.count);
+    selection.axes.push_back(taken);
   };
   const auto next = [&] { return input.dim(std::ssize(selection.axes)); };
   for (int64_t i = 0; i <= count; ++i) {
     if (i == count || items.Has("ellipsis_mask", i)) {
       for (; spare > 0; --spare) take({.count = next()}, true);
     } else if (items.Has("new_axis_mask", i)) {
+      selection.sources.push_back(-1);
       selection.output.Append(1);
     } else {
       const bool single = items.Has("shrink_axis_mask", i);
@@ -120,6 +123,13 @@ absl::StatusOr<Kernel> PrepareStridedSlice(PrepareContext& c) {
   return Copies(c).Gather(0, 0, slice.sizes, slice.place).Finish();
 }
 
+std::optional<Ints> UnturnedAxis(const NodeContext& c, int axis) {
+  const Selection selection = Resolve(c, c.input(0), c.input(1)[0]).value();
+  const int64_t source = selection.sources[axis];
+  if (source < 0 || selection.axes[source].step != 1) return std::nullopt;
+  return Ints{source, -1, kSpellsShape, -1};
+}
+
 void HasMasks(Op& op) {
   op.Type("Index", kIndexTypes | DTypeSet{kInt16});
   for (const char* mask : {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"})
@@ -141,6 +151,7 @@ const RegisteredOp kStridedSlice = Op("StridedSlice", "input: T, begin: Index, e
                                        .With(HasMasks)
                                        .DecidedBy({"begin", "end", "strides"})
                                        .With(Rearranges)
+                                       .With(IndependentAlong(UnturnedAxis))
                                        .ShapeRule([](ShapeContext& c) { return SlicedShape(c, c.input(0)); })
                                        .With(RunsOnGpu)
                                        .Cpu(PrepareStridedSlice)

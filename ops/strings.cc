@@ -105,6 +105,7 @@ const RegisteredOp kAsString =
         .Optional("shortest", false)
         .Optional("width", int64_t{-1})
         .Optional("fill", std::string())
+        .With(IndependentElements)
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
           HR_RETURN_IF_ERROR(NumberFormat(c).status());
           return c.input(0);

@@ -19,6 +19,7 @@ int64_t CountCharacters(std::string_view text) {
 const RegisteredOp kLength =
     Op("StringLength", "input: string -> output: int32")
         .With(HasUnit)
+        .With(IndependentElements)
         .ShapeRule(SameAsInput)
         .Cpu([](PrepareContext& c) {
           return Mapping<int32_t>(c, [bytes = CountsBytes(c)](const std::string& text, int32_t& length) {
@@ -26,11 +27,14 @@ const RegisteredOp kLength =
           });
         });
 
-const RegisteredOp kStrip =
-    Op("StringStrip", "input: string -> output: string").ShapeRule(SameAsInput).Cpu([](PrepareContext& c) {
-      return Mapping(c,
-                     [](const std::string& text, std::string& result) { result = absl::StripAsciiWhitespace(text); });
-    });
+const RegisteredOp kStrip = Op("StringStrip", "input: string -> output: string")
+                                .With(IndependentElements)
+                                .ShapeRule(SameAsInput)
+                                .Cpu([](PrepareContext& c) {
+                                  return Mapping(c, [](const std::string& text, std::string& result) {
+                                    result = absl::StripAsciiWhitespace(text);
+                                  });
+                                });
 
 // These two give nothing if `pos` is out of range. A negative one counts from the end.
 std::optional<std::string_view> Bytes(std::string_view text, int64_t pos, int64_t len) {

@@ -48,17 +48,21 @@ Grads TransposeGradient(const GradContext& g) {
   return {Transpose(g.dy(), inverse)};
 }
 
-const RegisteredOp kTranspose = Op("Transpose", "x: T, perm: Tperm -> y: T")
-                                    .Type("Tperm", kIndexTypes, kInt32)
-                                    .DecidedBy({"perm"})
-                                    .With(Rearranges)
-                                    .With(Splits([](const NodeContext& c, int axis) {
-                                      return KnownInts(c, 1)[axis] == axis ? BroadcastAxes(c, axis) : std::nullopt;
-                                    }))
-                                    .ShapeRule(TransposeShape)
-                                    .With(RunsOnGpu)
-                                    .Cpu([](PrepareContext& c) { return Permute(c, c.input(0), KnownInts(c, 1)); })
-                                    .Gradient(TransposeGradient);
+const RegisteredOp kTranspose =
+    Op("Transpose", "x: T, perm: Tperm -> y: T")
+        .Type("Tperm", kIndexTypes, kInt32)
+        .DecidedBy({"perm"})
+        .With(Rearranges)
+        .With(Splits([](const NodeContext& c, int axis) {
+          return KnownInts(c, 1)[axis] == axis ? BroadcastAxes(c, axis) : std::nullopt;
+        }))
+        .With(IndependentAlong([](const NodeContext& c, int axis) {
+          return AlongFirstInput(c, CheckAxis(KnownInts(c, 1)[axis], c.output().rank()).value());
+        }))
+        .ShapeRule(TransposeShape)
+        .With(RunsOnGpu)
+        .Cpu([](PrepareContext& c) { return Permute(c, c.input(0), KnownInts(c, 1)); })
+        .Gradient(TransposeGradient);
 
 absl::StatusOr<Kernel> PrepareInvertPermutation(PrepareContext& c) {
   return Dispatch<IndexTypes>(c.output_type(), [&]<class T>() -> Kernel {
@@ -94,6 +98,7 @@ Op MoveChannels(std::string_view name, std::string_view inverse, bool to_end) {
       .With(Simplifies([inverse](Rewrite& r) {
         return r.input(0).node->op_name() == inverse ? r.input(0).node->inputs() : Values();
       }))
+      .With(IndependentRows)
       .ShapeRule([order](ShapeContext& c) {
         return c.input(0).has_rank() ? Shape(Permuted(c.input(0).sizes(), order(c.input(0).rank()))) : Shape::Unknown();
       })
@@ -109,6 +114,10 @@ const RegisteredOp kReverseV2 =
         .Type("Tidx", kIndexTypes, kInt32)
         .DecidedBy({"axis"})
         .With(Rearranges)
+        .With(IndependentAlong([](const NodeContext& c, int axis) {
+          const auto is_reversed = [&](int64_t item) { return CheckAxis(item, c.output().rank()).value() == axis; };
+          return std::ranges::any_of(KnownInts(c, 1), is_reversed) ? std::nullopt : BroadcastAxes(c, axis);
+        }))
         .ShapeRule([](ShapeContext& c) -> absl::StatusOr<Shape> {
           HR_RETURN_IF_ERROR(c.RequireRank(1, 1));
           if (c.value(1) && c.input(0).has_rank()) {
@@ -241,6 +250,7 @@ Op Blocks(std::string_view name, bool to_space) {
       .Choice("data_format", {"NHWC", "NCHW"})
       .With(Rearranges)
       .With(TransposesChannelsFirst)
+      .With(IndependentRows)
       .ShapeRule([to_space](ShapeContext& c) { return BlockShape(c, to_space); })
       .With(RunsOnGpu)
       .Cpu([to_space](PrepareContext& c) {
