@@ -1,6 +1,7 @@
 # Everything that builds, tests and lints Headrace. ./dev installs it on first use.
 # Bazel 7 is the last that works from WORKSPACE alone, and its package fixes the protobuf and Abseil versions.
 # oneDNN's threadpool build runs on our pool; its default build brings OpenMP threads that spin against ours.
+# prometheus-cpp brings libnghttp2, which the clients of the serving benchmark use.
 name: headrace
 channels:
   - conda-forge
@@ -27,6 +28,9 @@ dependencies:
   - gtest=1.18
   - benchmark=1.9
   - cli11=2.7
+  - libgrpc=1.78
+  - libboost-headers=1.90
+  - prometheus-cpp=1.3
   - python=3.12
   - numpy=2.5
   - ml_dtypes=0.5

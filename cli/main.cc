@@ -1,11 +1,13 @@
 // The headrace program. It exits with 0 on success, 1 after an error, and 2 for a mistake in its arguments.
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <iostream>
 #include <map>
 
 #include "absl/log/globals.h"
 #include "absl/strings/match.h"
 #include "cli/commands.h"
+#include "cli/serve.h"
 #include "graph/plugin.h"
 
 namespace hr::cli {
@@ -37,19 +39,19 @@ std::string WholeDeviceName(const std::string& name) {
   return "/" + name + (absl::StrContains(name, ':') ? "" : ":0");
 }
 
-void AddDevice(CLI::App* command, RunArguments& run) {
+void AddDevice(CLI::App* command, std::string& device, std::optional<Precision>& precision) {
   static const std::map<std::string, Precision> kPrecisions = {{"float32", Precision::kFloat32},
                                                                {"tf32", Precision::kTf32},
                                                                {"float16", Precision::kFloat16},
                                                                {"bfloat16", Precision::kBfloat16}};
   command
       ->add_option_function<std::string>(
-          "--device", [&](const std::string& name) { run.device = WholeDeviceName(name); },
+          "--device", [&](const std::string& name) { device = WholeDeviceName(name); },
           "cpu, gpu, gpu:1 or the like; the default is the first GPU, if there is one")
       ->type_name("DEVICE");
   command
       ->add_option_function<std::string>(
-          "--gpu-precision", [&](const std::string& name) { run.precision = kPrecisions.at(name); },
+          "--gpu-precision", [&](const std::string& name) { precision = kPrecisions.at(name); },
           "To what a GPU may round the operands of products and convolutions; the default is float32")
       ->check(CLI::IsMember(kPrecisions));
 }
@@ -69,7 +71,7 @@ CLI::App* AddRun(CLI::App& app, RunArguments& run) {
   command->add_option("--timeout", run.timeout, "Fail if the run takes longer")
       ->type_name("SECONDS")
       ->check(CLI::PositiveNumber);
-  AddDevice(command, run);
+  AddDevice(command, run.device, run.precision);
   return command;
 }
 
@@ -96,13 +98,20 @@ int Main(int argc, char** argv) {
   bool markdown = false;
   ops_command->add_flag("--markdown", markdown, "Print a table of their types, gradients and devices");
   app.add_subcommand("devices", "List the devices, or say why there is no GPU");
+  ServeArguments served;
+  CLI::App* serve_command = AddServe(app, served);
+  AddDevice(serve_command, served.options.device, served.options.gpu_precision);
   std::vector<std::string> plugins;
-  for (CLI::App* command : {run_command, export_command, ops_command}) {
+  for (CLI::App* command : {run_command, export_command, ops_command, serve_command}) {
     AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
   }
 
+  // Under TF Serving's name, it is that program.
+  std::vector<const char*> arguments(argv, argv + argc);
+  if (argc > 0 && std::filesystem::path(argv[0]).filename() == "tensorflow_model_server")
+    arguments.insert(arguments.begin() + 1, "serve");
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(arguments.size()), arguments.data());
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
@@ -114,6 +123,7 @@ int Main(int argc, char** argv) {
   if (status.ok()) {
     status = run_command->parsed()      ? Run(run)
              : export_command->parsed() ? Export(exported)
+             : serve_command->parsed()  ? Serve(served, serve_command->remaining())
              : ops_command->parsed()    ? ListOps(markdown)
                                         : PrintDevices();
   }

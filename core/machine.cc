@@ -1,9 +1,11 @@
 #include "core/machine.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <limits>
 #include <string>
@@ -69,6 +71,14 @@ int64_t AvailableMemory() {
     if (key == "MemAvailable:" || key == "SwapFree:") bytes += kibibytes * 1024;
   }
   return bytes > 0 ? std::min(bytes, UsableMemory()) : UsableMemory();
+}
+
+std::string BesideEngine(std::string_view name) {
+  static const int kInEngine = 0;
+  Dl_info engine = {};
+  dladdr(&kInEngine, &engine);
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(engine.dli_fname, ignored).replace_filename(name);
 }
 
 }  // namespace hr

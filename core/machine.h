@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 namespace hr {
 
@@ -13,5 +15,8 @@ int64_t UsableMemory();
 
 // What could be used now without anything being killed, as far as the kernel can tell. It reads a file.
 int64_t AvailableMemory();
+
+// The path of a file in the folder of libheadrace.so, where the plugins that come with it are.
+std::string BesideEngine(std::string_view name);
 
 }  // namespace hr

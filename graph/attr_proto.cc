@@ -66,17 +66,6 @@ absl::StatusOr<Tensor> ListedValues(TensorProto& proto, DType dtype, int64_t mos
                   });
 }
 
-void ListValues(const Tensor& values, TensorProto& proto) {
-  if (values.dtype() == kString) {
-    for (const std::string& value : values.values<std::string>()) proto.add_string_val(value);
-    return;
-  }
-  WithList(proto, values.dtype(), [&]<class T>(google::protobuf::RepeatedField<T>& list, DType stored) {
-    list.Resize(static_cast<int>(values.num_bytes() / SizeOf(stored)), T());
-    FindConverter(stored, kDTypeOf<T>)(values.raw(), list.mutable_data(), list.size());
-  });
-}
-
 // Packed strings are all their lengths, as varints, and then all their bytes.
 absl::StatusOr<Tensor> UnpackStrings(std::string_view content, const Shape& shape) {
   HR_REQUIRE(shape.num_elements() <= std::ssize(content), "a tensor of strings is damaged");
@@ -98,23 +87,6 @@ absl::StatusOr<Tensor> TakeContent(TensorProto& proto, DType dtype, const Shape&
   const auto content = std::make_shared<std::string>(std::move(*proto.mutable_tensor_content()));
   Tensor tensor = Tensor::Borrow(dtype, shape, content->data(), content);
   NormalizeBools(tensor);
-  return tensor;
-}
-
-absl::StatusOr<Attr> TakeTensor(TensorProto& proto) {
-  const auto dtype = static_cast<DType>(proto.dtype());
-  HR_ASSIGN_OR_RETURN(Shape shape, ShapeFromProto(proto.tensor_shape()));
-  HR_REQUIRE(shape.known(), "a tensor has the incomplete shape ", shape);
-  if (!proto.tensor_content().empty()) return TakeContent(proto, dtype, shape);
-
-  HR_ASSIGN_OR_RETURN(Tensor values, ListedValues(proto, dtype, shape.num_elements()));
-  if (values.num_elements() == shape.num_elements()) return values.View(shape);
-  // A few bytes of a file can ask for terabytes, which nobody may ever fetch.
-  constexpr int64_t kLargestExpanded = 1024;
-  ShortTensor brief = {std::move(shape), std::move(values)};
-  if (brief.shape.num_elements() > kLargestExpanded) return brief;
-  HR_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, brief.shape));
-  Expand(brief, tensor.raw());
   return tensor;
 }
 
@@ -194,6 +166,34 @@ absl::StatusOr<Shape> ShapeFromProto(const TensorShapeProto& proto) {
 void ShapeToProto(const Shape& shape, TensorShapeProto& proto) {
   proto.set_unknown_rank(!shape.has_rank());
   for (const int64_t size : shape.sizes()) proto.add_dim()->set_size(size);
+}
+
+void ListValues(const Tensor& values, TensorProto& proto) {
+  if (values.dtype() == kString) {
+    for (const std::string& value : values.values<std::string>()) proto.add_string_val(value);
+    return;
+  }
+  WithList(proto, values.dtype(), [&]<class T>(google::protobuf::RepeatedField<T>& list, DType stored) {
+    list.Resize(static_cast<int>(values.num_bytes() / SizeOf(stored)), T());
+    FindConverter(stored, kDTypeOf<T>)(values.raw(), list.mutable_data(), list.size());
+  });
+}
+
+absl::StatusOr<Attr> TakeTensor(TensorProto& proto) {
+  const auto dtype = static_cast<DType>(proto.dtype());
+  HR_ASSIGN_OR_RETURN(Shape shape, ShapeFromProto(proto.tensor_shape()));
+  HR_REQUIRE(shape.known(), "a tensor has the incomplete shape ", shape);
+  if (!proto.tensor_content().empty()) return TakeContent(proto, dtype, shape);
+
+  HR_ASSIGN_OR_RETURN(Tensor values, ListedValues(proto, dtype, shape.num_elements()));
+  if (values.num_elements() == shape.num_elements()) return values.View(shape);
+  // A few bytes of a file can ask for terabytes, which nobody may ever fetch.
+  constexpr int64_t kLargestExpanded = 1024;
+  ShortTensor brief = {std::move(shape), std::move(values)};
+  if (brief.shape.num_elements() > kLargestExpanded) return brief;
+  HR_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, brief.shape));
+  Expand(brief, tensor.raw());
+  return tensor;
 }
 
 absl::StatusOr<Attr> TakeAttr(AttrValue& proto) {

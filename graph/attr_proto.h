@@ -9,6 +9,11 @@ namespace hr {
 // Takes a large tensor's bytes out of `proto`. Fails only if a tensor or shape is damaged.
 absl::StatusOr<Attr> TakeAttr(headrace::AttrValue& proto);
 
+// The same for a tensor of a type that Tensors can have. It gives a Tensor, or a ShortTensor.
+absl::StatusOr<Attr> TakeTensor(headrace::TensorProto& proto);
+// Fills the list for the elements' type, such as float_val.
+void ListValues(const Tensor& values, headrace::TensorProto& proto);
+
 void AttrToProto(const Attr& attr, headrace::AttrValue& proto);
 
 absl::StatusOr<Shape> ShapeFromProto(const headrace::TensorShapeProto& proto);

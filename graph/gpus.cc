@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "core/machine.h"
 #include "graph/plugin.h"
 
 namespace hr {
@@ -37,12 +38,7 @@ const absl::StatusOr<std::vector<Device*>>& RealGpus() {
   return *gpus;
 }
 
-std::string CudaPluginPath() {
-  Dl_info engine = {};
-  dladdr(reinterpret_cast<const void*>(&LoadGpus), &engine);
-  std::error_code ignored;
-  return std::filesystem::weakly_canonical(engine.dli_fname, ignored).replace_filename("libheadrace_cuda.so");
-}
+std::string CudaPluginPath() { return BesideEngine("libheadrace_cuda.so"); }
 
 Device* VirtualGpu(int ordinal) { return make_virtual_gpu(ordinal); }
 
