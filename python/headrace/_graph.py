@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import re
 import threading
-import types
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from headrace import _defaults, _engine, errors
 from headrace._devices import Colocation, DeviceSpec
+from headrace._pending import NativeAttrs, PendingOperation
 from headrace._tensor import IndexedSlices, Operation, Tensor
-from headrace.proto.graph_pb2 import GraphDef, NodeDef
+from headrace.proto.graph_pb2 import GraphDef
 
 _ROOT_SCOPE = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*")
 _INNER_SCOPE = re.compile(r"[A-Za-z0-9_.\\/>-]*")
@@ -210,7 +210,7 @@ class Graph:
     def _building(self, top_level: bool = False) -> Iterator[None]:
         """Hands this thread's scopes to the engine, for the nodes that it builds itself."""
         after = [op._node for op in self._scopes.after]
-        _engine.enter(self._native, self._scopes.prefix, self._device_for("NoOp", ""), after, top_level)
+        _engine.enter(self._native, self._scopes.prefix, self._device_for("NoOp", "", {}), after, top_level)
         try:
             yield
         finally:
@@ -227,20 +227,20 @@ class Graph:
         if scopes.colocation.groups:
             attrs["_class"] = ("list(string)", scopes.colocation.groups)
         handles, after = [tensor._handle for tensor in inputs], [op._node for op in scopes.after]
+        device = self._device_for(op_type, name, attrs)
         try:
-            node = _engine.add_node(self._native, op_type, handles, attrs, name, self._device_for(op_type, name), after)
+            node = _engine.add_node(self._native, op_type, handles, attrs, name, device, after)
         except errors.InvalidArgumentError as error:
             raise ValueError(error.message) from None
         return self._operation(node)
 
-    def _device_for(self, op_type: str, name: str) -> str:
+    def _device_for(self, op_type: str, name: str, attrs: NativeAttrs) -> str:
         device = ""
         for entry in reversed(self._scopes.devices):
             if isinstance(entry, DeviceSpec):
                 device = entry.make_merged_spec(DeviceSpec.from_string(device)).to_string()
-            else:  # the node does not exist yet
-                node_def = NodeDef(name=name, op=op_type, device=device)
-                chosen = entry(types.SimpleNamespace(name=name, type=op_type, device=device, node_def=node_def))
+            else:
+                chosen = entry(PendingOperation(op_type, name, device, attrs))
                 device = chosen.to_string() if isinstance(chosen, DeviceSpec) else chosen or ""
         return self._scopes.colocation.device or device
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from headrace._devices import DeviceSpec
 from headrace._graph import Device, Graph, get_default_graph
 from headrace._tensor import IndexedSlices, Operation, Symbolic
 
@@ -84,6 +85,18 @@ def op_scope(
 
 def device(device_name_or_function: Device) -> contextlib.AbstractContextManager[None]:
     return get_default_graph().device(device_name_or_function)
+
+
+@contextlib.contextmanager
+def on_task_of(device_name: str) -> Iterator[None]:
+    """If the name has a job or a task, new nodes ask for that, in place of what the `device` scopes around say."""
+    spec = DeviceSpec.from_string(device_name)
+    task = DeviceSpec(spec.job, spec.replica, spec.task)
+    if task == DeviceSpec():
+        yield
+        return
+    with device(None), device(task):
+        yield
 
 
 def colocate_with(op: Any, ignore_existing: bool = False) -> contextlib.AbstractContextManager[None]:

@@ -1,5 +1,6 @@
 """What this package adds to `tf.train`."""
 
+from headrace._train.cluster import ClusterSpec, replica_device_setter
 from headrace._train.coordinator import Coordinator, LooperThread
 from headrace._train.event_files import summary_iterator
 from headrace._train.ftrl import FtrlOptimizer
@@ -40,3 +41,4 @@ __all__ = [
     "get_global_step", "get_or_create_global_step", "global_step", "inverse_time_decay", "linear_cosine_decay",
     "natural_exp_decay", "piecewise_constant", "piecewise_constant_decay", "polynomial_decay", "summary_iterator",
 ]  # fmt: skip
+__all__ += ["ClusterSpec", "replica_device_setter"]

@@ -7,7 +7,7 @@ from headrace import _dtypes
 from headrace._basics import group
 from headrace._build import convert_to_tensor, op
 from headrace._math.casts import cast
-from headrace._scopes import GraphKeys, colocate_with, init_scope, name_scope
+from headrace._scopes import GraphKeys, colocate_with, init_scope, name_scope, on_task_of
 from headrace._tensor import Operation, Tensor, TensorLike
 from headrace._train.slots import create_filled_slot, create_slot
 from headrace._variables.initializers import Zeros
@@ -21,7 +21,7 @@ def assign_moving_average(
     variable: Variable, value: TensorLike, decay: TensorLike, zero_debias: bool = True, name: str | None = None
 ) -> Tensor:
     """Moves `variable` towards `value` by `1 - decay` of the way. `zero_debias` makes up for a start at zero."""
-    with name_scope(name, "AssignMovingAvg", [variable, value, decay]) as scope:
+    with name_scope(name, "AssignMovingAvg", [variable, value, decay]) as scope, on_task_of(variable.device):
         weight = cast(convert_to_tensor(1.0 - decay, name="decay"), variable.dtype)
         if not zero_debias:
             return assign_sub(variable, (variable - value) * weight, name=scope)

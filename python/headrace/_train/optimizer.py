@@ -12,7 +12,15 @@ from headrace._build import convert_to_tensor
 from headrace._dtypes import DType
 from headrace._gradients import gradients
 from headrace._graph import Graph, get_default_graph
-from headrace._scopes import GraphKeys, colocate_with, control_dependencies, graph_of, init_scope, name_scope
+from headrace._scopes import (
+    GraphKeys,
+    colocate_with,
+    control_dependencies,
+    graph_of,
+    init_scope,
+    name_scope,
+    on_task_of,
+)
 from headrace._shapes import ShapeLike
 from headrace._tensor import IndexedSlices, Operation, Tensor, TensorLike
 from headrace._train.slots import create_filled_slot, create_slot
@@ -52,9 +60,13 @@ def _as_gradient(grad: Any, variable: Variable) -> Tensor | IndexedSlices:
 def _gate(grads: Iterable[Tensor | IndexedSlices]) -> Operation:
     """What the updates wait for: if TensorFlow runs the graph, an update changes what other gradients have yet to read.
 
-    It waits for copies, so that a gradient that is fed need not be computed.
+    It waits for copies, so that a gradient that is fed need not be computed. They stay in the gradients' tasks.
     """
-    return group([identity(grad.values if isinstance(grad, IndexedSlices) else grad) for grad in grads], name="gate")
+    copies = []
+    for grad in grads:
+        with on_task_of(grad.device):
+            copies.append(identity(grad.values if isinstance(grad, IndexedSlices) else grad))
+    return group(copies, name="gate")
 
 
 class Optimizer:

@@ -13,7 +13,7 @@ from headrace import _engine
 from headrace._basics import group
 from headrace._build import convert_to_tensor
 from headrace._graph import get_default_graph
-from headrace._scopes import control_dependencies
+from headrace._scopes import colocate_with, control_dependencies
 from headrace._tensor import IndexedSlices, Tensor, TensorLike
 from headrace._train.optimizer import Optimizer, Update, building
 from headrace._train.slots import create_filled_slot
@@ -225,7 +225,7 @@ class AdamOptimizer(_RuleOptimizer):
 
     def _finish(self, update_ops: list[Update], name_scope: str) -> Update:
         graph = get_default_graph()
-        with control_dependencies(update_ops), building(graph):
+        with control_dependencies(update_ops), colocate_with(self._get_beta_accumulators()[0]), building(graph):
             ends = self._rule().finish(*self._shared())
         return group(update_ops, [graph._operation(end) for end in ends], name=name_scope)
 

@@ -92,6 +92,7 @@ def _find_or_make(
         caching_device,
         name,
         dtype=dtype if shape.is_fully_defined() else None,
+        expected_shape=shape,
         constraint=constraint,
         use_resource=use_resource,
         synchronization=synchronization,

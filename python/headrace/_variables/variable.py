@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from headrace import _defaults
+from headrace import _attrs, _defaults
 from headrace._build import convert_to_tensor, node, op
 from headrace._control_flow import cond
 from headrace._dtypes import DType
 from headrace._graph import Graph, get_default_graph
 from headrace._operators import slice_spec
-from headrace._scopes import GraphKeys, colocate_with, device, graph_of, init_scope, name_scope
+from headrace._scopes import GraphKeys, colocate_with, device, graph_of, init_scope, name_scope, on_task_of
 from headrace._shapes import ShapeLike, TensorShape
 from headrace._tensor import IndexedSlices, Operation, Symbolic, Tensor, TensorLike
 from headrace._variables import updates
@@ -75,7 +76,7 @@ class Variable(Symbolic):
         name: str | None = None,
         variable_def: Any = None,
         dtype: Any = None,
-        expected_shape: ShapeLike = None,  # noqa: ARG002 - TensorFlow ignores it too
+        expected_shape: ShapeLike = None,
         import_scope: str | None = None,
         constraint: Callable[[Tensor], Tensor] | None = None,
         use_resource: bool | None = None,
@@ -95,14 +96,18 @@ class Variable(Symbolic):
             self._find(variable_def, f"{import_scope}/" if import_scope else "")
         else:
             with graph_of([initial_value]).as_default() as graph, init_scope(), name_scope(name, "Variable") as scope:
-                self._declare(initial_value, dtype, shape, validate_shape, wants_resource(use_resource), scope)
+                resource = wants_resource(use_resource)
+                home = _home(resource, scope[:-1], dtype, expected_shape) if callable(initial_value) else None
+                self._declare(initial_value, dtype, shape, validate_shape, resource, scope, home)
             keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
             graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * self._trainable, self)
         self.graph._attachments.setdefault("variable_of_ref", {})[self._ref] = self
 
-    def _declare(self, value: Any, dtype: Any, shape: ShapeLike, validate: bool, resource: bool, scope: str) -> None:
+    def _declare(
+        self, value: Any, dtype: Any, shape: ShapeLike, validate: bool, resource: bool, scope: str, home: str | None
+    ) -> None:
         if callable(value) or resource:
-            with name_scope("Initializer"), device(None):
+            with name_scope("Initializer"), device(None), on_task_of(home or ""):
                 initial = convert_to_tensor(value() if callable(value) else value, dtype, "initial_value")
         else:
             initial = convert_to_tensor(value, dtype, "initial_value")
@@ -117,7 +122,8 @@ class Variable(Symbolic):
         declared.assert_is_compatible_with(initial.shape)
         self._initial_value: Tensor | None = initial
         attrs = {"dtype": initial.dtype, "shape": declared, "shared_name": scope[:-1] if resource else None}
-        self._ref = op("VarHandleOp" if resource else "VariableV2", name=scope, **attrs)
+        with contextlib.nullcontext() if home is None else get_default_graph()._scoped("devices", (lambda _: home,)):
+            self._ref = op(_op_type(resource), name=scope, **attrs)
         safe = guarded(initial, functools.cache(_initialized_value_of), scope[:-1])
         with colocate_with(self._ref):
             if resource:
@@ -215,7 +221,7 @@ class Variable(Symbolic):
         """Its value if it has one, and otherwise its initial value: for the initial values of other variables."""
         if self._initializer is None:
             return self.read_value()
-        with self.graph.as_default(), init_scope():
+        with self.graph.as_default(), init_scope(), on_task_of(self.device):
             initial = self._initializer.inputs[1]  # guarded in its turn
             value: Tensor = cond(updates.is_variable_initialized(self), self.read_value, lambda: initial)
         value.set_shape(self.shape)
@@ -271,6 +277,21 @@ class Variable(Symbolic):
     def __repr__(self) -> str:
         suffix = "" if updates.is_resource(self) else "_ref"
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}{suffix}>"
+
+
+def _op_type(resource: bool) -> str:
+    return "VarHandleOp" if resource else "VariableV2"
+
+
+def _home(resource: bool, name: str, dtype: Any, shape: ShapeLike) -> str | None:
+    """The device of a variable that is yet to be made, so that its initial value can be computed in the same task.
+
+    None if a device function could not be told the type and the shape yet.
+    """
+    if dtype is None or not TensorShape(shape).is_fully_defined():
+        return None
+    attrs = {"dtype": _attrs.to_native("type", dtype), "shape": _attrs.to_native("shape", shape)}
+    return get_default_graph()._device_for(_op_type(resource), name, attrs)
 
 
 def _initialized_value_of(ref: Tensor) -> Tensor | None:
