@@ -21,6 +21,7 @@ from headrace._train.optimizers import (
     MomentumOptimizer,
     RMSPropOptimizer,
 )
+from headrace._train.resolvers import MPIClusterResolver, SlurmClusterResolver, TFConfigClusterResolver
 from headrace._train.schedules import (
     cosine_decay,
     cosine_decay_restarts,
@@ -42,3 +43,4 @@ __all__ = [
     "natural_exp_decay", "piecewise_constant", "piecewise_constant_decay", "polynomial_decay", "summary_iterator",
 ]  # fmt: skip
 __all__ += ["ClusterSpec", "replica_device_setter"]
+__all__ += ["MPIClusterResolver", "SlurmClusterResolver", "TFConfigClusterResolver"]
