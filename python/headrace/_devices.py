@@ -56,5 +56,11 @@ class Colocation:
         return Colocation(self.device or device, tuple(sorted({*self.groups, *groups})))
 
 
+def task_of(device_name: str) -> str:
+    """The name without its device, which leaves "" unless it has a job, a replica or a task."""
+    spec = DeviceSpec.from_string(device_name)
+    return DeviceSpec(spec.job, spec.replica, spec.task).to_string()
+
+
 def _number(text: str | None) -> int | None:
     return None if text in (None, "*") else int(text or 0)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from headrace._devices import DeviceSpec
+from headrace._devices import task_of
 from headrace._graph import Device, Graph, get_default_graph
 from headrace._tensor import IndexedSlices, Operation, Symbolic
 
@@ -90,9 +90,7 @@ def device(device_name_or_function: Device) -> contextlib.AbstractContextManager
 @contextlib.contextmanager
 def on_task_of(device_name: str) -> Iterator[None]:
     """If the name has a job or a task, new nodes ask for that, in place of what the `device` scopes around say."""
-    spec = DeviceSpec.from_string(device_name)
-    task = DeviceSpec(spec.job, spec.replica, spec.task)
-    if task == DeviceSpec():
+    if not (task := task_of(device_name)):
         yield
         return
     with device(None), device(task):

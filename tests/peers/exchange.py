@@ -227,11 +227,10 @@ def read_interrupted(tf, session, folder):
 
 
 def write_partitioned(tf, session, folder):
-    """Only TensorFlow partitions variables, and it gives each device a shard."""
-    parts = None if tf.__name__ == "headrace" else tf.fixed_size_partitioner(3)
-    with tf.device("/cpu:0"):
+    """TensorFlow gives each device a shard, and Headrace each task that is named."""
+    with tf.device("/job:localhost/cpu:0"):
         tf.Variable(1, name="other")
-    w = tf.get_variable("w", [7, 2], partitioner=parts)
+    w = tf.get_variable("w", [7, 2], partitioner=tf.fixed_size_partitioner(3))
     session.run(tf.global_variables_initializer())
     tf.train.Saver(sharded=True).save(session, f"{folder}/m")
     return {"w": session.run(tf.convert_to_tensor(w))}

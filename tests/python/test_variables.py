@@ -141,8 +141,6 @@ def test_reuse():
     with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
         assert tf.get_variable("v") is v
         assert tf.get_variable("w", []).name == "a/w:0"
-    with pytest.raises(NotImplementedError, match="partition"):
-        tf.get_variable("p", [2], partitioner=lambda **_: [2])
 
 
 def test_default_names_start_again_on_each_visit():

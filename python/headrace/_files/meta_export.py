@@ -8,7 +8,6 @@ from google.protobuf import any_pb2
 
 from headrace._files.graph_defs import clear_devices_of, node_name
 from headrace._files.paths import PathLike, write_message
-from headrace._files.saver_ops import partitions
 from headrace._files.state import log
 from headrace._graph import Graph, get_default_graph
 from headrace._scopes import GraphKeys
@@ -130,7 +129,8 @@ def _collection_def(key: str, items: list[Any], prefix: str, present: set[str]) 
 
     result = CollectionDef()
     if key in VARIABLE_COLLECTIONS and all_are(Variable):
-        result.bytes_list.value.extend(_variable_def(item, prefix) for item in items if is_exported(item.name))
+        definitions = [item.to_proto(prefix.removesuffix("/")) for item in items if is_exported(item.name)]
+        result.bytes_list.value.extend(definition.SerializeToString() for definition in definitions)
     elif key == GraphKeys.SAVERS and all(hasattr(item, "saver_def") for item in items):
         savers = [item for item in items if item.saver_def is not None and is_exported(item.saver_def.restore_op_name)]
         result.bytes_list.value.extend(saver.to_proto(prefix).SerializeToString() for saver in savers)
@@ -147,12 +147,3 @@ def _collection_def(key: str, items: list[Any], prefix: str, present: set[str]) 
     else:
         log.warning("The collection '%s' is left out of the MetaGraph, which cannot hold its members", key)
     return result if any(members.value for _, members in result.ListFields()) else None
-
-
-def _variable_def(variable: Variable, prefix: str) -> bytes:
-    definition = variable.to_proto(prefix.removesuffix("/"))
-    if part := partitions(variable.graph).get(variable._as_ref()):
-        definition.save_slice_info_def.CopyFrom(part)
-        definition.save_slice_info_def.full_name = part.full_name.removeprefix(prefix)
-    serialized: bytes = definition.SerializeToString()
-    return serialized

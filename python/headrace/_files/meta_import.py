@@ -11,7 +11,6 @@ from headrace._files.meta_export import UNBOUND_INPUTS, UNBOUND_PREFIX, VARIABLE
 from headrace._files.paths import PathLike
 from headrace._files.saved_gradients import bind_gradients, register_gradients
 from headrace._files.saver import Saver
-from headrace._files.saver_ops import partitions
 from headrace._files.stored import read_as
 from headrace._graph import Graph, get_default_graph
 from headrace._importer import import_light
@@ -63,7 +62,8 @@ def import_scoped(
         bind_gradients(copy, constants)
         keep_state_apart(graph_def, prefix)
         register_gradients(graph, graph_def, constants)
-        import_light(graph_def, constants, _bind(graph_def, meta, input_map or {}), name=prefix)
+        mapped = _bind(graph_def, meta, input_map or {})
+        import_light(graph_def, constants, mapped, name=prefix)
 
     variables: dict[str, Variable] = {}
     # The trainable ones come first, because old files tell them by that collection alone.
@@ -116,8 +116,5 @@ def _variable(definition: VariableDef, key: str, prefix: str, variables: dict[st
     """A variable that is in several collections is one object."""
     if definition.variable_name not in variables:
         definition.trainable |= key == GraphKeys.TRAINABLE_VARIABLES
-        variable = variables[definition.variable_name] = Variable.from_proto(definition, prefix.removesuffix("/"))
-        if definition.HasField("save_slice_info_def"):
-            definition.save_slice_info_def.full_name = prefix + definition.save_slice_info_def.full_name
-            partitions(variable.graph)[variable._as_ref()] = definition.save_slice_info_def
+        variables[definition.variable_name] = Variable.from_proto(definition, prefix.removesuffix("/"))
     return variables[definition.variable_name]

@@ -17,6 +17,7 @@ from headrace._files.saver_ops import REF_OPS
 from headrace._session import Session
 from headrace._shapes import TensorShape, to_sizes
 from headrace._tensor import Operation, Symbolic, Tensor
+from headrace._variables.partitioned import PartitionedVariable
 
 Growth = str | Mapping[Any, str] | None
 
@@ -44,7 +45,13 @@ class Restorer:
             dtype = each.stored.dtype.as_datatype_enum
             reader._native.check(each.key, dtype, None)
             stored = shapes[each.key.decode(errors="surrogateescape")]
-            if each.slice_spec or each.shape.is_compatible_with(stored):
+            if each.slice_spec:
+                whole = [int(size) for size in each.slice_spec.split()[:-1]]
+                if each.variable in modes and whole != stored:
+                    raise ValueError(f"'{each.variable.name}' is part of a partitioned variable, which cannot grow")
+                reader._native.check(each.key, dtype, whole)
+                continue
+            if each.shape.is_compatible_with(stored):
                 continue
             if each.variable in modes and _fits_within(stored, each.shape):
                 feeds[each.stored] = _grown(session, each, reader.get_tensor(each.key), modes[each.variable])
@@ -72,7 +79,9 @@ class Restorer:
         return modes
 
 
-def _name_of(variable: Symbolic | str) -> str:
+def _name_of(variable: Symbolic | PartitionedVariable | str) -> str:
+    if isinstance(variable, PartitionedVariable):
+        return variable.name
     return variable.removesuffix(":0") if isinstance(variable, str) else variable._as_ref().op.name
 
 

@@ -17,9 +17,18 @@ from headrace._dtypes import as_dtype
 from headrace._graph import get_default_graph
 from headrace._layers import by_name
 from headrace._layers.input_spec import InputSpec
-from headrace._scopes import GraphKeys, add_to_collection, get_collection_ref, graph_of, init_scope, name_scope
+from headrace._scopes import (
+    GraphKeys,
+    add_to_collection,
+    get_collection_ref,
+    graph_of,
+    init_scope,
+    name_scope,
+    on_task_of,
+)
 from headrace._shapes import ShapeLike, TensorShape
 from headrace._tensor import Operation, Symbolic, Tensor
+from headrace._variables.partitioned import parts_of
 from headrace._variables.scope import VariableScope, get_variable, variable_scope
 from headrace._variables.variable import Variable, VariableAggregation, VariableSynchronization
 
@@ -104,7 +113,7 @@ class Layer:
         synchronization: VariableSynchronization = VariableSynchronization.AUTO,
         aggregation: VariableAggregation = VariableAggregation.NONE,
         partitioner: Any = None,
-    ) -> Variable:
+    ) -> Any:
         """`get_variable` in the layer's scope. The regularizer applies only if the variable is new."""
         own, variables = self._fix_scope(None), get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
         count = len(variables)
@@ -123,9 +132,10 @@ class Layer:
                 synchronization=synchronization,
                 aggregation=aggregation,
             )
-        if regularizer and variables[count:]:
-            with init_scope(), name_scope(own.original_name_scope), name_scope(f"{name}/Regularizer"):
-                self.add_loss(by_name.regularizer(regularizer)(variable))
+        for part in parts_of(variable):
+            if regularizer and variables[count:]:
+                with init_scope(), name_scope(own.original_name_scope), name_scope(f"{name}/Regularizer"):
+                    self.add_loss(_penalty(regularizer, part))
         self._track_weight(variable)
         return variable
 
@@ -199,9 +209,8 @@ class Layer:
     def _all_weights(self) -> list[Variable]:
         return self._tracked_weights
 
-    def _track_weight(self, variable: Variable) -> None:
-        if variable not in self._tracked_weights:
-            self._tracked_weights.append(variable)
+    def _track_weight(self, variable: Any) -> None:
+        self._tracked_weights += [part for part in parts_of(variable) if part not in self._tracked_weights]
 
     def _fix_scope(self, scope: str | VariableScope | None) -> VariableScope:
         if self._scope is None:
@@ -235,6 +244,11 @@ def _as_tensors(inputs: Any) -> Any:
     if not isinstance(inputs, Symbolic) and all(isinstance(x, int | float) for x in _nest.leaves_of(inputs) or [None]):
         return convert_to_tensor(inputs)
     return _nest.map_structure(lambda leaf: convert_to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, inputs)
+
+
+def _penalty(regularizer: Any, weight: Variable) -> Any:
+    with on_task_of(weight.device):
+        return by_name.regularizer(regularizer)(weight)
 
 
 def _resolved(items: Any) -> Iterable[Any]:

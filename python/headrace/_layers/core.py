@@ -34,7 +34,7 @@ class Affine(Layer):
             setattr(self, f"{weight}_regularizer", by_name.regularizer(regularizer))
             setattr(self, f"{weight}_constraint", constraint)
 
-    def _add(self, name: str, shape: ShapeLike) -> Variable:
+    def _add(self, name: str, shape: ShapeLike) -> Any:
         weight = name.partition("_")[0]
         options = {key: getattr(self, f"{weight}_{key}") for key in ("initializer", "regularizer", "constraint")}
         return self.add_weight(name, shape, **options)

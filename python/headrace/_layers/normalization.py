@@ -13,7 +13,7 @@ from headrace._layers.core import ZEROS
 from headrace._layers.input_spec import InputSpec, known_size
 from headrace._math.casts import cast
 from headrace._nn import normalization as nn
-from headrace._scopes import control_dependencies, graph_of, name_scope
+from headrace._scopes import control_dependencies, graph_of, name_scope, on_task_of
 from headrace._shapes import ShapeLike, TensorShape
 from headrace._tensor import Tensor, TensorLike
 from headrace._variables.initializers import Ones
@@ -76,17 +76,21 @@ class BatchNormalization(Layer):
         self._broadcast_shape = [sizes.get(axis, 1) for axis in range(rank)]
         self.fused = self.fused and rank in (4, 5) and self.axis in ([1], [rank - 1]) and self.dtype != "float64"
 
-        def add(name: str, like: str | None = None) -> Variable:
+        def add(name: str, like: str | None = None) -> Any:
             dtype = "float32" if self.dtype in ("float16", "bfloat16") else self.dtype
             shape = list(sizes.values()) if len(sizes) == 1 else self._broadcast_shape
             return self.add_weight(name, shape, dtype, **self._options[like or name])
 
         self.gamma = add("gamma") if self.scale else None
         self.beta = add("beta") if self.center else None
+        # The statistics are assigned to, so they stay whole.
+        scope = self._fix_scope(None)
+        partitioner, scope.partitioner = scope.partitioner, None
         self.moving_mean, self.moving_variance = add("moving_mean"), add("moving_variance")
         if self.renorm:
             self.moving_stddev = add("moving_stddev", "stddev")
             self.renorm_mean, self.renorm_stddev = add("renorm_mean", "moving_mean"), add("renorm_stddev", "stddev")
+        scope.partitioner = partitioner
         self.built = True
 
     def call(self, inputs: Any, training: TensorLike = False) -> Any:
@@ -157,7 +161,7 @@ class BatchNormalization(Layer):
 
 
 def _move(average: Variable, value: Tensor, momentum: TensorLike) -> Tensor:
-    with name_scope("AssignMovingAvg") as scope:
+    with name_scope("AssignMovingAvg") as scope, on_task_of(average.device):
         decay = cast(convert_to_tensor(1.0 - momentum, name="decay", dtype_hint=value.dtype), value.dtype)
         return assign_sub(average, (average - value) * decay, name=scope)
 

@@ -11,8 +11,9 @@ from headrace._math.casts import cast
 from headrace._math.reductions import reduce_sum
 from headrace._nn.arguments import size_along
 from headrace._nn.cross_entropy import sigmoid_cross_entropy_with_logits, softmax_cross_entropy_with_logits_v2
-from headrace._scopes import name_scope
+from headrace._scopes import device, name_scope
 from headrace._tensor import Symbolic, Tensor, TensorLike
+from headrace._variables.partitioned import PartitionedVariable
 
 
 def embedding_lookup(
@@ -23,17 +24,18 @@ def embedding_lookup(
     validate_indices: bool = True,  # noqa: ARG001 - they always are
     max_norm: TensorLike = None,
 ) -> Tensor:
-    """`params` is a table, or a list of its shards. "mod" deals the rows out to them, and "div" gives each a stretch.
+    """`params` is a table, a list of its shards, or a partitioned variable.
 
-    A row whose norm is above `max_norm` is scaled down to that.
+    "mod" deals the rows out to the shards, and "div" gives each a stretch. A row whose norm is above `max_norm` is
+    scaled down to that.
     """
-    shards = params if isinstance(params, list) else [params]
+    shards = list(params) if isinstance(params, list | PartitionedVariable) else [params]
     if params is None or not shards:
         raise ValueError("params must be a table or a list of at least one shard")
     with name_scope(name, "embedding_lookup", [*shards, ids]) as scope:
         ids = convert_to_tensor(ids, name="ids")
         if len(shards) == 1:
-            rows = gather(shards[0], ids, name=scope)
+            rows = _gather_beside(shards[0], ids, scope)
         else:
             rows = _from_shards(shards, ids, partition_strategy, scope)
         if max_norm is not None:
@@ -42,6 +44,14 @@ def embedding_lookup(
             squares = op("Maximum", reduce_sum(op("Square", rows), axes, keepdims=True), op("Square", limit))
             rows *= op("DivNoNan", limit, op("Sqrt", squares))
         return identity(rows)
+
+
+def _gather_beside(shard: TensorLike, ids: Tensor, name: str | None = None) -> Tensor:
+    """On the shard's device, if it asks for one, so that only the rows leave it."""
+    if not isinstance(shard, Symbolic) or not (home := shard._as_ref().device):
+        return gather(shard, ids, name=name)
+    with device(None), device(home):
+        return gather(shard, ids, name=name)
 
 
 def _from_shards(shards: list[TensorLike], ids: Tensor, strategy: str, name: str) -> Tensor:
@@ -62,7 +72,7 @@ def _from_shards(shards: list[TensorLike], ids: Tensor, strategy: str, name: str
     def by_shard(values: Tensor) -> list[Tensor]:
         return node("DynamicPartition", values, cast(homes, _dtypes.int32), num_partitions=count).outputs
 
-    parts = [gather(shard, wanted) for shard, wanted in zip(shards, by_shard(places), strict=True)]
+    parts = [_gather_beside(shard, wanted) for shard, wanted in zip(shards, by_shard(places), strict=True)]
     rows = op("DynamicStitch", by_shard(op("Range", 0, op("Size", flat), 1)), parts, name=name)
     rows = op("Reshape", rows, op("ConcatV2", [op("Shape", ids), op("Shape", parts[0])[1:]], 0))
     rows.set_shape(ids.shape.concatenate(parts[0].shape[1:]))

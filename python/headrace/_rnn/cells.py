@@ -12,6 +12,7 @@ from headrace._rnn.base import LayerRNNCell
 from headrace._shapes import ShapeLike
 from headrace._tensor import Tensor, TensorLike
 from headrace._variables.initializers import Constant, Zeros
+from headrace._variables.partitioners import fixed_size_partitioner
 from headrace._variables.variable import Variable
 
 _sigmoid = functools.partial(op, "Sigmoid")
@@ -59,14 +60,20 @@ class _UnitCell(LayerRNNCell):
         return self._num_units
 
     def _add_affine(
-        self, input_shape: ShapeLike, gates: int, prefix: str = "", kernel: Any = None, bias: Any = Zeros
+        self,
+        input_shape: ShapeLike,
+        gates: int,
+        prefix: str = "",
+        kernel: Any = None,
+        bias: Any = Zeros,
+        partitioner: Any = None,
     ) -> tuple[Variable, Variable]:
         """The kernel and the bias that take the input and the last output to so many gates."""
         if self.dtype is not None and not (as_dtype(self.dtype).is_floating or as_dtype(self.dtype).is_complex):
             raise ValueError(f"An RNN cell needs floating point inputs, not {self.dtype}")
         rows, columns = known_size(input_shape, -1, self.name) + self.output_size, gates * self._num_units
         return (
-            self.add_weight(prefix + "kernel", [rows, columns], initializer=kernel),
+            self.add_weight(prefix + "kernel", [rows, columns], initializer=kernel, partitioner=partitioner),
             self.add_weight(prefix + "bias", [columns], initializer=bias),
         )
 
@@ -126,11 +133,12 @@ class LSTMCell(_UnitCell):
         num_proj_shards: int | None = None, forget_bias: float = 1.0, state_is_tuple: bool = True,
         activation: Any = None, reuse: Any = None, name: str | None = None, dtype: Any = None, **kwargs: Any,
     ) -> None:  # fmt: skip
-        if num_unit_shards not in (None, 1) or num_proj_shards not in (None, 1):
-            raise NotImplementedError("Headrace does not partition variables. Leave out the numbers of shards.")
         super().__init__(num_units, activation, reuse, name, dtype, **kwargs)
         self._use_peepholes, self._cell_clip, self._initializer = use_peepholes, cell_clip, initializer
         self._num_proj, self._proj_clip = num_proj, proj_clip
+        self._unit_partitioner, self._proj_partitioner = (
+            None if count is None else fixed_size_partitioner(count) for count in (num_unit_shards, num_proj_shards)
+        )
         self._forget_bias, self._state_is_tuple = forget_bias, state_is_tuple
 
     @property
@@ -144,13 +152,17 @@ class LSTMCell(_UnitCell):
 
     def build(self, input_shape: ShapeLike) -> None:
         add = functools.partial(self.add_weight, initializer=self._initializer)
-        self._kernel, self._bias = self._add_affine(input_shape, 4, kernel=self._initializer)
+        self._kernel, self._bias = self._add_affine(
+            input_shape, 4, kernel=self._initializer, partitioner=self._unit_partitioner
+        )
         if self._use_peepholes:
             self._w_f_diag, self._w_i_diag, self._w_o_diag = (
                 add(f"w_{gate}_diag", [self._num_units]) for gate in "fio"
             )
         if self._num_proj:
-            self._proj_kernel = add("projection/kernel", [self._num_units, self._num_proj])
+            self._proj_kernel = add(
+                "projection/kernel", [self._num_units, self._num_proj], partitioner=self._proj_partitioner
+            )
         self.built = True
 
     def call(self, inputs: Any, state: Any) -> Any:

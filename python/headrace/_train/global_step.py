@@ -35,7 +35,10 @@ def create_global_step(graph: Graph | None = None) -> Variable:
         raise ValueError('"global_step" already exists.')
     keys = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
     with graph.as_default():
-        return get_variable(GraphKeys.GLOBAL_STEP, [], _dtypes.int64, Zeros(), trainable=False, collections=keys)
+        step: Variable = get_variable(
+            GraphKeys.GLOBAL_STEP, [], _dtypes.int64, Zeros(), trainable=False, collections=keys
+        )
+    return step
 
 
 def get_or_create_global_step(graph: Graph | None = None) -> Any:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from typing import Any
 
 from headrace import _dtypes
 from headrace._basics import group
@@ -11,7 +12,9 @@ from headrace._scopes import GraphKeys, colocate_with, init_scope, name_scope, o
 from headrace._tensor import Operation, Tensor, TensorLike
 from headrace._train.slots import create_filled_slot, create_slot
 from headrace._variables.initializers import Zeros
+from headrace._variables.partitioned import parts_of
 from headrace._variables.scope import get_variable, variable_scope
+from headrace._variables.slices import slice_of
 from headrace._variables.standard import global_variables, moving_average_variables, trainable_variables
 from headrace._variables.updates import assign, assign_add, assign_sub
 from headrace._variables.variable import Variable
@@ -32,6 +35,7 @@ def assign_moving_average(
 
 def _debiasing_variables(average: Variable) -> list[Variable]:
     with variable_scope(average.op.name) as scope, colocate_with(average):
+        scope.set_partitioner(None)
         taken = set() if scope.reuse else {variable.op.name for variable in scope.global_variables()}
         suffixes = (f"_{number}" if number else "" for number in itertools.count())
         suffix = next(suffix for suffix in suffixes if f"{scope.name}/biased{suffix}" not in taken)
@@ -64,7 +68,7 @@ class ExponentialMovingAverage:
 
     def apply(self, var_list: Iterable[Variable | Tensor] | None = None) -> Operation:
         """An operation that updates the averages of these, by default of the trainable variables."""
-        sources = list(trainable_variables() if var_list is None else var_list)
+        sources = parts_of(list(trainable_variables() if var_list is None else var_list))
         debiased = set()
         for source in sources:
             if not source.dtype.is_floating:
@@ -97,13 +101,20 @@ class ExponentialMovingAverage:
             return str(average.op.name)
         return var.graph.unique_name(f"{var.op.name}/{self._name}", mark_as_used=False)
 
-    def variables_to_restore(self, moving_avg_variables: Iterable[Variable] | None = None) -> dict[str, Variable]:
+    def variables_to_restore(self, moving_avg_variables: Iterable[Variable] | None = None) -> dict[str, Any]:
         """For a Saver that restores these variables from their averages, and all others from themselves.
 
         By default, those are the trainable variables and the ones that are being averaged.
         """
         if moving_avg_variables is None:
             moving_avg_variables = trainable_variables() + moving_average_variables()
-        by_name = {self.average_name(variable): variable for variable in moving_avg_variables}
-        averaged = {variable.op for variable in by_name.values()}
-        return {v.op.name: v for v in global_variables() if v.op not in averaged} | by_name
+        averaged = {variable.op: variable for variable in parts_of(list(moving_avg_variables))}
+        pairs = [(v.op.name, v) for v in global_variables() if v.op not in averaged]
+        by_name: dict[str, Any] = {}
+        for name, variable in pairs + [(self.average_name(v), v) for v in averaged.values()]:
+            if (part := slice_of(variable)) is None:
+                by_name[name] = variable
+            else:  # the parts are stored together
+                before, _, after = name.rpartition(variable.op.name)
+                by_name.setdefault(before + part.full_name + after, []).append(variable)
+        return by_name

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, ValuesView
 from contextlib import contextmanager
 from typing import Any
 
-from headrace import _basics, _dtypes, _engine, _nest, errors
+from headrace import _basics, _dtypes, _engine, errors
 from headrace._basics import group, identity
 from headrace._build import convert_to_tensor
 from headrace._dtypes import DType
@@ -24,6 +24,7 @@ from headrace._scopes import (
 from headrace._shapes import ShapeLike
 from headrace._tensor import IndexedSlices, Operation, Tensor, TensorLike
 from headrace._train.slots import create_filled_slot, create_slot
+from headrace._variables.partitioned import parts_of
 from headrace._variables.updates import assign_add, is_resource
 from headrace._variables.variable import Variable
 
@@ -135,7 +136,7 @@ class Optimizer:
         if var_list is None:
             keys = [GraphKeys.TRAINABLE_VARIABLES, GraphKeys.TRAINABLE_RESOURCE_VARIABLES]
             var_list = [loss.graph.get_collection(key) for key in keys]
-        variables = _nest.leaves_of(list(var_list) if isinstance(var_list, ValuesView) else var_list)
+        variables = parts_of(list(var_list) if isinstance(var_list, ValuesView) else var_list)
         if not variables:
             raise ValueError("No variables to optimize.")
         grads = gradients(

@@ -11,6 +11,11 @@ from headrace._variables.initializers import TruncatedNormal as truncated_normal
 from headrace._variables.initializers import UniformUnitScaling as uniform_unit_scaling_initializer
 from headrace._variables.initializers import VarianceScaling as variance_scaling_initializer
 from headrace._variables.initializers import Zeros as zeros_initializer
+from headrace._variables.partitioners import (
+    fixed_size_partitioner,
+    min_max_variable_partitioner,
+    variable_axis_size_partitioner,
+)
 from headrace._variables.scope import (
     VariableScope,
     get_local_variable,
@@ -78,3 +83,4 @@ __all__ = [
     "uniform_unit_scaling_initializer", "variable_op_scope", "variable_scope", "variables_initializer",
     "variance_scaling_initializer", "zeros_initializer",
 ]  # fmt: skip
+__all__ += ["fixed_size_partitioner", "min_max_variable_partitioner", "variable_axis_size_partitioner"]

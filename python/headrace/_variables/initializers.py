@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from headrace import _dtypes
+from headrace import _dtypes, _values
 from headrace._arrays.generators import ones, zeros
 from headrace._arrays.matrices import eye, matrix_diag_part
 from headrace._arrays.random import random_normal, random_uniform, truncated_normal
@@ -14,6 +14,7 @@ from headrace._build import constant, convert_to_tensor, node, op
 from headrace._dtypes import DType, as_dtype
 from headrace._shapes import TensorShape
 from headrace._tensor import Tensor
+from headrace._variables.slices import PartitionInfo
 
 # The standard deviation of a unit normal that is cut off at two standard deviations.
 _TRUNCATED_STDDEV = 0.87962566103423978
@@ -24,8 +25,12 @@ class Initializer:
 
     dtype: DType
 
-    def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:  # noqa: ARG002
-        return self._make(shape, self.dtype if dtype is None else as_dtype(dtype))
+    def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
+        dtype = self.dtype if dtype is None else as_dtype(dtype)
+        return self._make(shape, dtype) if partition_info is None else self._make_part(shape, dtype, partition_info)
+
+    def _make_part(self, shape: Any, dtype: DType, part: PartitionInfo) -> Tensor:  # noqa: ARG002
+        return self._make(shape, dtype)
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         raise NotImplementedError
@@ -78,13 +83,17 @@ class Constant(Initializer):
         self,
         shape: Any,
         dtype: Any = None,
-        partition_info: Any = None,  # noqa: ARG002
+        partition_info: Any = None,
         verify_shape: bool | None = None,
     ) -> Tensor:
         verify = self._verify_shape if verify_shape is None else verify_shape
         dtype = self.dtype if dtype is None else dtype
         if np.isscalar(self.value) and not verify:  # so that the graph does not hold a large array of one number
             return op("Fill", convert_to_tensor(_sizes(shape), _dtypes.int64), constant(self.value, dtype))
+        if partition_info is not None and np.asarray(self.value).size > math.prod(_sizes(shape)):  # it is of the whole
+            whole = _values.with_shape(_values.to_array(self.value, as_dtype(dtype)), partition_info.full_shape, verify)
+            box = zip(partition_info.var_offset, _sizes(shape), strict=True)
+            return constant(whole[tuple(slice(start, start + size) for start, size in box)], dtype)
         return constant(self.value, dtype, shape, verify_shape=verify)
 
 
@@ -117,18 +126,31 @@ class TruncatedNormal(_Normal):
         return truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
-class UniformUnitScaling(Initializer):
+class _Scaled(Initializer):
+    """Its spread follows from the shape of the whole variable, even when it makes a part."""
+
+    def _make(self, shape: Any, dtype: DType) -> Tensor:
+        return self._draw(shape, dtype, _sizes(shape))
+
+    def _make_part(self, shape: Any, dtype: DType, part: PartitionInfo) -> Tensor:
+        return self._draw(shape, dtype, part.full_shape)
+
+    def _draw(self, shape: Any, dtype: DType, whole: list[int]) -> Tensor:
+        raise NotImplementedError
+
+
+class UniformUnitScaling(_Scaled):
     """Uniform, so that a product with the matrix has `factor` times the scale of the input."""
 
     def __init__(self, factor: float = 1.0, seed: int | None = None, dtype: Any = _dtypes.float32) -> None:
         self.factor, self.seed, self.dtype = factor, seed, _floating(dtype)
 
-    def _make(self, shape: Any, dtype: DType) -> Tensor:
-        limit = math.sqrt(3 / max(1, math.prod(_sizes(shape)[:-1]))) * self.factor
+    def _draw(self, shape: Any, dtype: DType, whole: list[int]) -> Tensor:
+        limit = math.sqrt(3 / max(1, math.prod(whole[:-1]))) * self.factor
         return random_uniform(shape, -limit, limit, dtype, self.seed)
 
 
-class VarianceScaling(Initializer):
+class VarianceScaling(_Scaled):
     """Has the variance `scale / n`, where `mode` says whether n counts the inputs, the outputs or their average."""
 
     def __init__(
@@ -150,8 +172,8 @@ class VarianceScaling(Initializer):
         self.scale, self.mode, self.distribution = scale, mode, distribution.lower()
         self.seed, self.dtype = seed, _floating(dtype)
 
-    def _make(self, shape: Any, dtype: DType) -> Tensor:
-        sizes = _sizes(shape) or [1]
+    def _draw(self, shape: Any, dtype: DType, whole: list[int]) -> Tensor:
+        sizes = whole or [1]
         *window, inputs, outputs = sizes if len(sizes) > 1 else sizes * 2
         fan = {"fan_in": inputs, "fan_out": outputs, "fan_avg": (inputs + outputs) / 2}[self.mode] * math.prod(window)
         variance = self.scale / max(1, fan)
@@ -215,3 +237,6 @@ class Identity(Initializer):
         if len(sizes) != 2:
             raise ValueError(f"The identity initializer can only be used for matrices, not for shape {sizes}")
         return self.gain * eye(sizes[0], sizes[1], dtype=dtype)
+
+    def _make_part(self, shape: Any, dtype: DType, part: PartitionInfo) -> Tensor:
+        return op("Slice", self._make(part.full_shape, dtype), part.var_offset, _sizes(shape))

@@ -209,10 +209,11 @@ def get_variable(
     constraint: Any = None,
     synchronization: VariableSynchronization = VariableSynchronization.AUTO,
     aggregation: VariableAggregation = VariableAggregation.NONE,
-) -> Variable:
+) -> Any:
     """Makes the variable of this name in the present variable scope, or finds it if the scope says to reuse.
 
     The initializer is a value or a function of the shape. By default floats are Glorot uniform, and the rest zeros.
+    With a partitioner the result is a PartitionedVariable, unless it is a scalar.
     """
     scope = get_variable_scope()
     store.check_initial_type(initializer, dtype)
@@ -245,7 +246,7 @@ def get_local_variable(
     collections: Iterable[str] | None = None,
     *args: Any,
     **kwargs: Any,
-) -> Variable:
+) -> Any:
     """As `get_variable`, for a variable that is neither trained nor saved."""
     keys = [*(collections or ()), GraphKeys.LOCAL_VARIABLES]
     return get_variable(name, shape, dtype, initializer, regularizer, False, keys, *args, **kwargs)

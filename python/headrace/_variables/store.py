@@ -4,16 +4,21 @@ import enum
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from headrace import _dtypes, _values
+from headrace._build import convert_to_tensor, op
 from headrace._dtypes import DType, as_dtype
 from headrace._graph import get_default_graph
 from headrace._scopes import GraphKeys, add_to_collection, colocate_with, init_scope, name_scope
 from headrace._shapes import ShapeLike, TensorShape
-from headrace._tensor import Symbolic
+from headrace._tensor import Symbolic, Tensor
 from headrace._variables import initializers
+from headrace._variables.partitioned import PartitionedVariable, count_parts, cut
+from headrace._variables.slices import PartitionInfo, set_slice
 from headrace._variables.variable import Variable, VariableAggregation, VariableSynchronization
+
+_Found = TypeVar("_Found", Variable, PartitionedVariable)
 
 
 class _ReuseMode(enum.Enum):
@@ -41,7 +46,7 @@ def check_initial_type(initializer: Any, dtype: Any) -> None:
         raise ValueError(f"Initializer type '{as_dtype(found)}' and explicit dtype '{as_dtype(dtype)}' don't match.")
 
 
-def get(custom_getter: Callable[..., Any] | None, **arguments: Any) -> Variable:
+def get(custom_getter: Callable[..., Any] | None, **arguments: Any) -> Any:
     """Takes the arguments of `_find_or_make`, which a custom getter is given as `getter`."""
     if custom_getter is None:
         return _find_or_make(**arguments)
@@ -49,8 +54,7 @@ def get(custom_getter: Callable[..., Any] | None, **arguments: Any) -> Variable:
         raise ValueError(f"custom_getter must be a function, not {custom_getter!r}")
     if not accepts(custom_getter, "constraint"):
         del arguments["constraint"]
-    variable: Variable = custom_getter(_find_or_make, **arguments)
-    return variable
+    return custom_getter(_find_or_make, **arguments)
 
 
 def _find_or_make(
@@ -69,43 +73,83 @@ def _find_or_make(
     constraint: Any = None,
     synchronization: VariableSynchronization = VariableSynchronization.AUTO,
     aggregation: VariableAggregation = VariableAggregation.NONE,
-) -> Variable:
-    if partitioner is not None:
-        raise NotImplementedError(f"Variable {name}: Headrace does not partition variables. Leave out the partitioner.")
+) -> Any:
     is_value = initializer is not None and not callable(initializer)
-    if is_value and shape is not None:
+    if is_value and shape is not None and partitioner is None:
         raise ValueError("If initializer is a constant, do not specify shape.")
     dtype, shape = as_dtype(dtype), TensorShape(shape)
-    known: dict[str, Variable] = get_default_graph()._attachments.setdefault("variables", {})
+    known: dict[str, Any] = get_default_graph()._attachments.setdefault("variables", {})
     if name in known:
-        return _shared(known[name], name, shape, dtype, reuse)
+        found = _shared(known[name], name, shape, dtype, reuse)
+        if partitioner is not None and found.shape.rank != 0:
+            _check_parts(found, name, count_parts(name, partitioner, found.shape, dtype))
+        return found
     if reuse and reuse is not AUTO_REUSE:
         raise ValueError(
             f"Variable {name} does not exist, or was not created with tf.get_variable(). "
             "Did you mean to set reuse=tf.AUTO_REUSE in VarScope?"
         )
-    variable = known[name] = Variable(
-        initializer if is_value else _initial_function(name, initializer, shape, dtype),
-        trainable,
-        collections,
-        validate_shape,
-        caching_device,
-        name,
-        dtype=dtype if shape.is_fully_defined() else None,
-        expected_shape=shape,
-        constraint=constraint,
-        use_resource=use_resource,
-        synchronization=synchronization,
-        aggregation=aggregation,
-    )
-    if regularizer:
-        with init_scope(), colocate_with(variable), name_scope(name + "/Regularizer/"):
-            if (loss := regularizer(variable)) is not None:
-                add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
-    return variable
+
+    def make(name: str, initial: Any, shape: TensorShape, dtype: DType) -> Variable:
+        variable = Variable(
+            initial,
+            trainable,
+            collections,
+            validate_shape,
+            caching_device,
+            name,
+            dtype=dtype if shape.is_fully_defined() else None,
+            expected_shape=shape,
+            constraint=constraint,
+            use_resource=use_resource,
+            synchronization=synchronization,
+            aggregation=aggregation,
+        )
+        if regularizer:
+            with init_scope(), colocate_with(variable), name_scope(name + "/Regularizer/"):
+                if (loss := regularizer(variable)) is not None:
+                    add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+        return variable
+
+    if partitioner is not None and is_value:
+        with init_scope(), name_scope(name + "/Initializer/"):
+            initializer = convert_to_tensor(initializer, name="initial_value")
+        dtype, shape = initializer.dtype, shape.merge_with(initializer.shape)
+    if partitioner is None or shape.rank == 0:
+        initial = initializer if is_value else _initial_function(name, initializer, shape, dtype)
+        known[name] = make(name, initial, shape, dtype)
+    else:
+        known[name] = _partitioned(name, initializer, shape, dtype, partitioner, make)
+    return known[name]
 
 
-def _shared(found: Variable, name: str, shape: TensorShape, dtype: DType, reuse: Any) -> Variable:
+def _partitioned(
+    name: str, initializer: Any, shape: TensorShape, dtype: DType, partitioner: Any, make: Callable[..., Variable]
+) -> PartitionedVariable:
+    counts, parts = count_parts(name, partitioner, shape, dtype), []
+    for place, part in enumerate(cut(shape, counts)):
+        sizes, info = list(part.var_shape), PartitionInfo(list(part.full_shape), list(part.var_offset))
+        if isinstance(initializer, Tensor):
+            initial: Any = functools.partial(op, "Slice", initializer, info.var_offset, sizes)
+        else:
+            initial = _initial_function(name, initializer, TensorShape(sizes), dtype, info)
+        parts.append(make(f"{name}/part_{place}", initial, TensorShape(sizes), dtype))
+        if not parts[-1].shape.is_compatible_with(sizes):
+            raise ValueError(f"The initializer of {name} was asked for a part of shape {sizes}: {parts[-1]!r}")
+        set_slice(parts[-1], part, name)
+    return PartitionedVariable(name, shape, parts, counts)
+
+
+def _check_parts(found: Variable | PartitionedVariable, name: str, counts: list[int]) -> None:
+    if not isinstance(found, PartitionedVariable):
+        raise ValueError(f"A partitioner was provided, but an unpartitioned version of the variable was found: {name}")
+    if counts != found._counts:
+        raise ValueError(
+            f"Trying to share variable {name}, but specified partitions {counts} and found partitions {found._counts}."
+        )
+
+
+def _shared(found: _Found, name: str, shape: TensorShape, dtype: DType, reuse: Any) -> _Found:
     if reuse is False:
         raise ValueError(
             f"Variable {name} already exists, disallowed. "
@@ -120,7 +164,9 @@ def _shared(found: Variable, name: str, shape: TensorShape, dtype: DType, reuse:
     return found
 
 
-def _initial_function(name: str, initializer: Any, shape: TensorShape, dtype: DType) -> Any:
+def _initial_function(
+    name: str, initializer: Any, shape: TensorShape, dtype: DType, part: PartitionInfo | None = None
+) -> Any:
     if initializer is None:
         if dtype.is_complex:
             raise ValueError(f"An initializer for variable {name} of {dtype} is required")
@@ -129,7 +175,11 @@ def _initial_function(name: str, initializer: Any, shape: TensorShape, dtype: DT
         initializer = initializer()
     parameters = inspect.signature(initializer).parameters
     if shape.is_fully_defined():
-        extra = {"partition_info": None} if "partition_info" in parameters else {}
+        extra = (
+            {"partition_info": part}
+            if "partition_info" in parameters or (part and accepts(initializer, "partition_info"))
+            else {}
+        )
         return functools.partial(initializer, shape.as_list(), dtype=dtype, **extra)
     if any(p.default is p.empty and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in parameters.values()):
         raise ValueError(f"Shape of a new variable ({name}) must be fully defined, but instead was {shape}.")

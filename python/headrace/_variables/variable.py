@@ -20,6 +20,7 @@ from headrace._tensor import IndexedSlices, Operation, Symbolic, Tensor, TensorL
 from headrace._variables import updates
 from headrace._variables.guard import guarded
 from headrace._variables.scope_state import wants_resource
+from headrace._variables.slices import set_slice, slice_of
 from headrace.proto import meta_graph_pb2
 
 if TYPE_CHECKING:
@@ -141,6 +142,8 @@ class Variable(Symbolic):
         self._initial_value, initializer = element(definition.initial_value_name), element(definition.initializer_name)
         self._initializer = initializer.op if isinstance(initializer, Tensor) else initializer
         self._trainable = definition.trainable
+        if definition.HasField("save_slice_info_def"):
+            set_slice(self, definition.save_slice_info_def, prefix + definition.save_slice_info_def.full_name)
 
     @staticmethod
     def from_proto(variable_def: Any, import_scope: str | None = None) -> Variable:
@@ -151,18 +154,23 @@ class Variable(Symbolic):
         """A VariableDef, or None if the variable is outside `export_scope`."""
         if export_scope and not self.name.startswith(export_scope):
             return None
+        prefix = f"{export_scope}/" if export_scope else ""
 
         def name(element: Tensor | Operation | None) -> str:
-            return "" if element is None else element.name.removeprefix(f"{export_scope}/" if export_scope else "")
+            return "" if element is None else element.name.removeprefix(prefix)
 
-        return meta_graph_pb2.VariableDef(
+        definition = meta_graph_pb2.VariableDef(
             variable_name=name(self._ref),
             initial_value_name=name(self._initial_value),
             initializer_name=name(self._initializer),
             snapshot_name=name(self._snapshot),
             is_resource=updates.is_resource(self),
             trainable=self._trainable,
+            save_slice_info_def=slice_of(self),
         )
+        if definition.HasField("save_slice_info_def"):
+            definition.save_slice_info_def.full_name = definition.save_slice_info_def.full_name.removeprefix(prefix)
+        return definition
 
     name = property(lambda self: self._ref.name)
     op = property(lambda self: self._ref.op)
