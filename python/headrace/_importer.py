@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 from headrace import _engine, errors
 from headrace._build import convert_to_tensor
 from headrace._graph import get_default_graph
+from headrace._imported_tasks import with_tasks
 from headrace._tensor import Operation, Symbolic, Tensor
 from headrace.proto.graph_pb2 import GraphDef
 
@@ -27,6 +28,7 @@ def import_graph_def(
     """
     if not isinstance(graph_def, Message) or graph_def.DESCRIPTOR.name != "GraphDef":
         raise TypeError(f"graph_def must be a GraphDef, not {type(graph_def).__name__}")
+    graph_def = with_tasks(graph_def, get_default_graph())
     return import_light(graph_def, _engine.LargeConstants(), input_map, return_elements, name)
 
 

@@ -130,3 +130,21 @@ def test_the_scope_reaches_loops_tables_and_savers(graph):
         tf.train.Saver()
     names = ["save/SaveV2", "save/RestoreV2", "save/Assign"]
     assert [graph.get_operation_by_name(name).device for name in names] == [WORKER + "/device:CPU:0"] * 2 + [v.device]
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_imported_nodes_are_dealt_out_too(graph, whole):
+    with tf.Graph().as_default():
+        with tf.device("/job:other"):
+            tf.get_variable("pinned", [])
+        with tf.device("/cpu:0"):
+            loss = tf.add(tf.get_variable("a", []), tf.get_variable("b", []), name="loss")
+        tf.train.AdagradOptimizer(0.1).minimize(loss)
+        meta = tf.train.export_meta_graph()
+    original = meta.SerializeToString(deterministic=True)
+    with two_servers():
+        tf.train.import_meta_graph(meta) if whole else tf.import_graph_def(meta.graph_def, name="")
+    devices = [graph.get_operation_by_name(name).device for name in ("a", "b", "b/Adagrad", "loss")]
+    assert devices == [f"{task}/device:CPU:0" for task in ("/job:ps/task:0", *["/job:ps/task:1"] * 2, WORKER)]
+    assert graph.get_operation_by_name("pinned").device == "/job:other"
+    assert meta.SerializeToString(deterministic=True) == original

@@ -13,6 +13,7 @@ from headrace._files.saved_gradients import bind_gradients, register_gradients
 from headrace._files.saver import Saver
 from headrace._files.stored import read_as
 from headrace._graph import Graph, get_default_graph
+from headrace._imported_tasks import with_tasks
 from headrace._importer import import_light
 from headrace._scopes import GraphKeys
 from headrace._tensor import Tensor
@@ -63,7 +64,7 @@ def import_scoped(
         keep_state_apart(graph_def, prefix)
         register_gradients(graph, graph_def, constants)
         mapped = _bind(graph_def, meta, input_map or {})
-        import_light(graph_def, constants, mapped, name=prefix)
+        import_light(with_tasks(graph_def, graph), constants, mapped, name=prefix)
 
     variables: dict[str, Variable] = {}
     # The trainable ones come first, because old files tell them by that collection alone.
