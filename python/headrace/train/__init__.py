@@ -3,6 +3,7 @@
 from headrace import _missing
 from headrace._files._train_names import *
 from headrace._sparse._train_names import *
+from headrace._train._monitored_names import *
 from headrace._train._train_names import *
 
 __getattr__ = _missing.explain(__name__)
