@@ -12,6 +12,7 @@ from headrace import (
     config,
     debugging,
     device_lib,
+    distribute,
     distributions,
     dtypes,
     errors,

@@ -25,6 +25,15 @@ __all__ = [
 _DEFAULT_GRAPH_SEED = 87654321
 _SEED_LIMIT = 2**31 - 1
 _FIRST_AUTOMATIC_SEED = 2**30  # far from the seeds that people write
+_BETWEEN_RANKS = 1_327_217_885  # the limit over the golden ratio, which keeps the ranks' seeds far apart
+
+_seed_offset = 0
+
+
+def use_seeds_of(rank: int) -> None:
+    """Gives the random ops that are built from now on streams that no other rank has. Rank 0 keeps TensorFlow's."""
+    global _seed_offset  # noqa: PLW0603
+    _seed_offset = rank * _BETWEEN_RANKS
 
 
 def set_random_seed(seed: int | None) -> None:
@@ -40,7 +49,7 @@ def get_seed(op_seed: int | None) -> tuple[int, int] | tuple[None, None]:
             return None, None
         op_seed = next(graph._attachments.setdefault("op seeds", itertools.count(_FIRST_AUTOMATIC_SEED)))
     graph_seed = _DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed
-    seeds = operator.index(graph_seed) % _SEED_LIMIT, operator.index(op_seed) % _SEED_LIMIT
+    seeds = (operator.index(graph_seed) + _seed_offset) % _SEED_LIMIT, operator.index(op_seed) % _SEED_LIMIT
     return (0, _SEED_LIMIT) if seeds == (0, 0) else seeds  # two zeros mean no seed
 
 
