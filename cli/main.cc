@@ -7,6 +7,7 @@
 #include "absl/log/globals.h"
 #include "absl/strings/match.h"
 #include "cli/commands.h"
+#include "cli/launch.h"
 #include "cli/serve.h"
 #include "graph/plugin.h"
 
@@ -87,6 +88,15 @@ CLI::App* AddExport(CLI::App& app, ExportArguments& arguments) {
   return command;
 }
 
+CLI::App* AddLaunch(CLI::App& app, LaunchArguments& launch) {
+  CLI::App* command = app.add_subcommand("launch", "Start a cluster on this machine, for development");
+  command->add_option("--workers", launch.workers, "How many workers")->required()->check(CLI::Range(1, kMostTasks));
+  command->add_option("--ps", launch.ps, "How many parameter servers. With it, tasks get TF_CONFIG, and else mpirun")
+      ->check(CLI::Range(0, kMostTasks));
+  command->footer("After these come -- and the COMMAND that each task runs, with its arguments.");
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Runs TensorFlow's models.", "headrace");
   app.require_subcommand(1);
@@ -101,6 +111,8 @@ int Main(int argc, char** argv) {
   ServeArguments served;
   CLI::App* serve_command = AddServe(app, served);
   AddDevice(serve_command, served.options.device, served.options.gpu_precision);
+  LaunchArguments launch;
+  CLI::App* launch_command = AddLaunch(app, launch);
   std::vector<std::string> plugins;
   for (CLI::App* command : {run_command, export_command, ops_command, serve_command}) {
     AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
@@ -110,11 +122,13 @@ int Main(int argc, char** argv) {
   std::vector<const char*> arguments(argv, argv + argc);
   if (argc > 0 && std::filesystem::path(argv[0]).filename() == "tensorflow_model_server")
     arguments.insert(arguments.begin() + 1, "serve");
+  if (argc > 1 && std::string_view(arguments[1]) == "launch") launch.command = TakeCommand(arguments);
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  if (launch_command->parsed()) return Launch(launch);
 
   // Protocol Buffers logs what is wrong with a file in its own terms, besides reporting it to us.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);

@@ -1,0 +1,34 @@
+"""Running commands under the real mpirun. It listens on all interfaces, so each gets a network namespace."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+WITH_LOOPBACK = """
+import fcntl, os, socket, struct, sys
+with socket.socket() as s:
+    fcntl.ioctl(s, 0x8914, struct.pack("16sH22x", b"lo", 1))  # up
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+def with_mpi(isolated):
+    """What goes before a command that needs mpirun on its PATH."""
+    if "HEADRACE_MPI" not in os.environ:
+        pytest.skip("needs ./dev test --peers")
+    path = f"PATH={Path(os.environ['HEADRACE_MPI'], 'bin')}:{os.environ['PATH']}"
+    return [*isolated, sys.executable, "-c", WITH_LOOPBACK, "env", path]
+
+
+def finish(command, **options):
+    """A job that hangs fails its test, and is ended in a way that lets it clean up."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
+        try:
+            out, err = process.communicate(timeout=240)
+        except BaseException:
+            process.terminate()
+            raise
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
