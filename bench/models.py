@@ -25,6 +25,11 @@ class Workload:
     feeds: list[Feed]  # one entry per call, cycled
     output: Tensor
     train_op: Any = None
+    optimizer: Any = None
+
+
+def training(feeds: list[Feed], loss: Tensor, optimizer: Any) -> Workload:
+    return Workload(feeds, loss, optimizer.minimize(loss), optimizer)
 
 
 Builder = Callable[..., Workload]
@@ -188,7 +193,7 @@ def train_mlp(tf: Any, batch: int = 128, width: int = 512) -> Workload:
     hidden = tf.nn.relu(net.dense(tf.nn.relu(net.dense(x, width)), width))
     loss = net.classification_loss(net.dense(hidden, 10), y)
     feeds = [{"x:0": net.normal(batch, 784), "y:0": net.rng.integers(0, 10, batch, dtype=np.int32)} for _ in range(8)]
-    return Workload(feeds, loss, tf.train.AdamOptimizer(1e-5).minimize(loss))
+    return training(feeds, loss, tf.train.AdamOptimizer(1e-5))
 
 
 def train_cnn(tf: Any, batch: int = 64, filters: int = 32) -> Workload:
@@ -202,7 +207,7 @@ def train_cnn(tf: Any, batch: int = 64, filters: int = 32) -> Workload:
     feeds = [
         {"x:0": net.normal(batch, 28, 28, 1), "y:0": net.rng.integers(0, 10, batch, dtype=np.int32)} for _ in range(8)
     ]
-    return Workload(feeds, loss, tf.train.MomentumOptimizer(1e-4, 0.9).minimize(loss))
+    return training(feeds, loss, tf.train.MomentumOptimizer(1e-4, 0.9))
 
 
 def train_gpt(tf: Any, batch: int = 16, length: int = 64, width: int = 128, layers: int = 4) -> Workload:
@@ -213,7 +218,7 @@ def train_gpt(tf: Any, batch: int = 16, length: int = 64, width: int = 128, laye
         x = net.block(x, batch, heads=width // 32, mask=causal)
     loss = net.classification_loss(net.dense(net.layer_norm(x), 256), tf.reshape(ids[:, 1:], [-1]))
     feeds = [{"ids:0": net.rng.integers(0, 256, (batch, length + 1), dtype=np.int32)} for _ in range(8)]
-    return Workload(feeds, loss, tf.train.AdamOptimizer(1e-5).minimize(loss))
+    return training(feeds, loss, tf.train.AdamOptimizer(1e-5))
 
 
 BUILDERS: dict[str, Builder] = {

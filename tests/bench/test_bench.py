@@ -66,7 +66,7 @@ def test_a_wrong_workload_is_refused(spec, message):
     assert message in done.stderr
 
 
-@pytest.mark.parametrize("name", ["race", "startup", "lengths", "sharing", "saved", "corpus", "report"])
+@pytest.mark.parametrize("name", ["race", "startup", "lengths", "sharing", "saved", "corpus", "scaling", "report"])
 def test_help(name):
     assert script(f"{name}.py", "--help").stdout.startswith("usage: ./dev bench")
 
