@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/strip.h"
 #include "serving/json_tensors.h"
 #include "serving/text.h"
 #include "session/open_model.h"
@@ -13,7 +14,7 @@ using Object = boost::json::object;
 
 absl::StatusOr<Json> ParseBody(std::string_view body) {
   HR_REQUIRE(!body.empty(), "The request has no body");
-  HR_ASSIGN_OR_RETURN(Json json, ParseJson(body));
+  HR_ASSIGN_OR_RETURN(Json json, ParseJson(absl::StripPrefix(body, "\xEF\xBB\xBF")));
   HR_REQUIRE(json.is_object(), "The body must be a JSON object, but is ", Describe(json));
   return json;
 }

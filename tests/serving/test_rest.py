@@ -31,6 +31,7 @@ def test_rows_and_columns(zoo):
     assert zoo.predict(signature_name="total", inputs=[[1, 2], [3, 4]]) == 10
     assert zoo.predict(signature_name="float32", inputs=[[], []]) == [[], []]
     assert zoo.get(PREDICT, '{"inputs": 4} and more') == {"outputs": 4.0}
+    assert zoo.get(PREDICT, '{"inputs": 4}\r\n'.encode("utf-8-sig")) == {"outputs": 4.0}
 
 
 def test_an_input_with_a_default_may_be_left_out(zoo):
