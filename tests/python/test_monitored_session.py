@@ -136,7 +136,7 @@ def test_a_process_that_writes_no_files_still_restores(tmp_path, monkeypatch, co
     with tf.train.MonitoredTrainingSession(checkpoint_dir=tmp_path) as session:
         session.run(count)
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr(monitored_training, "_writes_files", lambda: False)
+    monkeypatch.setattr(monitored_training, "writes_files", lambda: False)
     with tf.train.MonitoredTrainingSession(checkpoint_dir=tmp_path, log_step_count_steps=1) as session:
         assert [session.run(count), session.run(count)] == [2, 3]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files

@@ -17,6 +17,7 @@ from headrace._scopes import GraphKeys, control_dependencies
 from headrace._session import Session
 from headrace._tensor import Operation, Tensor
 from headrace._variables.standard import global_variables_initializer, local_variables_initializer, tables_initializer
+from headrace._writing import if_writing
 from headrace.proto.meta_graph_pb2 import AssetFileDef, MetaGraphDef, SignatureDef, TensorInfo
 from headrace.proto.saved_model_pb2 import SavedModel
 
@@ -30,6 +31,7 @@ class SavedModelBuilder:
     The assets and init ops of the models that `headrace.load` has added to the graph are taken along.
     """
 
+    @if_writing
     def __init__(self, export_dir: PathLike) -> None:
         self._folder = os.fsdecode(export_dir)
         if os.path.exists(self._folder) and os.listdir(self._folder):
@@ -37,6 +39,7 @@ class SavedModelBuilder:
         os.makedirs(self._folder, exist_ok=True)
         self._model = SavedModel(saved_model_schema_version=names.SAVED_MODEL_SCHEMA_VERSION)
 
+    @if_writing
     def add_meta_graph_and_variables(
         self,
         sess: Session,
@@ -60,6 +63,7 @@ class SavedModelBuilder:
         saver.save(sess, os.path.join(folder, names.VARIABLES_FILENAME), write_meta_graph=False, write_state=False)
         self._add(meta, [*(assets_collection or ()), *needs_of(sess.graph).assets])
 
+    @if_writing
     def add_meta_graph(
         self,
         tags: Iterable[str],
@@ -78,6 +82,7 @@ class SavedModelBuilder:
         meta = self._export(saver, tags, signature_def_map, main_op or legacy_init_op, clear_devices)
         self._add(meta, [*(assets_collection or ()), *needs_of(get_default_graph()).assets])
 
+    @if_writing
     def save(self, as_text: bool = False) -> bytes:
         """Returns the path of the file that it wrote."""
         path = os.path.join(

@@ -18,6 +18,7 @@ from headrace._files.restoring import Growth, Restorer
 from headrace._files.saver_ops import build_saver, saveables_of
 from headrace._session import Session
 from headrace._variables.standard import global_variables
+from headrace._writing import if_writing
 from headrace.proto.meta_graph_pb2 import MetaGraphDef, SaverDef
 
 
@@ -87,6 +88,7 @@ class Saver:
             self._next_checkpoint_time = time.time() + self.saver_def.keep_checkpoint_every_n_hours * 3600
         self._is_built = True
 
+    @if_writing
     def save(
         self,
         sess: Session,

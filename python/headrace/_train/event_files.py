@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from headrace import _engine
 from headrace._graph import Graph, get_default_graph
+from headrace._writing import if_writing
 from headrace.proto.event_pb2 import Event, SessionLog, Summary, TaggedRunMetadata
 from headrace.proto.graph_pb2 import GraphDef
 
@@ -80,6 +81,7 @@ class FileWriter:
         tagged = TaggedRunMetadata(tag=tag, run_metadata=run_metadata.SerializeToString())
         self._add(global_step, tagged_run_metadata=tagged)
 
+    @if_writing
     def add_event(self, event: Event) -> None:
         """Writes it as it is. A closed writer drops it, with a warning."""
         if (file := self._file) is None:
@@ -96,6 +98,7 @@ class FileWriter:
     def close(self) -> None:
         self._file = None
 
+    @if_writing
     def reopen(self) -> None:
         """After `close`, starts another file."""
         if self._file is None:

@@ -9,14 +9,10 @@ from headrace._train.run_hook import SessionRunHook
 from headrace._train.scaffold import Scaffold
 from headrace._train.session_creators import ChiefSessionCreator, WorkerSessionCreator
 from headrace._train.writing_hooks import CheckpointSaverHook, StepCounterHook, SummarySaverHook
+from headrace._writing import writes_files
 from headrace.proto.config_pb2 import ConfigProto
 
 _DEFAULT: Any = object()  # None is taken: it means never
-
-
-def _writes_files() -> bool:
-    """Whether this process, if it is a chief, is the one that writes the checkpoints and the summaries."""
-    return True
 
 
 class _TrainingSession(MonitoredSession):
@@ -54,7 +50,7 @@ def MonitoredTrainingSession(
         return _TrainingSession(waiter, hooks, stop_grace_period_secs)
 
     own = list(chief_only_hooks or ())
-    if _writes_files():
+    if writes_files():
         if summary_dir := summary_dir or checkpoint_dir:
             if count_steps := _interval(log_step_count_steps):
                 own.append(StepCounterHook(count_steps, output_dir=summary_dir))

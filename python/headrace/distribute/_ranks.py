@@ -11,7 +11,7 @@ from headrace._build import node
 from headrace._graph import Graph
 from headrace._process import load_op_library
 from headrace._session import Session
-from headrace.distribute._files import stop_writing
+from headrace._writing import stop_writing
 from headrace.proto.config_pb2 import ConfigProto
 
 _LONGEST_TIMEOUT_MS = 2**40  # the engine counts nanoseconds
