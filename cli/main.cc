@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/serve.h"
+#include "cli/worker.h"
 #include "graph/plugin.h"
 
 namespace hr::cli {
@@ -88,6 +89,20 @@ CLI::App* AddExport(CLI::App& app, ExportArguments& arguments) {
   return command;
 }
 
+CLI::App* AddWorker(CLI::App& app, WorkerArguments& worker) {
+  CLI::App* command = app.add_subcommand("worker", "Run one task of a cluster");
+  AddRepeated(command, "--cluster", "JOB=HOST:PORT,...", worker.jobs,
+              "A job and its tasks. Repeatable; the default is TF_CONFIG");
+  command->add_option("--job", worker.job, "This task's job");
+  command->add_option("--task", worker.task, "This task's index in it")->check(CLI::NonNegativeNumber);
+  command->add_option("--threads", worker.threads, "For one step; the default is every core")
+      ->check(CLI::PositiveNumber);
+  command->add_flag("--insecure", worker.insecure, "Listen beyond loopback with neither a token nor TLS");
+  command->add_option("--stop", worker.stop, "Run nothing, but tell the task there to exit")
+      ->type_name("grpc://HOST:PORT");
+  return command;
+}
+
 CLI::App* AddLaunch(CLI::App& app, LaunchArguments& launch) {
   CLI::App* command = app.add_subcommand("launch", "Start a cluster on this machine, for development");
   command->add_option("--workers", launch.workers, "How many workers")->required()->check(CLI::Range(1, kMostTasks));
@@ -111,10 +126,12 @@ int Main(int argc, char** argv) {
   ServeArguments served;
   CLI::App* serve_command = AddServe(app, served);
   AddDevice(serve_command, served.options.device, served.options.gpu_precision);
+  WorkerArguments worker;
+  CLI::App* worker_command = AddWorker(app, worker);
   LaunchArguments launch;
   CLI::App* launch_command = AddLaunch(app, launch);
   std::vector<std::string> plugins;
-  for (CLI::App* command : {run_command, export_command, ops_command, serve_command}) {
+  for (CLI::App* command : {run_command, export_command, ops_command, serve_command, worker_command}) {
     AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
   }
 
@@ -138,6 +155,7 @@ int Main(int argc, char** argv) {
     status = run_command->parsed()      ? Run(run)
              : export_command->parsed() ? Export(exported)
              : serve_command->parsed()  ? Serve(served, serve_command->remaining())
+             : worker_command->parsed() ? Work(worker)
              : ops_command->parsed()    ? ListOps(markdown)
                                         : PrintDevices();
   }

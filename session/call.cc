@@ -5,6 +5,8 @@
 
 #include "absl/time/clock.h"
 #include "core/denormals.h"
+#include "core/machine.h"
+#include "core/thread_pool.h"
 #include "session/environment.h"
 
 namespace hr {
@@ -23,14 +25,60 @@ auto Timed(std::string_view what, Build build) {
 
 }  // namespace
 
+SessionState::SessionState(const Graph& graph, const SessionOptions& given)
+    : graph(&graph),
+      options(given),
+      devices(given),
+      passes(given.optimize ? PassesFromEnvironment() : Passes()),
+      cluster(OpenCluster(given)) {
+  options.threads = std::min(given.threads > 0 ? given.threads : UsableCores(), kMaxThreads);
+  if (!given.confine_to.empty()) resources.files = FileAccess(given.confine_to);
+}
+
+void SessionState::Close() {
+  closed.Cancel();
+  arenas.Clear();
+  resources.Clear();
+  constants.Sweep();
+  devices.Close();
+  if (cluster.ok() && *cluster != nullptr) (*cluster)->Close();
+}
+
 absl::StatusOr<std::vector<Tensor>> Call::Run(FeedReader feed, const RunOptions& options) {
   if (session_->closed.cancelled()) return SessionClosed();
+  if (!session_->options.target.empty()) return RunOnCluster(feed, options);
   for (int i = 0; i < request_.feeds.size(); ++i) {
     if (DeviceOf(feed(i)) == nullptr) continue;
     HR_ASSIGN_OR_RETURN(Call * variant, FindVariant(feed));
     return variant->RunHere(feed, options);
   }
   return RunHere(feed, options);
+}
+
+Stop Call::StopFor(const RunOptions& options) const {
+  return {options.timeout != absl::InfiniteDuration() ? options.timeout : session_->options.timeout,
+          options.cancellation, &session_->closed, options.interrupted ? &options.interrupted : nullptr};
+}
+
+absl::StatusOr<std::vector<Tensor>> Call::RunOnCluster(FeedReader feed, const RunOptions& options) {
+  HR_RETURN_IF_ERROR(session_->cluster.status());
+  HR_RETURN_IF_ERROR(CheckFeeds(feed));
+  Ints kind;
+  for (int i = 0; i < request_.feeds.size(); ++i) {
+    HR_REQUIRE(DeviceOf(feed(i)) == nullptr, "Cannot feed '", request_.feeds[i].name(), "' to a cluster from a GPU");
+    kind.insert(kind.end(), {feed(i).dtype(), feed(i).shape().rank()});
+  }
+  Stop stop = StopFor(options);
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<RemoteProgram> program = remote_programs_[kind];
+  lock.unlock();
+  if (program == nullptr) {
+    HR_ASSIGN_OR_RETURN(Subgraph needed, PruneFor(request_, feed, *session_->graph));
+    HR_ASSIGN_OR_RETURN(program, (*session_->cluster)->Compile(std::move(needed), *session_->graph, stop));
+    const std::lock_guard again(mutex_);
+    remote_programs_[kind] = program;
+  }
+  return program->Run(feed, stop);
 }
 
 absl::StatusOr<Call*> Call::FindVariant(FeedReader feed) {
@@ -72,8 +120,7 @@ absl::StatusOr<std::vector<Tensor>> Call::RunHere(FeedReader feed, const RunOpti
 }
 
 absl::StatusOr<std::vector<Tensor>> Call::RunInFrame(Frame& frame, FeedReader feed, const RunOptions& options) {
-  Stop stop(options.timeout != absl::InfiniteDuration() ? options.timeout : session_->options.timeout,
-            options.cancellation, &session_->closed, options.interrupted ? &options.interrupted : nullptr);
+  Stop stop = StopFor(options);
   [[maybe_unused]] const FlushDenormals flush;
   if (frame.plan() == nullptr || !frame.plan()->Suits(feed)) {
     HR_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, FindPlan(feed, stop));
@@ -109,7 +156,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Call::FindPlan(FeedReader feed, Stop
   HR_RETURN_IF_ERROR(CheckFeeds(feed));
   HR_ASSIGN_OR_RETURN(const Passes passes, session_->passes);
   HR_RETURN_IF_ERROR(session_->devices.Open());
-  std::shared_ptr<const Program> program = plans_.FindProgram(feed);
+  std::shared_ptr<const Program> program = program_ != nullptr ? program_ : plans_.FindProgram(feed);
   if (program == nullptr) {
     HR_ASSIGN_OR_RETURN(
         program, Timed("program", [&] {
@@ -130,6 +177,7 @@ void Call::Clear() {
   plans_.Clear();
   const std::lock_guard lock(mutex_);
   idle_frames_.clear();
+  remote_programs_.clear();
   for (const auto& [queues, variant] : variants_) variant->Clear();
 }
 

@@ -10,13 +10,16 @@
 #include "session/arena.h"
 #include "session/frame.h"
 #include "session/plan_cache.h"
+#include "session/remote.h"
 #include "session/session.h"
 
 namespace hr {
 
 // What the calls of a session share.
 struct SessionState {
-  SessionState(const Graph& graph, const SessionOptions& options) : graph(&graph), options(options), devices(options) {}
+  SessionState(const Graph& graph, const SessionOptions& options);
+  // Cancels the runs under way, and frees what the calls share.
+  void Close();
 
   const Graph* graph;
   SessionOptions options;
@@ -26,6 +29,7 @@ struct SessionState {
   ConstantCache constants;
   Resources resources;
   ArenaPool arenas;
+  absl::StatusOr<std::shared_ptr<Cluster>> cluster;  // null if it runs in this process
 };
 
 inline absl::Status SessionClosed() { return absl::FailedPreconditionError("The session is closed"); }
@@ -35,6 +39,9 @@ class Call {
  public:
   Call(std::shared_ptr<SessionState> session, Request request)
       : session_(std::move(session)), request_(std::move(request)) {}
+  // For a task's part of a program, which is compiled already.
+  Call(std::shared_ptr<SessionState> session, std::shared_ptr<const Program> program)
+      : session_(std::move(session)), request_{program->graph.feeds}, program_(std::move(program)) {}
 
   const Request& request() const { return request_; }
   absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, const RunOptions& options);
@@ -43,6 +50,8 @@ class Call {
 
  private:
   absl::StatusOr<std::vector<Tensor>> RunHere(FeedReader feed, const RunOptions& options);
+  absl::StatusOr<std::vector<Tensor>> RunOnCluster(FeedReader feed, const RunOptions& options);
+  Stop StopFor(const RunOptions& options) const;
   // The call for feeds that lie where these do.
   absl::StatusOr<Call*> FindVariant(FeedReader feed);
   absl::StatusOr<std::vector<Tensor>> RunInFrame(Frame& frame, FeedReader feed, const RunOptions& options);
@@ -51,11 +60,13 @@ class Call {
 
   const std::shared_ptr<SessionState> session_;
   const Request request_;
+  const std::shared_ptr<const Program> program_;
 
   PlanCache plans_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Frame>> idle_frames_;
   absl::flat_hash_map<std::vector<Queue*>, std::unique_ptr<Call>> variants_;
+  absl::flat_hash_map<Ints, std::shared_ptr<RemoteProgram>> remote_programs_;  // by the feeds' types and ranks
 };
 
 }  // namespace hr

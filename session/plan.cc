@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "graph/op_record.h"
 #include "session/arena.h"
+#include "session/remote.h"
 #include "session/tile.h"
 
 namespace hr {
@@ -115,6 +116,12 @@ class Planner {
 
   // A result is computed straight into the memory that the caller gets, unless something else has a claim to that.
   void ChooseFetches() {
+    for (const Step& step : program_.steps) {
+      constexpr int64_t kWorthABlock = 64 << 10;
+      if (step.members[0].node->FindAttr(kKeepsInput) == nullptr) continue;
+      Plan::Slot& kept = slots_[step.inputs[0]];
+      if (kept.home == Home::kArena && kept.bytes() >= kWorthABlock) kept.home = Home::kHeap;
+    }
     std::vector<bool> taken(slots_.size());
     for (const int slot : program_.fetches) {
       const int root = slots_[slot].root;

@@ -110,15 +110,23 @@ bool Program::Suits(FeedReader feed) const {
   return true;
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed, const Compilation& c) {
+absl::StatusOr<Subgraph> PruneFor(const Request& request, FeedReader feed, const Graph& graph) {
   std::vector<FeedSpec> feeds;
   feeds.reserve(request.feeds.size());
   for (int i = 0; i < request.feeds.size(); ++i) {
     feeds.push_back({request.feeds[i], feed(i).dtype(), Shape::OfRank(feed(i).shape().rank())});
   }
-  auto lock = GraphEditor::LockToRead(c.graph);
-  HR_ASSIGN_OR_RETURN(Subgraph needed, Prune(feeds, request.fetches, request.targets));
-  lock.unlock();
+  const auto lock = GraphEditor::LockToRead(graph);
+  return Prune(feeds, request.fetches, request.targets);
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> CompileSequenced(Subgraph graph, const Compilation& c) {
+  const Ends on_host = {{}, std::vector<Queue*>(graph.fetches.size())};
+  return CompileGraph(std::move(graph), on_host, c);
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed, const Compilation& c) {
+  HR_ASSIGN_OR_RETURN(Subgraph needed, PruneFor(request, feed, c.graph));
   const size_t wanted_on_host = request.results == Results::kOnHost ? request.fetches.size() : 0;
   return CompileGraph(Sequence(std::move(needed)), {request.feed_queues, std::vector<Queue*>(wanted_on_host)}, c);
 }

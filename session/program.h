@@ -50,4 +50,8 @@ struct Compilation {
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed, const Compilation& c);
 
+// The two halves of that, between which a graph can be divided among tasks.
+absl::StatusOr<Subgraph> PruneFor(const Request& request, FeedReader feed, const Graph& graph);
+absl::StatusOr<std::shared_ptr<const Program>> CompileSequenced(Subgraph graph, const Compilation& c);
+
 }  // namespace hr

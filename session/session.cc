@@ -4,10 +4,7 @@
 #include <mutex>
 
 #include "absl/container/flat_hash_map.h"
-#include "core/machine.h"
-#include "core/thread_pool.h"
 #include "session/call.h"
-#include "session/environment.h"
 
 namespace hr {
 namespace {
@@ -105,11 +102,7 @@ class Session::Calls {
 };
 
 Session::Session(const Graph& graph, const SessionOptions& options)
-    : graph_(graph), state_(std::make_shared<SessionState>(graph, options)), calls_(std::make_unique<Calls>()) {
-  state_->options.threads = std::min(options.threads > 0 ? options.threads : UsableCores(), kMaxThreads);
-  if (!options.confine_to.empty()) state_->resources.files = FileAccess(options.confine_to);
-  state_->passes = options.optimize ? PassesFromEnvironment() : Passes();
-}
+    : graph_(graph), state_(std::make_shared<SessionState>(graph, options)), calls_(std::make_unique<Calls>()) {}
 
 Session::~Session() { Close(); }
 
@@ -133,6 +126,8 @@ absl::StatusOr<Callable> Session::MakeCallable(absl::Span<const ValueRef> feeds,
 }
 
 absl::StatusOr<std::vector<DeviceInfo>> Session::ListDevices() const {
+  HR_ASSIGN_OR_RETURN(const std::shared_ptr<Cluster> cluster, state_->cluster);
+  if (Stop stop(state_->options.timeout, nullptr, &state_->closed, nullptr); cluster) return cluster->ListDevices(stop);
   HR_RETURN_IF_ERROR(state_->devices.Open());
   return state_->devices.List();
 }
@@ -140,10 +135,7 @@ absl::StatusOr<std::vector<DeviceInfo>> Session::ListDevices() const {
 void Session::Close() {
   state_->closed.Cancel();
   calls_->Clear();
-  state_->arenas.Clear();
-  state_->resources.Clear();
-  state_->constants.Sweep();
-  state_->devices.Close();
+  state_->Close();
 }
 
 absl::StatusOr<std::vector<Tensor>> Callable::operator()(absl::Span<const Tensor> feeds,

@@ -42,6 +42,11 @@ struct SessionOptions {
   double gpu_memory_fraction = 1;
   // If this is not set, HEADRACE_GPU_PRECISION decides, and by default it is kFloat32.
   std::optional<Precision> gpu_precision;
+
+  // Such as "grpc://host:2222": a task of a cluster, which runs the nodes that ask for no other. See session/server.h.
+  // The tasks have their own threads and devices, so of the other options only the two for placement and the timeout
+  // count. By default the session runs in this process.
+  std::string target;
 };
 
 // Where a callable leaves its results.

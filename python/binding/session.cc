@@ -68,7 +68,13 @@ void BindSession(nb::module_& module) {
            nb::arg().none());
   nb::class_<Callable>(module, "Callable").def("run", RunCallable<ToNumpy>).def("run_on_device", RunCallable<InPlace>);
   nb::class_<Session>(module, "Session")
-      .def(nb::init<const Graph&, const SessionOptions&>(), nb::keep_alive<1, 2>())
+      .def(
+          "__init__",
+          [](Session* self, const Graph& graph, SessionOptions options, const std::string& target) {
+            options.target = target;
+            new (self) Session(graph, options);
+          },
+          nb::keep_alive<1, 2>())
       .def("list_devices",
            [](const Session& session) { return Unwrap(Unlocked([&] { return session.ListDevices(); })); })
       .def(

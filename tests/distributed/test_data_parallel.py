@@ -1,6 +1,5 @@
 """headrace.distribute, in real processes under the real mpirun."""
 
-import gzip
 import itertools
 import os
 import pickle
@@ -14,7 +13,7 @@ import pytest
 import headrace as tf
 from tests.distributed import rank_programs
 from tests.distributed.mpi_jobs import finish, with_mpi
-from tests.examples.test_training_examples import stripes
+from tests.examples.test_training_examples import write_data
 from tests.serving.conftest import isolated  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
@@ -214,11 +213,7 @@ def test_mistakes(monkeypatch):
 
 
 def test_the_example_trains_and_resumes_on_another_number_of_ranks(launcher, tmp_path):
-    labels = np.arange(640, dtype=np.uint8) % 10
-    for part in ["train", "t10k"]:
-        for name, array in [("images-idx3", stripes(labels)), ("labels-idx1", labels)]:
-            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
-            (tmp_path / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
+    write_data(tmp_path)
     example = [sys.executable, "-B", ROOT / "examples/distributed/data_parallel.py", "--data=.", "--out=out"]
     assert "epoch 1/1" in finish([*launcher(3), *example, "--epochs=1"], cwd=tmp_path).stdout
     resumed = finish([*launcher(2), *example, "--epochs=4"], cwd=tmp_path)

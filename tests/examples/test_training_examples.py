@@ -33,12 +33,17 @@ def stripes(labels):
     return images
 
 
-def test_fashion_mnist_trains_resumes_and_exports(tmp_path):
+def write_data(folder):
     labels = np.arange(640, dtype=np.uint8) % 10
     for part in ["train", "t10k"]:
         for name, array in [("images-idx3", stripes(labels)), ("labels-idx1", labels)]:
             header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
-            (tmp_path / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
+            (folder / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
+    return labels
+
+
+def test_fashion_mnist_trains_resumes_and_exports(tmp_path):
+    labels = write_data(tmp_path)
     options = ["fashion_mnist.py", f"--data={tmp_path}", f"--out={tmp_path / 'out'}"]
     assert "resuming" not in run(*options, "--epochs=1").stdout
     resumed = run(*options, "--epochs=4")
@@ -60,3 +65,11 @@ def test_fashion_mnist_says_how_to_get_its_data(tmp_path):
     done = run("fashion_mnist.py", f"--data={tmp_path}", check=False)
     assert done.returncode == 1
     assert "apt install dataset-fashion-mnist" in done.stderr
+
+
+def test_fashion_mnist_on_parameter_servers(built, tmp_path):
+    write_data(tmp_path)
+    example = [sys.executable, "-B", EXAMPLES / "distributed/parameter_servers.py"]
+    command = [built / "cli/headrace", "launch", "--workers=1", "--ps=2", "--", *example, "--data=.", "--epochs=6"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False, timeout=240)
+    assert (done.returncode, "test accuracy: 100.00%" in done.stdout) == (0, True), done.stdout + done.stderr

@@ -209,11 +209,11 @@ def get_variable(
     constraint: Any = None,
     synchronization: VariableSynchronization = VariableSynchronization.AUTO,
     aggregation: VariableAggregation = VariableAggregation.NONE,
-) -> Any:
+) -> Variable:
     """Makes the variable of this name in the present variable scope, or finds it if the scope says to reuse.
 
     The initializer is a value or a function of the shape. By default floats are Glorot uniform, and the rest zeros.
-    With a partitioner the result is a PartitionedVariable, unless it is a scalar.
+    With a partitioner the result is a PartitionedVariable, which stands in for one, unless it is a scalar.
     """
     scope = get_variable_scope()
     store.check_initial_type(initializer, dtype)
@@ -223,7 +223,7 @@ def get_variable(
         "custom_getter": custom_getter,
     }  # fmt: skip
     with name_scope(None):
-        return store.get(
+        made: Variable = store.get(
             name=scope._within(name),
             shape=shape,
             reuse=scope.reuse,
@@ -234,6 +234,7 @@ def get_variable(
             aggregation=aggregation,
             **{key: getattr(scope, key) if value is None else value for key, value in inheritable.items()},
         )
+    return made
 
 
 def get_local_variable(
@@ -246,7 +247,7 @@ def get_local_variable(
     collections: Iterable[str] | None = None,
     *args: Any,
     **kwargs: Any,
-) -> Any:
+) -> Variable:
     """As `get_variable`, for a variable that is neither trained nor saved."""
     keys = [*(collections or ()), GraphKeys.LOCAL_VARIABLES]
     return get_variable(name, shape, dtype, initializer, regularizer, False, keys, *args, **kwargs)

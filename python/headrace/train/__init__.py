@@ -5,5 +5,6 @@ from headrace._files._train_names import *
 from headrace._sparse._train_names import *
 from headrace._train._monitored_names import *
 from headrace._train._train_names import *
+from headrace._train.server import *
 
 __getattr__ = _missing.explain(__name__)

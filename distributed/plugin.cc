@@ -1,0 +1,15 @@
+// What the engine finds when it loads libheadrace_distributed.so.
+#include "graph/plugin.h"
+
+#include "distributed/cluster.h"
+#include "distributed/server.h"
+
+HR_PLUGIN();
+
+namespace hr::distributed {
+namespace {
+
+const RegisteredDistributed kRegistered({OpenCluster, StartServer, ReadTfConfig, TellToStop});
+
+}  // namespace
+}  // namespace hr::distributed
