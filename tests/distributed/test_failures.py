@@ -107,6 +107,10 @@ def test_a_timeout_and_a_close_end_the_work(cluster):
     until(lambda: not is_busy(ps))
 
 
+# glibc then returns what is freed, so that resident memory tells what is held.
+TIGHT_HEAP = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_ARENA_MAX": "1"}
+
+
 def resident(process):
     return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
@@ -116,7 +120,7 @@ def test_a_failed_step_frees_what_it_held(cluster):
     with on("ps"):
         large = tf.fill([10_000_000], index)
     result = tf.gather(large, tf.gather([0, 1], index))
-    made, worker = session(cluster.start_all().target()), cluster.tasks["worker", 0]
+    made, worker = session(cluster.start_all(**TIGHT_HEAP).target()), cluster.tasks["worker", 0]
     before = resident(worker)
     for _ in range(10):
         with pytest.raises(tf.errors.InvalidArgumentError, match="/job:worker/task:0: GatherV2"):
@@ -134,7 +138,7 @@ tf.Session(sys.argv[1]).run(turns)
 
 
 def test_a_vanished_client_leaves_nothing_behind(cluster):
-    worker = cluster.start("worker")
+    worker = cluster.start("worker", **TIGHT_HEAP)
     before = resident(worker)
     with subprocess.Popen([sys.executable, "-B", "-c", VANISHES, cluster.target()]) as client:
         until(lambda: resident(worker) > before + 70e6 and is_busy(worker) and is_busy(worker))

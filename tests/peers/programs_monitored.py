@@ -14,7 +14,8 @@ def _model(tf, resource=False):
     tf.summary.scalar("cost", loss)
     with tf.variable_scope(tf.get_variable_scope(), use_resource=resource):
         counter = tf.train.get_or_create_global_step()
-    return loss, tf.train.MomentumOptimizer(0.05, 0.5).minimize(loss, counter)
+    with tf.control_dependencies([loss]):  # or TensorFlow's loss races with the update
+        return loss, tf.train.MomentumOptimizer(0.05, 0.5).minimize(loss, counter)
 
 
 def _train(session, fetches):
