@@ -20,6 +20,7 @@
 #include "absl/strings/str_split.h"
 #include "cli/launch_tasks.h"
 #include "core/status.h"
+#include "session/environment.h"
 
 namespace hr::cli {
 namespace {
@@ -30,8 +31,8 @@ int Report(const Outcome& outcome) {
 }
 
 std::string Variable(const char* name, const char* fallback) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != 0 ? value : fallback;
+  const std::string value = TextFromEnvironment(name);
+  return value.empty() ? fallback : value;
 }
 
 bool CanRun(const std::string& program) {

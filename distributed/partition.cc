@@ -42,7 +42,7 @@ class Partitioner {
     for (size_t i = 0; i < feeds.size(); ++i) {
       if (feeds[i] != kAnyTask) Feed(graph_.feeds[i], feeds[i]);
     }
-    for (const Node* node : nodes) HR_RETURN_IF_ERROR(Emit(*node));
+    for (const Node* node : nodes) Emit(*node);
 
     for (int i = 0; const Value fetch : graph_.fetches) {
       const int made_on = TaskOf(*fetch.node) == kAnyTask || IsKnown(fetch) ? home_ : TaskOf(*fetch.node);
@@ -118,16 +118,16 @@ class Partitioner {
     return values_[{task, value}] = copy;
   }
 
-  absl::Status Emit(const Node& node) {
+  void Emit(const Node& node) {
     const int task = TaskOf(node);
     if (IsSignal(node)) {
       Signal(static_cast<int>(node.attr<int64_t>("from")), static_cast<int>(node.attr<int64_t>("to")), node);
-      return absl::OkStatus();
+      return;
     }
-    if (task == kAnyTask || IsCopiable(node) || IsIdle(node)) return absl::OkStatus();
+    if (task == kAnyTask || IsCopiable(node) || IsIdle(node)) return;
     if (!OpOf(node)->must_be_fed) {
       if (OpOf(node)->reads_variable) AwaitBarriers(node);
-      HR_ASSIGN_OR_RETURN(const Node* copy, BodiesOf(node) != nullptr ? EmitFlow(node) : EmitPlain(node));
+      const Node* copy = BodiesOf(node) != nullptr ? EmitFlow(node) : EmitPlain(node);
       copies_[&node] = copy;
       for (int i = 0; i < node.num_outputs(); ++i) values_[{task, node.output(i)}] = copy->output(i);
       if (HasEffect(node) && std::ranges::none_of(node.inputs(), FindVariable)) {
@@ -141,7 +141,6 @@ class Partitioner {
         if (reader != task) sent_[{reader, value}] = Send(values_.at({task, value}), task, reader);
       }
     }
-    return absl::OkStatus();
   }
 
   // Such as a NoOp. It must not bring a task into the step.
@@ -154,7 +153,7 @@ class Partitioner {
     }
   }
 
-  absl::StatusOr<const Node*> EmitPlain(const Node& node) {
+  const Node* EmitPlain(const Node& node) {
     Values inputs = node.inputs();
     for (Value& input : inputs) input = On(TaskOf(node), input);
     return &Add(TaskOf(node), CopySpec(node, std::move(inputs)), node);
@@ -162,8 +161,8 @@ class Partitioner {
 
   // Divides both bodies. A loop's condition goes to every task that either of them uses, which is known only
   // afterwards.
-  std::array<absl::StatusOr<Parts>, 2> DivideBodies(const Node& flow, std::set<int>& tasks) {
-    const std::vector<int> feeds = TaskChooser::FeedsOfBodies(flow, tasks_);
+  std::array<absl::StatusOr<Parts>, 2> DivideBodies(const Node& flow, const std::vector<int>& feeds,
+                                                    std::set<int>& tasks) {
     const auto divide = [&](int side, const std::set<int>& fetchers) -> absl::StatusOr<Parts> {
       const absl::StatusOr<Subgraph>& body = BodiesOf(flow)->graphs[side];
       HR_RETURN_IF_ERROR(body.status());
@@ -178,11 +177,11 @@ class Partitioner {
     return sides;
   }
 
-  absl::StatusOr<const Node*> EmitFlow(const Node& flow) {
+  const Node* EmitFlow(const Node& flow) {
     const int home = TaskOf(flow), first = FirstFeed(flow);
     std::set<int> tasks = {home};
-    std::array<absl::StatusOr<Parts>, 2> sides = DivideBodies(flow, tasks);
     const std::vector<int> feeds = TaskChooser::FeedsOfBodies(flow, tasks_);
+    std::array<absl::StatusOr<Parts>, 2> sides = DivideBodies(flow, feeds, tasks);
     std::map<int, NodeSpec> specs;
     for (const int task : tasks) {
       NodeSpec& spec = specs[task] = CopySpec(flow, {});

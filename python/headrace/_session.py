@@ -55,15 +55,13 @@ class Session:
         if not isinstance(target, str | bytes | None):
             hint = "; pass a graph as graph=" if isinstance(target, Graph) else ""
             raise TypeError(f"target must be a string, not {type(target).__name__}{hint}")
-        self._target = target.decode() if isinstance(target, bytes) else target or ""
-        if self._target and not self._target.startswith("grpc://"):
+        address = target.decode() if isinstance(target, bytes) else target or ""
+        if address and not address.startswith("grpc://"):
             raise errors.NotFoundError(None, None, f"Cannot reach {target!r}: a target is empty, or grpc://HOST:PORT")
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a Graph, not {type(graph).__name__}")
         self._graph = get_default_graph() if graph is None else graph
-        self._native = _engine.Session(
-            self._graph._native, session_options(config, device, gpu_precision), self._target
-        )
+        self._native = _engine.Session(self._graph._native, session_options(config, device, gpu_precision), address)
         self._calls: dict[tuple[Any, ...], Call] = {}  # by the fetches, followed by the keys of the feeds
         self._closed = False
         self._started: list[Resident] = []  # the first so many of the graph's

@@ -2,17 +2,9 @@
 
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-
-WITH_LOOPBACK = """
-import fcntl, os, socket, struct, sys
-with socket.socket() as s:
-    fcntl.ioctl(s, 0x8914, struct.pack("16sH22x", b"lo", 1))  # up
-os.execvp(sys.argv[1], sys.argv[1:])
-"""
 
 
 def with_mpi(isolated):
@@ -20,7 +12,7 @@ def with_mpi(isolated):
     if "HEADRACE_MPI" not in os.environ:
         pytest.skip("needs ./dev test --peers")
     path = f"PATH={Path(os.environ['HEADRACE_MPI'], 'bin')}:{os.environ['PATH']}"
-    return [*isolated, sys.executable, "-c", WITH_LOOPBACK, "env", path]
+    return [*isolated, "env", path]
 
 
 def finish(command, **options):

@@ -6,15 +6,13 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import headrace as tf
 from tests.distributed.clusters import Processes, on, session
-from tests.serving.server import until
+from tests.serving.server import is_busy, resident, until
 from tests.serving.test_grpc import certificate
 
 
@@ -36,15 +34,6 @@ def relay():
     with on("ps"):
         counted = tf.while_loop(lambda i: i < turns, lambda i: i + 1, [np.int64(0)])
     return turns, -counted
-
-
-def is_busy(process):
-    def ticks():
-        return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().rsplit(")")[1].split()[11:13]))
-
-    before = ticks()
-    threading.Event().wait(0.2)
-    return ticks() - before > 3
 
 
 def test_tasks_start_in_any_order_and_a_step_needs_only_its_own(cluster):
@@ -109,10 +98,6 @@ def test_a_timeout_and_a_close_end_the_work(cluster):
 
 # glibc then returns what is freed, so that resident memory tells what is held.
 TIGHT_HEAP = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_ARENA_MAX": "1"}
-
-
-def resident(process):
-    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
 def test_a_failed_step_frees_what_it_held(cluster):

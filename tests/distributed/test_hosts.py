@@ -30,7 +30,7 @@ started = [subprocess.Popen(host, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 try:
     started[0].stdout.readline()
     there = ["nsenter", f"--net=/proc/{started[0].pid}/ns/net"]
-    ip("link set lo up", f"link add near type veth peer name far netns {started[0].pid}")
+    ip(f"link add near type veth peer name far netns {started[0].pid}")
     ip("addr add 192.0.2.1/24 dev near", "link set near up")
     ip("link set lo up", "addr add 192.0.2.2/24 dev far", "link set far up", prefix=there)
     task("worker")

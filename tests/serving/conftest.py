@@ -2,12 +2,20 @@ import os
 import pickle
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.serving import models
 from tests.serving.server import Server
+
+WITH_LOOPBACK = """
+import fcntl, os, socket, struct, sys
+with socket.socket() as s:
+    fcntl.ioctl(s, 0x8914, struct.pack("16sH22x", b"lo", 1))  # up
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
 
 
 @pytest.fixture(scope="session")
@@ -23,10 +31,10 @@ def zoo(request, zoo_path):
 
 @pytest.fixture(scope="session")
 def isolated():
-    """Starts a command in a network namespace of its own, where it may listen on any address and port."""
+    """Starts a command in a network namespace of its own, with loopback up, where it may listen on anything."""
     for prefix in (["unshare", "--net"], ["unshare", "--map-root-user", "--net"]) if shutil.which("unshare") else ():
         if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode == 0:
-            return [shutil.which("unshare"), *prefix[1:]]
+            return [shutil.which("unshare"), *prefix[1:], sys.executable, "-c", WITH_LOOPBACK]
     return pytest.skip("needs a network namespace")
 
 

@@ -26,6 +26,21 @@ def until(condition, seconds=30):
     return result
 
 
+def resident(process):
+    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+def is_busy(process):
+    """Whether it uses the processor over the next moment."""
+
+    def ticks():
+        return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().rsplit(")")[1].split()[11:13]))
+
+    before = ticks()
+    time.sleep(0.2)
+    return ticks() - before > 3
+
+
 class Server:
     def __init__(self, *arguments, command=None, **options):
         self.port, self.rest_port = free_ports(2)
@@ -103,17 +118,10 @@ class Server:
         return sum(float(value) for own, value in series if all(f'{k}="{v}"' in own for k, v in labels.items()))
 
     def resident_bytes(self):
-        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        return resident(self.process)
 
     def is_busy(self):
-        """Whether it uses the processor over the next moment."""
-
-        def ticks():
-            return sum(map(int, Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")")[1].split()[11:13]))
-
-        before = ticks()
-        time.sleep(0.2)
-        return ticks() - before > 3
+        return is_busy(self.process)
 
 
 def parsed(response):

@@ -254,7 +254,6 @@ import fcntl, pickle, socket, struct, subprocess, sys
 sys.path.insert(0, sys.argv[1])
 import client
 with socket.socket() as s:
-    fcntl.ioctl(s, 0x8914, struct.pack("16sH22x", b"lo", 1))  # up
     fcntl.ioctl(s, 0x8916, struct.pack("16sHH4s16x", b"lo:1", socket.AF_INET, 0, socket.inet_aton("192.0.2.1")))
 for command, tls in pickle.load(sys.stdin.buffer):
     with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as server:

@@ -40,9 +40,7 @@ def test_a_frozen_graph_is_served_with_a_command_that_works(tmp_path, width):
 
 
 USUAL_PORTS = """
-import fcntl, socket, struct, subprocess, sys
-with socket.socket() as s:
-    fcntl.ioctl(s, 0x8914, struct.pack("16sH22x", b"lo", 1))  # up
+import subprocess, sys
 with subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE, text=True) as server:
     subprocess.run(server.stdout.readline(), shell=True)
     for table in ("tcp", "tcp6"):
