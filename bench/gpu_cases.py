@@ -79,7 +79,7 @@ def computes_floats(operation: tf.Operation) -> bool:
 
 class Cases:
     def devices(self) -> list[dict[str, Any]]:
-        return [device._asdict() for device in tf.device_lib.list_local_devices()]
+        return [device._asdict() | vars(device) for device in tf.device_lib.list_local_devices()]
 
     def rows(self) -> list[str]:
         return list(map(str, op_table().ROWS))

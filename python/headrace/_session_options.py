@@ -9,9 +9,14 @@ from headrace.proto.config_pb2 import ConfigProto
 Precision = Literal["float32", "tf32", "float16", "bfloat16"]
 
 
-class DeviceAttributes(NamedTuple):
+class _NameAndType(NamedTuple):
     name: str
     device_type: str
+
+
+class DeviceAttributes(_NameAndType):
+    """As a tuple it is only the name and the type, since programs unpack it."""
+
     physical_device_desc: str = ""
     memory_limit_bytes: int = 0
     compute_capability: tuple[int, int] = (0, 0)
@@ -19,10 +24,20 @@ class DeviceAttributes(NamedTuple):
 
 
 def described(devices: list[_engine.DeviceInfo]) -> list[DeviceAttributes]:
-    return [
-        DeviceAttributes(d.name, d.type, d.description, d.memory_bytes, divmod(d.compute_capability, 10), d.is_virtual)
-        for d in devices
-    ]
+    return [_described(device) for device in devices]
+
+
+def _described(info: _engine.DeviceInfo) -> DeviceAttributes:
+    device = DeviceAttributes(info.name, info.type)
+    device.physical_device_desc, device.memory_limit_bytes = info.description, info.memory_bytes
+    device.compute_capability, device.is_virtual = divmod(info.compute_capability, 10), info.is_virtual
+    return device
+
+
+def without_task(device: DeviceAttributes) -> DeviceAttributes:
+    local = DeviceAttributes(device.name[device.name.rindex("/") :], device.device_type)
+    vars(local).update(vars(device))
+    return local
 
 
 def physical_devices(device_type: str | None = None) -> list[DeviceAttributes]:

@@ -13,4 +13,4 @@ def list_local_devices(
 ) -> list[_session_options.DeviceAttributes]:
     """The devices that a session with this config has, under short names such as "/device:GPU:0"."""
     with _session.Session(graph=_graph.Graph(), config=session_config) as session:
-        return [device._replace(name=device.name[device.name.rindex("/") :]) for device in session.list_devices()]
+        return [_session_options.without_task(device) for device in session.list_devices()]

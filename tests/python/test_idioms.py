@@ -29,6 +29,7 @@ def test_old_spellings(session):
     assert session.graph.version > before
     assert tf.compat.dimension_at_index(x.shape, -1).value == 3
     assert [device.device_type for device in session.list_devices()] == ["CPU"]
+    assert session.list_devices() == [("/job:localhost/replica:0/task:0/device:CPU:0", "CPU")]
 
 
 def test_an_operation_names_its_arguments():
