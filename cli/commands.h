@@ -17,16 +17,21 @@ struct ModelArguments {
   bool trust = false;
 };
 
-struct RunArguments {
+// The flags of each subcommand that runs a model, or looks at how it would run: see cli/request.h.
+struct RequestArguments {
   ModelArguments model;
   std::vector<std::string> feeds;  // NAME=VALUE
   std::vector<std::string> fetches;
-  std::string out;
   bool random_feeds = false;
   int threads = 0;
   double timeout = 0;  // in seconds; 0 for none
   std::string device;  // empty, or a name such as "/gpu:1"
   std::optional<Precision> precision;
+};
+
+struct RunArguments {
+  RequestArguments request;
+  std::string out;
 };
 
 absl::Status Run(const RunArguments& arguments);

@@ -58,22 +58,28 @@ void AddDevice(CLI::App* command, std::string& device, std::optional<Precision>&
       ->check(CLI::IsMember(kPrecisions));
 }
 
-CLI::App* AddRun(CLI::App& app, RunArguments& run) {
-  CLI::App* command = app.add_subcommand("run", "Compute a model's outputs, and print them");
-  AddModel(command, run.model, "The signature to call; the default is serving_default, or the only one");
+// A subcommand with the model, feed and fetch flags.
+CLI::App* AddRequest(CLI::App& app, const std::string& name, const std::string& help, RequestArguments& request) {
+  CLI::App* command = app.add_subcommand(name, help);
+  AddModel(command, request.model, "The signature to call; the default is serving_default, or the only one");
   AddRepeated(
-      command, "--feed", "NAME=VALUE", run.feeds,
+      command, "--feed", "NAME=VALUE", request.feeds,
       "An input's value: a literal such as [[1,2]], a .npy, JPEG or PNG file, or @FILE for its bytes. Repeatable");
-  AddRepeated(command, "--fetch", "NAME", run.fetches,
+  AddRepeated(command, "--fetch", "NAME", request.fetches,
               "An output or a tensor to compute. Repeatable; the default is all the outputs");
-  command->add_option("--out", run.out, "Also save the results, under the names given")->type_name("FILE.npz");
-  command->add_flag("--random-feeds", run.random_feeds, "Make up the inputs that are needed and not fed");
-  command->add_option("--threads", run.threads, "Threads to use; the default is every core")
+  command->add_flag("--random-feeds", request.random_feeds, "Make up the inputs that are needed and not fed");
+  command->add_option("--threads", request.threads, "Threads to use; the default is every core")
       ->check(CLI::NonNegativeNumber);
-  command->add_option("--timeout", run.timeout, "Fail if the run takes longer")
+  command->add_option("--timeout", request.timeout, "Fail if the run takes longer")
       ->type_name("SECONDS")
       ->check(CLI::PositiveNumber);
-  AddDevice(command, run.device, run.precision);
+  AddDevice(command, request.device, request.precision);
+  return command;
+}
+
+CLI::App* AddRun(CLI::App& app, RunArguments& run) {
+  CLI::App* command = AddRequest(app, "run", "Compute a model's outputs, and print them", run.request);
+  command->add_option("--out", run.out, "Also save the results, under the names given")->type_name("FILE.npz");
   return command;
 }
 
@@ -122,7 +128,7 @@ int Main(int argc, char** argv) {
   CLI::App* ops_command = app.add_subcommand("ops", "List the ops that are supported");
   bool markdown = false;
   ops_command->add_flag("--markdown", markdown, "Print a table of their types, gradients and devices");
-  app.add_subcommand("devices", "List the devices, or say why there is no GPU");
+  CLI::App* devices_command = app.add_subcommand("devices", "List the devices, or say why there is no GPU");
   ServeArguments served;
   CLI::App* serve_command = AddServe(app, served);
   AddDevice(serve_command, served.options.device, served.options.gpu_precision);
@@ -131,7 +137,8 @@ int Main(int argc, char** argv) {
   LaunchArguments launch;
   CLI::App* launch_command = AddLaunch(app, launch);
   std::vector<std::string> plugins;
-  for (CLI::App* command : {run_command, export_command, ops_command, serve_command, worker_command}) {
+  for (CLI::App* command : app.get_subcommands({})) {
+    if (command == launch_command || command == devices_command) continue;
     AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
   }
 
