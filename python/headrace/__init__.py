@@ -4,8 +4,8 @@ import builtins as _builtins
 import sys as _sys
 
 from headrace import (
-    _missing,
     _operators,
+    app,
     audio,
     bitwise,
     compat,
@@ -16,6 +16,7 @@ from headrace import (
     distributions,
     dtypes,
     errors,
+    flags,
     gfile,
     graph_util,
     image,
@@ -29,6 +30,7 @@ from headrace import (
     manip,
     math,
     metrics,
+    moving_averages,
     nest,
     nn,
     quantization,
@@ -58,6 +60,7 @@ from headrace._functional import *
 from headrace._gradients import *
 from headrace._graph import Graph, get_default_graph, reset_default_graph
 from headrace._importer import import_graph_def
+from headrace._legacy_names import __dir__, __getattr__, install_as_tensorflow
 from headrace._logging import get_logger
 from headrace._math import *
 from headrace._model import *
@@ -81,8 +84,6 @@ from headrace.errors import OpError
 from headrace.proto.config_pb2 import ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunMetadata, RunOptions
 from headrace.proto.graph_pb2 import AttrValue, GraphDef, NameAttrList, NodeDef
 from headrace.proto.meta_graph_pb2 import MetaGraphDef
-
-__getattr__ = _missing.explain(__name__)
 
 __version__ = VERSION = version.VERSION
 

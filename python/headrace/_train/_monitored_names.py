@@ -15,6 +15,7 @@ from headrace._train.run_hook import SessionRunArgs, SessionRunContext, SessionR
 from headrace._train.scaffold import Scaffold
 from headrace._train.session_creators import ChiefSessionCreator, SessionCreator, WorkerSessionCreator
 from headrace._train.session_manager import SessionManager
+from headrace._train.supervisor import Supervisor
 from headrace._train.timer import SecondOrStepTimer
 from headrace._train.writing_hooks import (
     CheckpointSaverHook,
@@ -28,5 +29,5 @@ __all__ = [
     "GlobalStepWaiterHook", "LoggingTensorHook", "MonitoredSession", "MonitoredTrainingSession",
     "NanLossDuringTrainingError", "NanTensorHook", "Scaffold", "SecondOrStepTimer", "SessionCreator", "SessionManager",
     "SessionRunArgs", "SessionRunContext", "SessionRunHook", "SessionRunValues", "SingularMonitoredSession",
-    "StepCounterHook", "StopAtStepHook", "SummarySaverHook", "WorkerSessionCreator",
+    "StepCounterHook", "StopAtStepHook", "SummarySaverHook", "Supervisor", "WorkerSessionCreator",
 ]  # fmt: skip
