@@ -70,6 +70,14 @@ def arithmetic(tf):
     return _run(tf, results)
 
 
+def gradients_through_fed_entries(tf):
+    fed, weights = tf.sparse_placeholder(tf.float32), tf.constant(DENSE.T + 1)
+    kept = tf.sparse_retain(fed, [True, False, True, True]) * [2.0, 1.0, 3.0, 1.0]
+    grads = tf.gradients(tf.reduce_sum(tf.square(tf.sparse_tensor_dense_matmul(kept, weights))), [fed.values, weights])
+    triple = np.argwhere(DENSE), DENSE[DENSE != 0], DENSE.shape
+    return _run(tf, [kept, [tf.convert_to_tensor(grad) for grad in grads]], {fed: triple})
+
+
 def embeddings(tf):
     table = np.random.RandomState(0).randn(7, 3).astype(np.float32)
     shards = [tf.Variable(table[:4]), tf.Variable(table[4:])]

@@ -231,3 +231,21 @@ def session_manager(tf):
         session, recovered = manager.recover_session("", saver, checkpoint_filename_with_path=prefix)
         results.append([recovered, session.run([v, local])])
         return results, manager.prepare_session("", v.initializer, saver, folder).run(v)
+
+
+def a_supervisor_starts_and_resumes(tf):
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in range(2):
+            with tf.Graph().as_default():
+                loss, step = _model(tf)
+                supervisor = tf.train.Supervisor(logdir=folder, save_model_secs=0, save_summaries_secs=0)
+                with supervisor.managed_session() as session:
+                    results.append([session.run([loss, step])[0] for _ in range(2)])
+                    supervisor.summary_computed(session, session.run(supervisor.summary_op))
+                    saved = supervisor.saver.save(session, supervisor.save_path, supervisor.global_step)
+                    results.append([os.path.basename(saved), supervisor.should_stop(), session.graph.finalized])
+                results.append(supervisor.should_stop())
+            if len(results) == 3:  # the next event file may take this one's name
+                results.append(_events(tf, folder))
+        return results, sorted(name for name in os.listdir(folder) if not name.startswith("events"))

@@ -85,17 +85,20 @@ class Supervisor:
     ) -> Session:
         """The chief restores or initialises the model, and the others wait until it has."""
         self.coord.clear_stop()
-        if not self.is_chief:
-            return self.session_manager.wait_for_session(master, config, max_wait_secs)
         if self.summary_writer is not None:
             self.summary_writer.reopen()
-        session = self.session_manager.prepare_session(
-            master, self.init_op, self.saver, self._logdir, None, wait_for_checkpoint, max_wait_secs, config,
-            self.init_feed_dict, self._init_fn,
-        )  # fmt: skip
-        self._write_graph()
+        if self.is_chief:
+            session = self.session_manager.prepare_session(
+                master, self.init_op, self.saver, self._logdir, None, wait_for_checkpoint, max_wait_secs, config,
+                self.init_feed_dict, self._init_fn,
+            )  # fmt: skip
+            self._write_graph()
+        else:
+            session = self.session_manager.wait_for_session(master, config, max_wait_secs)
         if start_standard_services:
-            self.start_standard_services(session)
+            if self.is_chief:
+                self.start_standard_services(session)
+            self.start_queue_runners(session)
         return session
 
     @contextlib.contextmanager
@@ -140,8 +143,8 @@ class Supervisor:
         return [self.loop(seconds, service, [sess]) for seconds, service in services if seconds]
 
     def start_queue_runners(self, sess: Session, queue_runners: Iterable[Any] | None = None) -> list[threading.Thread]:
-        """Starts those that are given, such as a SyncReplicasOptimizer's. A graph has none of its own."""
-        runners = queue_runners or ()
+        """Starts these, such as a SyncReplicasOptimizer's, or else those in the collection QUEUE_RUNNERS."""
+        runners = self._graph.get_collection(GraphKeys.QUEUE_RUNNERS) if queue_runners is None else queue_runners
         return [t for runner in runners for t in runner.create_threads(sess, self.coord, daemon=True, start=True)]
 
     def loop(

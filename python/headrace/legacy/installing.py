@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 import headrace
-from headrace.legacy import modules, removed
+from headrace.legacy import modules, old_numpy, removed
 
 # Whoever has this folder on their path imports Headrace as TensorFlow.
 FOLDER_FOR_CHILDREN = str(Path(__file__).parent / "_path")
@@ -46,3 +46,4 @@ def install() -> None:
         sys.path.insert(1, FOLDER_FOR_CHILDREN)
     sys.modules["tensorflow"] = headrace
     removed.restore()
+    old_numpy.adopt()

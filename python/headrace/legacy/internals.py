@@ -6,13 +6,26 @@ from typing import Any
 import headrace as tf
 
 __all__ = [
-    "as_dimension", "as_shape", "assert_like_rnncell", "constant_value", "convert_n_to_tensor", "deprecated",
-    "deprecated_args", "get_name_scope", "scalar", "smart_cond", "smart_constant_value", "unknown_shape", "vector",
-    "with_dependencies",
+    "ResourceVariable", "as_dimension", "as_shape", "assert_like_rnncell", "constant_value", "convert_n_to_tensor",
+    "deprecated", "deprecated_args", "get_name_scope", "scalar", "smart_cond", "smart_constant_value", "unknown_shape",
+    "vector", "with_dependencies",
 ]  # fmt: skip
 
 as_dimension, as_shape = tf.Dimension, tf.TensorShape
 constant_value = smart_constant_value = tf.get_static_value
+
+
+class _ByHandle(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, tf.Variable) and hasattr(instance, "handle")
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> tf.Variable:
+        kwargs["use_resource"] = True
+        return tf.Variable(*args, **kwargs)
+
+
+class ResourceVariable(metaclass=_ByHandle):
+    """Makes a Variable with `use_resource=True`, and has all such for its instances."""
 
 
 def scalar() -> tf.TensorShape:
@@ -61,6 +74,10 @@ def _like_rnncell(cell: Any) -> bool:
 def assert_like_rnncell(cell_name: str, cell: Any) -> None:
     if not _like_rnncell(cell):
         raise TypeError(f"The argument '{cell_name}' ({cell!r}) is not an RNNCell")
+
+
+def _zero_state_tensors(state_size: Any, batch_size: Any, dtype: Any) -> Any:
+    return tf.nest.map_structure(lambda size: tf.zeros([batch_size, *map(int, as_shape(size))], dtype), state_size)
 
 
 def _linear(

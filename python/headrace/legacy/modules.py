@@ -12,7 +12,7 @@ _GENERATED = "legacy.generated"
 _LAYERS, _FRAMEWORK, _RNN = "contrib.layers", "contrib.framework", "contrib.rnn"
 
 # Under `tensorflow`: a package, its modules, and the namespaces of Headrace in which they find names, in that order.
-# An empty string is the package itself, or Headrace's top level.
+# As a module, "" is the package itself. As a namespace, it is Headrace's top level.
 _TABLE: dict[str, dict[str, tuple[str, ...]]] = {
     "python": {
         "debug": ("debug",),
@@ -30,6 +30,7 @@ _TABLE: dict[str, dict[str, tuple[str, ...]]] = {
             _INTERNALS, "",
         ),
         "errors errors_impl": ("errors",),
+        "function": ("legacy.function",),
         "graph_io meta_graph": ("train",),
         "graph_util graph_util_impl": ("graph_util",),
     },
@@ -49,9 +50,10 @@ _TABLE: dict[str, dict[str, tuple[str, ...]]] = {
         "linalg_ops": ("", "linalg"),
         "lookup_ops": ("contrib.lookup",),
         "losses losses.losses": ("losses",),
-        "math_ops": ("", "math", _INTERNALS),
+        "math_ops": ("", "math", _INTERNALS, _GENERATED),
         "metrics": ("metrics",),
-        "rnn_cell rnn_cell_impl": ("nn.rnn_cell", _INTERNALS),
+        "resource_variable_ops": (_INTERNALS, _GENERATED),
+        "rnn_cell rnn_cell_impl rnn.rnn_cell_impl": ("nn.rnn_cell", _INTERNALS),
     },
     "python.platform": {
         "app": ("app",),
@@ -66,10 +68,12 @@ _TABLE: dict[str, dict[str, tuple[str, ...]]] = {
                      "utils")
     },
     "python.summary": {"summary writer.writer": ("summary",), "summary_iterator": ("train",)},
+    "python.tools": {"freeze_graph inspect_checkpoint": ("legacy.tools",)},
     "python.training": {
         "adadelta adagrad adam basic_session_run_hooks checkpoint_management checkpoint_utils coordinator "
         "device_setter ftrl gradient_descent learning_rate_decay momentum monitored_session optimizer rmsprop saver "
-        "server_lib session_manager session_run_hook supervisor training training_util": ("train",),
+        "server_lib session_manager session_run_hook supervisor sync_replicas_optimizer training "
+        "training_util": ("train",),
         "moving_averages": ("moving_averages",),
         "training_ops": (_GENERATED,),
     },
@@ -90,6 +94,7 @@ _TABLE: dict[str, dict[str, tuple[str, ...]]] = {
     "core.util": {"event_pb2": ("proto.event_pb2",)},
     "examples.tutorials.mnist": {"input_data": ("legacy.mnist",)},
     # Programs also import contrib's names from the files that define them.
+    "contrib.framework.python.framework": {"checkpoint_utils": (_FRAMEWORK,)},
     "contrib.framework.python.ops": {"": (_FRAMEWORK,), "variables": (_FRAMEWORK,)},
     "contrib.layers.python.layers": {
         "": (_LAYERS,),
@@ -103,7 +108,7 @@ _TABLE: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "contrib.legacy_seq2seq.python.ops": {"seq2seq": ("contrib.legacy_seq2seq",)},
     "contrib.opt.python.training": {"external_optimizer": ("contrib.opt",)},
-    "contrib.rnn.python.ops": {"core_rnn_cell rnn rnn_cell": (_RNN, _INTERNALS)},
+    "contrib.rnn.python.ops": {"core_rnn core_rnn_cell core_rnn_cell_impl rnn rnn_cell": (_RNN, _INTERNALS)},
     "contrib.slim.python.slim": {"": ("contrib.slim",)},
     "contrib.tensorboard.plugins": {"projector": ("legacy.projector",)},
     "contrib.training.python.training": {"hparam": ("contrib.training",)},
@@ -121,10 +126,9 @@ def _children(name: str) -> set[str]:
     return {other.removeprefix(name + ".").partition(".")[0] for other in _SOURCES if other.startswith(name + ".")}
 
 
-def _namespace(path: str) -> Any:
-    if path.startswith(("legacy.", "proto.")):
-        return importlib.import_module(f"headrace.{path}")
-    return functools.reduce(getattr, filter(None, path.split(".")), headrace)
+def _namespace(path: str) -> ModuleType:
+    package = "headrace.legacy" if path.startswith("contrib") else "headrace"
+    return importlib.import_module(f"{package}.{path}".rstrip("."))
 
 
 class _View(ModuleType):
@@ -136,7 +140,7 @@ class _View(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            return [name for name in self.__dir__() if name not in _children(self.__name__)]
+            return [name for name in self.__dir__() if not isinstance(getattr(self, name), ModuleType)]
         if name in _children(self.__name__):
             return find(f"{self.__name__}.{name}")
         for source in () if name.startswith("__") else _SOURCES.get(self.__name__, ()):

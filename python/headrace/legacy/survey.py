@@ -87,7 +87,8 @@ def _uses(scope: ast.AST, outer: _Bindings) -> Iterator[_Use]:
         if isinstance(node, _SCOPES):
             yield from _uses(node, bindings)
         elif isinstance(node, ast.Attribute):
-            if used := _whole_name(node if isinstance(node.ctx, ast.Load) else node.value, bindings):
+            read = node if isinstance(node.ctx, ast.Load) else node.value
+            if used := _whole_name(read, bindings):
                 yield node.lineno, used
 
 

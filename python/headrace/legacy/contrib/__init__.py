@@ -1,7 +1,9 @@
 """`tf.contrib`: the parts that most programs use, with the variable names of TensorFlow 1.15."""
 
-from headrace import distributions, signal
+from headrace import signal
 from headrace.legacy.contrib import (
+    data,
+    distributions,
     framework,
     layers,
     learn,

@@ -65,4 +65,4 @@ def index_to_string_table_from_tensor(
 
 
 def _places(words: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.range(tf.size(words)), tf.int64)
+    return tf.range(tf.size(words, out_type=tf.int64), dtype=tf.int64)

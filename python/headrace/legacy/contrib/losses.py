@@ -15,10 +15,10 @@ __all__ = [
 
 def _by_example(weights: Any, like: Any, fewer_axes: int = 0) -> tf.Tensor:
     """Here weights of a lower rank than the losses go with their first axes."""
-    weights, rank = tf.convert_to_tensor(weights), tf.convert_to_tensor(like).shape.rank
-    while weights.shape.rank and rank is not None and weights.shape.rank < rank - fewer_axes:
-        weights = tf.expand_dims(weights, -1)
-    return weights
+    shaped, rank = tf.convert_to_tensor(weights), tf.convert_to_tensor(like).shape.rank
+    while shaped.shape.rank and rank is not None and shaped.shape.rank < rank - fewer_axes:
+        shaped = tf.expand_dims(shaped, -1)
+    return shaped
 
 
 def compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: str | None = None) -> tf.Tensor:

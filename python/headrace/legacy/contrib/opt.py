@@ -1,5 +1,6 @@
 """`tf.contrib.opt`: training with an optimizer from outside the graph, such as SciPy's L-BFGS."""
 
+import importlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -102,7 +103,7 @@ class ScipyOptimizerInterface(ExternalOptimizerInterface):
 
     def _minimize(self, **problem: Any) -> _Vector:
         try:
-            from scipy import optimize  # noqa: PLC0415 - only this class needs it
+            optimize = importlib.import_module("scipy.optimize")  # only this class needs it
         except ModuleNotFoundError as error:
             raise ModuleNotFoundError("ScipyOptimizerInterface needs the package scipy: pip install scipy") from error
         options = {"method": "L-BFGS-B"} | problem["optimizer_kwargs"]

@@ -26,7 +26,8 @@ def sequence_loss(
         logits, weights = tf.convert_to_tensor(logits), tf.convert_to_tensor(weights)
         logits.shape.assert_has_rank(3)
         rows = tf.reshape(logits, [-1, tf.shape(logits)[2]])
-        losses = tf.reshape(measure(labels=tf.reshape(targets, [-1]), logits=rows), tf.shape(logits)[:2]) * weights
+        losses: tf.Tensor = tf.reshape(measure(labels=tf.reshape(targets, [-1]), logits=rows), tf.shape(logits)[:2])
+        losses *= weights
         if not averaged and not summed:
             return losses
         counted = weights if averaged else tf.cast(tf.not_equal(weights, 0), losses.dtype)

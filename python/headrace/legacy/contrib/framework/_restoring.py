@@ -19,7 +19,7 @@ def _assignment(pairs: Iterable[tuple[tf.Variable, Any]]) -> _Assignment:
     for variable, value in pairs:
         fed = tf.placeholder(variable.dtype, variable.shape, "placeholder/" + variable.op.name)
         updates.append(variable.assign(fed))
-        feeds[fed] = np.reshape(value, variable.shape.as_list())
+        feeds[fed] = np.reshape(value, list(map(int, variable.shape)))
     return tf.group(updates), feeds
 
 

@@ -1,7 +1,5 @@
 """Convolutions: plain, transposed and separable."""
 
-
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,13 +1,12 @@
 """Batch, layer, instance and group normalization."""
 
-
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import headrace as tf
-from headrace.legacy.contrib.framework import add_arg_scope, add_model_variable, smart_cond
+from headrace.legacy.contrib.framework import add_arg_scope, add_model_variable
 from headrace.legacy.contrib.layers._parts import ZEROS, Parts, layer
+from headrace.legacy.internals import smart_cond
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm"]
 
@@ -101,9 +100,8 @@ def _fused(parts: Parts, affine: list[Any], averages: list[Any], epsilon: float)
     beta, gamma = (tf.fill([channels], float(place)) if each is None else each for place, each in enumerate(affine))
     images = parts.inputs if parts.rank == 4 else tf.reshape(parts.inputs, [-1, 1, 1, channels])
     layout = "NCHW" if parts.rank == 4 and parts.channel_axis == 1 else "NHWC"
-    outputs, *statistics = tf.nn.fused_batch_norm(
-        images, gamma, beta, *averages, epsilon=epsilon, data_format=layout, is_training=not averages
-    )
+    mean, variance = averages or (None, None)
+    outputs, *statistics = tf.nn.fused_batch_norm(images, gamma, beta, mean, variance, epsilon, layout, not averages)
     return outputs if parts.rank == 4 else tf.reshape(outputs, [-1, channels]), *(averages or statistics)
 
 
@@ -116,7 +114,8 @@ def _plain(parts: Parts, affine: list[Any], averages: list[Any], epsilon: float,
         mean, variance = tf.nn.moments(x, axes)
     else:
         mean, variance = tf.nn.weighted_moments(x, axes, _along(parts, 0, [weights])[0])
-    outputs = tf.nn.batch_normalization(x, *_along(parts, parts.channel_axis, [mean, variance, *affine]), epsilon)
+    centre, spread, beta, gamma = _along(parts, parts.channel_axis, [mean, variance, *affine])
+    outputs = tf.nn.batch_normalization(x, centre, spread, beta, gamma, epsilon)
     return tf.cast(outputs, parts.inputs.dtype), mean, variance
 
 

@@ -20,7 +20,7 @@ def _pooling(kind: str, rank: int, function: Callable[..., tf.Tensor]) -> Callab
         layout = f"NC{spatial}" if is_channels_first(data_format) else f"N{spatial}C"
         window, strides = n_positive_integers(rank, kernel_size), n_positive_integers(rank, stride)
         with tf.name_scope(scope, f"{kind}Pool{rank}D", [inputs]) as name:
-            outputs = function(inputs, window, strides, padding.upper(), layout)
+            outputs = function(inputs, window, strides, padding.upper(), layout, f"{kind}Pool{'3D' * (rank == 3)}")
             return collect_named_outputs(outputs_collections, name, outputs)
 
     pool.__name__ = pool.__qualname__ = f"{kind.lower()}_pool{rank}d"

@@ -34,7 +34,8 @@ def stack_bidirectional_rnn(
     """The top layer's outputs, and the last states of each direction."""
 
     def run(steps: Any, cell_fw: Any, cell_bw: Any, state_fw: Any, state_bw: Any) -> Any:
-        return tf.nn.static_bidirectional_rnn(cell_fw, cell_bw, steps, state_fw, state_bw, dtype, sequence_length)
+        here = tf.get_variable_scope()  # unlike the dynamic form, it opens no scope of its own
+        return tf.nn.static_bidirectional_rnn(cell_fw, cell_bw, steps, state_fw, state_bw, dtype, sequence_length, here)
 
     return _stack(run, inputs, scope, cells_fw, cells_bw, initial_states_fw, initial_states_bw)
 

@@ -120,7 +120,8 @@ def _cast(name: str, kind: type, value: Any) -> Any:
     """An integer may become a float. Nothing else changes its kind, unless the first value was None."""
     if kind is type(None) or (isinstance(value, kind) and isinstance(value, bool) == (kind is bool)):
         return value
+    is_number = kind is not bool and issubclass(kind, numbers.Real)
     wanted = numbers.Integral if issubclass(kind, numbers.Integral) else numbers.Real
-    if issubclass(kind, numbers.Real) and isinstance(value, wanted) and bool not in (kind, type(value)):
-        return kind(value)  # type: ignore[call-arg]
+    if is_number and isinstance(value, wanted) and not isinstance(value, bool):
+        return kind(value)
     raise ValueError(f"Could not cast hparam '{name}' of type '{kind.__name__}' from value {value!r}")
