@@ -1,12 +1,11 @@
 """What TensorFlow 1 adds to Abseil's flags."""
 
 import functools
+import importlib
 import operator
 import sys
 from collections.abc import Callable
 from typing import Any
-
-from headrace._optional import require
 
 _OLD_KEYWORDS = {"flag_name": "name", "default_value": "default", "docstring": "help"}
 
@@ -42,7 +41,10 @@ class FlagValues:
 
 
 def _abseil() -> Any:
-    return require("absl.flags", "absl-py", "tf.flags")
+    try:
+        return importlib.import_module("absl.flags")
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError("tf.flags needs the package absl-py: pip install absl-py") from error
 
 
 def _with_old_keywords(define: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,6 +15,10 @@ def __dir__() -> list[str]:
 def __getattr__(name: str) -> _Any:
     if name == "__all__":
         return __dir__()
-    if name.startswith("__") or name not in _flag_values.names():
+    try:
+        names = {} if name.startswith("_") else _flag_values.names()
+    except ModuleNotFoundError as error:  # pickle and others look for names in every module
+        raise AttributeError(str(error)) from error
+    if name not in names:
         _missing.explain(__name__)(name)
-    return globals().setdefault(name, _flag_values.names()[name])
+    return globals().setdefault(name, names[name])

@@ -174,7 +174,18 @@ def initializers(tf):
 
 def cells(tf):
     rnn, x, outputs = tf.contrib.rnn, _input(tf, 2, 3, 4), []
+
+    class Leaky(rnn.LayerRNNCell):
+        state_size = output_size = 2
+
+        def build(self, shape):
+            self.kernel = self.add_variable("kernel", [shape[1].value, 2])
+
+        def call(self, inputs, state):
+            return (state / 2 + tf.matmul(inputs, self.kernel),) * 2
+
     choices = [
+        Leaky(),
         rnn.MultiRNNCell([rnn.DropoutWrapper(rnn.BasicLSTMCell(3)), rnn.GRUCell(2)]),
         rnn.LSTMBlockCell(3, use_peephole=True),
         rnn.LayerNormBasicLSTMCell(3),

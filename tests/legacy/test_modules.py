@@ -116,7 +116,7 @@ def test_the_tutorials_mnist(tmp_path):
 
 
 def test_the_projector(tmp_path):
-    projector = module("contrib.tensorboard.plugins.projector")
+    projector = tf.contrib.tensorboard.plugins.projector
     config = projector.ProjectorConfig()
     embedding = config.embeddings.add(tensor_name="words:0")
     embedding.sprite.single_image_dim.extend([8, 9])

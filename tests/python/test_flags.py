@@ -1,11 +1,7 @@
 """Flags belong to the process, so each program here has its own."""
 
-import sys
-
 import pytest
 
-import headrace as tf
-from headrace import _optional
 from tests.legacy.running import python
 
 DEFINITIONS = '''"""Trains."""
@@ -57,9 +53,15 @@ print(vars(FLAGS)["__flags"].keys() == set(FLAGS), copy.copy(FLAGS).epochs)
     assert done.stdout == "9 9 here ['epochs', 'log_dir', 'train'] True False\nTrue 9\n", done.stderr
 
 
-def test_without_abseil(monkeypatch):
-    monkeypatch.delitem(sys.modules, "absl.flags", raising=False)
-    with pytest.raises(SystemExit, match="--rate"):
-        tf.app.run(lambda argv: argv[1], ["train.py", "--rate"])
-    with pytest.raises(ModuleNotFoundError, match=r"tf\.flags needs the package absl-py: pip install absl-py"):
-        _optional.require("no_absl.flags", "absl-py", "tf.flags")
+def test_without_abseil(tmp_path):
+    source = """
+import sys, headrace as tf
+sys.modules["absl"] = None
+try:
+    tf.app.run(print, ["train.py", "--rate"])
+finally:
+    tf.flags.FLAGS
+"""
+    done = python("-c", source, cwd=tmp_path)
+    assert done.stdout == "['train.py', '--rate']\n"
+    assert "AttributeError: tf.flags needs the package absl-py: pip install absl-py" in done.stderr

@@ -6,13 +6,15 @@ from typing import Any
 import headrace as tf
 
 __all__ = [
-    "ResourceVariable", "as_dimension", "as_shape", "assert_like_rnncell", "constant_value", "convert_n_to_tensor",
-    "deprecated", "deprecated_args", "get_name_scope", "scalar", "smart_cond", "smart_constant_value", "unknown_shape",
-    "vector", "with_dependencies",
+    "LayerRNNCell", "ResourceVariable", "as_dimension", "as_shape", "assert_like_rnncell", "constant_value",
+    "convert_n_to_tensor", "deprecated", "deprecated_args", "get_name_scope", "scalar", "smart_cond",
+    "smart_constant_value", "unknown_shape", "vector", "with_dependencies",
 ]  # fmt: skip
 
 as_dimension, as_shape = tf.Dimension, tf.TensorShape
 constant_value = smart_constant_value = tf.get_static_value
+LayerRNNCell = tf.nn.rnn_cell.RNNCell  # which may also make its variables in `build`
+_WEIGHTS_VARIABLE_NAME, _BIAS_VARIABLE_NAME = "kernel", "bias"
 
 
 class _ByHandle(type):
@@ -88,9 +90,9 @@ def _linear(
     if not parts or any(part.shape.rank != 2 or part.shape[1].value is None for part in parts):
         raise ValueError(f"A linear map needs matrices of known widths, not {parts}")
     joined = parts[0] if len(parts) == 1 else tf.concat(parts, 1)
-    kernel = tf.get_variable("kernel", [joined.shape[1], output_size], joined.dtype, kernel_initializer)
+    kernel = tf.get_variable(_WEIGHTS_VARIABLE_NAME, [joined.shape[1], output_size], joined.dtype, kernel_initializer)
     product = tf.matmul(joined, kernel)
     if not bias:
         return product
     initializer = bias_initializer or tf.zeros_initializer()
-    return tf.nn.bias_add(product, tf.get_variable("bias", [output_size], joined.dtype, initializer))
+    return tf.nn.bias_add(product, tf.get_variable(_BIAS_VARIABLE_NAME, [output_size], joined.dtype, initializer))

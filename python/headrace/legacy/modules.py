@@ -110,7 +110,6 @@ _TABLE: dict[str, dict[str, tuple[str, ...]]] = {
     "contrib.opt.python.training": {"external_optimizer": ("contrib.opt",)},
     "contrib.rnn.python.ops": {"core_rnn core_rnn_cell core_rnn_cell_impl rnn rnn_cell": (_RNN, _INTERNALS)},
     "contrib.slim.python.slim": {"": ("contrib.slim",)},
-    "contrib.tensorboard.plugins": {"projector": ("legacy.projector",)},
     "contrib.training.python.training": {"hparam": ("contrib.training",)},
 }  # fmt: skip
 

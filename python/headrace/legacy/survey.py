@@ -33,7 +33,9 @@ def is_lacking(name: str) -> bool:
             break
         try:
             found = getattr(found, part)
-        except AttributeError:
+        except AttributeError as error:
+            if isinstance(error.__cause__, ImportError):  # the names of flags are Abseil's, and it is not here
+                break
             if (found := modules.find(".".join(parts[:count]))) is None:
                 return True
     return False

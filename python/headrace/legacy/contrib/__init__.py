@@ -15,6 +15,7 @@ from headrace.legacy.contrib import (
     rnn,
     seq2seq,
     slim,
+    tensorboard,
     training,
     util,
 )

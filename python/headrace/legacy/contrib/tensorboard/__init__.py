@@ -1,0 +1,3 @@
+"""`tf.contrib.tensorboard`."""
+
+from headrace.legacy.contrib.tensorboard import plugins

@@ -1,0 +1,3 @@
+"""`tf.contrib.tensorboard.plugins`."""
+
+from headrace.legacy.contrib.tensorboard.plugins import projector
