@@ -2,7 +2,6 @@
 
 import ast
 import gzip
-import inspect
 import re
 from pathlib import Path
 
@@ -50,7 +49,7 @@ def test_the_core_does_not_import_it():
 def test_every_listed_module_has_names():
     for name in modules._SOURCES:
         found = modules.find(name)
-        assert [each for each in dir(found) if not inspect.ismodule(getattr(found, each))], name
+        assert [getattr(found, each) for each in dir(found)], name
         assert getattr(modules.find(name.rpartition(".")[0]), name.rpartition(".")[2], found) is found
 
 

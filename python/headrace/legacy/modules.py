@@ -121,6 +121,7 @@ _SOURCES = {
 }
 
 
+@functools.cache
 def _children(name: str) -> set[str]:
     return {other.removeprefix(name + ".").partition(".")[0] for other in _SOURCES if other.startswith(name + ".")}
 
