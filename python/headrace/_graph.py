@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import html
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -57,9 +58,19 @@ class Graph:
                     node_def.attr["_output_shapes"].list.shape.add(unknown_rank=sizes is None, dim=dims)
         return graph_def
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the page of `headrace view`, in a frame that keeps it and the notebook apart."""
+        style = "width: 100%; height: 600px; border: 1px solid #8885; border-radius: 6px; resize: vertical"
+        page = html.escape(self._native.page())
+        return f'<iframe title="The graph" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
     def finalize(self) -> None:
         """From now on, adding a node raises RuntimeError."""
         self._finalized = True
+
+    def _unsafe_unfinalize(self) -> None:
+        """Programs call it by this name, to add nodes under a Supervisor or a monitored session."""
+        self._finalized = False
 
     @property
     def finalized(self) -> bool:
