@@ -25,7 +25,13 @@ using Role = Task::Role;
 // For a task to save its work, once it has been asked to end.
 constexpr std::chrono::seconds kGrace(10);
 
-std::vector<pid_t> ChildrenOf(pid_t parent) {
+// For mpirun to start its ranks.
+constexpr std::chrono::seconds kSlowestStart(60);
+constexpr std::chrono::milliseconds kBetweenLooks(500);
+
+enum class Zombies : uint8_t { kCount, kDoNotCount };
+
+std::vector<pid_t> ChildrenOf(pid_t parent, Zombies zombies = Zombies::kCount) {
   std::vector<pid_t> children;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
@@ -35,8 +41,8 @@ std::vector<pid_t> ChildrenOf(pid_t parent) {
     // "PID (NAME) STATE PARENT ...", where the name may hold anything.
     std::getline(std::ifstream(entry.path() / "stat"), stat, '\0');
     const size_t end = stat.rfind(") ");
-    if (end != std::string::npos && stat.substr(end + 3).starts_with(absl::StrCat(" ", parent, " ")))
-      children.push_back(process);
+    if (end == std::string::npos || !stat.substr(end + 3).starts_with(absl::StrCat(" ", parent, " "))) continue;
+    if (zombies == Zombies::kCount || stat[end + 2] != 'Z') children.push_back(process);
   }
   return children;
 }
@@ -106,6 +112,7 @@ class Supervisor {
       workers_done_ = true;
       End(SIGTERM);
     }
+    if (!running_.empty() && running_[0].task->role == Role::kMpirun && !deadline_) WatchMpirun(running_[0].process);
     if (deadline_ && Clock::now() >= *deadline_) {
       if (!workers_done_) Fail(128 + SIGKILL, "the workers did not end when they were asked to, and were killed");
       running_.clear();
@@ -119,6 +126,18 @@ class Supervisor {
 
     bool serves() const { return task->role == Role::kServer; }
   };
+
+  // Once it has lost touch with a rank, mpirun may wait for it for ever, even after that has exited.
+  void WatchMpirun(pid_t mpirun) {
+    const Clock::time_point now = Clock::now();
+    if (now < next_look_) return;
+    // Time in which this process stood still does not count.
+    next_look_ = now + kBetweenLooks;
+    patience_ = ChildrenOf(mpirun, Zombies::kDoNotCount).empty() ? patience_ - kBetweenLooks : kGrace;
+    if (patience_ > Clock::duration::zero()) return;
+    outcome_ = {1, "mpirun has no ranks but does not end, so it was killed, and how they ended is not known"};
+    running_.clear();
+  }
 
   void End(int number) {
     deadline_ = Clock::now() + kGrace;
@@ -138,6 +157,8 @@ class Supervisor {
 
   std::vector<Running> running_;
   std::optional<Clock::time_point> deadline_;
+  Clock::time_point next_look_;
+  Clock::duration patience_ = kSlowestStart;
   bool signalled_ = false, workers_done_ = false;
   Outcome outcome_;
 };

@@ -98,7 +98,20 @@ CLI::App* AddExport(CLI::App& app, ExportArguments& arguments) {
 CLI::App* AddWorker(CLI::App& app, WorkerArguments& worker) {
   CLI::App* command = app.add_subcommand("worker", "Run one task of a cluster");
   AddRepeated(command, "--cluster", "JOB=HOST:PORT,...", worker.jobs,
-              "A job and its tasks. Repeatable; the default is TF_CONFIG");
+              "A job and its tasks. Repeatable; the default is TF_CONFIG, or the ranks of srun or mpirun");
+  command
+      ->add_option("--jobs", worker.sizes,
+                   "Under srun or mpirun: how many ranks each job takes; the default is that all are workers")
+      ->type_name("JOB=COUNT,...")
+      ->delimiter(',')
+      ->excludes("--cluster");
+  command->add_option("--hosts", worker.hosts, "Under mpirun across machines: the host of each rank")
+      ->type_name("HOST,...")
+      ->delimiter(',')
+      ->excludes("--cluster");
+  command->add_option("--port-base", worker.port_base, "Under srun or mpirun: the first port on each host")
+      ->capture_default_str()
+      ->excludes("--cluster");
   command->add_option("--job", worker.job, "This task's job");
   command->add_option("--task", worker.task, "This task's index in it")->check(CLI::NonNegativeNumber);
   command->add_option("--threads", worker.threads, "For one step; the default is every core")

@@ -1,7 +1,9 @@
 #include "distributed/cluster.h"
 
+#include <algorithm>
 #include <atomic>
 
+#include "core/device_name.h"
 #include "distributed/client.h"
 #include "distributed/part_proto.h"
 #include "distributed/partition.h"
@@ -145,6 +147,30 @@ absl::Status TellToStop(const std::string& target) {
   HR_RETURN_IF_ERROR(client->Connect(requests, never));
   const absl::Status status = client->Exchange(requests, never);
   return absl::IsUnavailable(status) ? absl::OkStatus() : status;  // it may be gone before its reply is
+}
+
+absl::Status ResetCluster(const std::string& target, const ResetOptions& options) {
+  std::vector<DeviceName> filters;
+  for (const std::string& filter : options.device_filters) {
+    HR_ASSIGN_OR_RETURN(filters.emplace_back(), DeviceName::Parse(filter));
+  }
+  HR_ASSIGN_OR_RETURN(const std::shared_ptr<Client> client,
+                      Client::Open({.timeout = options.timeout, .target = target}));
+  Stop stop(options.timeout, nullptr, nullptr, nullptr);
+  HR_ASSIGN_OR_RETURN(const Client::Members* members, client->FindMembers(stop));
+  Requests requests;
+  for (int number = 0; const Task& task : members->tasks) {
+    const auto accepts = [&](const DeviceName& filter) {
+      return filter.Accepts({task.job, 0, task.index, filter.type, filter.index});
+    };
+    if (filters.empty() || std::ranges::any_of(filters, accepts)) {
+      wire::Reset& reset = *requests.emplace_back(number).message.header.mutable_reset();
+      reset.mutable_containers()->Assign(options.containers.begin(), options.containers.end());
+    }
+    ++number;
+  }
+  HR_RETURN_IF_ERROR(client->Connect(requests, stop));
+  return client->Exchange(requests, stop);
 }
 
 }  // namespace hr::distributed

@@ -11,5 +11,6 @@ namespace hr::distributed {
 absl::StatusOr<std::shared_ptr<Cluster>> OpenCluster(const SessionOptions& options);
 
 absl::Status TellToStop(const std::string& target);
+absl::Status ResetCluster(const std::string& target, const ResetOptions& options);
 
 }  // namespace hr::distributed

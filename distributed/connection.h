@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "core/stop.h"
+#include "core/await.h"
 #include "distributed/link.h"
 #include "distributed/tasks.h"
 
@@ -14,18 +14,6 @@ namespace hr::distributed {
 
 // For how long a task is waited for, unless the session has a timeout. Tasks may start in any order.
 inline constexpr absl::Duration kPatience = absl::Seconds(14);
-
-// Waits on a condition variable, and looks at `stop` every few milliseconds, without the lock: that may run Python.
-template <class Done>
-absl::Status Await(std::condition_variable& changed, std::unique_lock<std::mutex>& lock, Stop& stop, Done done) {
-  while (!changed.wait_for(lock, std::chrono::milliseconds(10), done)) {
-    lock.unlock();
-    const bool is_stopped = stop.Poll();
-    lock.lock();
-    if (is_stopped) return stop.status();
-  }
-  return absl::OkStatus();
-}
 
 inline Task TaskOf(const wire::Task& proto) { return {proto.job(), proto.index(), proto.address()}; }
 void Write(const Task& task, wire::Task& proto);

@@ -9,7 +9,7 @@ HR_PLUGIN();
 namespace hr::distributed {
 namespace {
 
-const RegisteredDistributed kRegistered({OpenCluster, StartServer, ReadTfConfig, TellToStop});
+const RegisteredDistributed kRegistered({OpenCluster, StartServer, ReadTfConfig, TellToStop, ResetCluster});
 
 }  // namespace
 }  // namespace hr::distributed

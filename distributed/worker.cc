@@ -1,10 +1,12 @@
 #include "distributed/worker.h"
 
+#include <atomic>
 #include <random>
 
 #include "absl/time/clock.h"
 #include "core/denormals.h"
 #include "distributed/part_proto.h"
+#include "graph/containers.h"
 
 namespace hr::distributed {
 namespace {
@@ -23,6 +25,13 @@ absl::StatusOr<std::vector<Tensor>> Nothing(const absl::Status& status) {
   return std::vector<Tensor>();
 }
 
+uint64_t NewIncarnation() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<uint64_t>(1)(entropy);
+}
+
+absl::Status WasReset() { return absl::AbortedError("The task has been reset. Make a new session."); }
+
 }  // namespace
 
 struct Worker::Registered {
@@ -35,6 +44,7 @@ struct Worker::Registered {
 struct Worker::Guest {
   bool is_welcome = false;
   bool has_gone = false;
+  std::atomic<bool> was_reset = false;
   std::map<int64_t, std::shared_ptr<Registered>> parts;
   std::set<uint64_t> steps;
 };
@@ -49,8 +59,7 @@ absl::Status Worker::Open(absl::FunctionRef<absl::Status()> listen, const Task& 
   const std::lock_guard lock(mutex_);
   HR_RETURN_IF_ERROR(listen());
   Write(self, *welcome_.mutable_self());
-  std::random_device entropy;
-  welcome_.set_incarnation(std::uniform_int_distribution<uint64_t>(1)(entropy));
+  welcome_.set_incarnation(NewIncarnation());
   for (const Task& task : cluster) Write(task, *welcome_.add_cluster());
   for (const DeviceInfo& info : state_->devices.List()) {
     wire::Welcome::Device& device = *welcome_.add_devices();
@@ -100,6 +109,11 @@ absl::Status Worker::Handle(const std::shared_ptr<Guest>& guest, Link& link, Mes
       Exit();
       Reply(link, header.step(), std::vector<Tensor>());
       return absl::OkStatus();
+    case wire::Header::kReset:
+      return threads_.Start([this, client = link.shared_from_this(), header] {
+        Reset(header.reset());
+        Reply(*client, header.step(), std::vector<Tensor>());
+      });
     default:
       return Invalid("A message is malformed: it is of no kind that a task takes");
   }
@@ -152,6 +166,11 @@ absl::Status Worker::Register(Guest& guest, const Message& message) try {
 absl::Status Worker::BeginRun(const std::shared_ptr<Guest>& guest, Link& link, Message message) {
   const uint64_t id = message.header.step();
   std::unique_lock lock(mutex_);
+  if (guest->was_reset) {
+    lock.unlock();
+    Reply(link, id, WasReset());
+    return absl::OkStatus();
+  }
   const auto found = guest->parts.find(message.header.run().part());
   HR_REQUIRE(found != guest->parts.end(), "A message is malformed: it names a part that is not registered");
   HR_REQUIRE(message.tensors.size() == found->second->call->request().feeds.size(),
@@ -163,6 +182,7 @@ absl::Status Worker::BeginRun(const std::shared_ptr<Guest>& guest, Link& link, M
               message = std::move(message)] {
     absl::StatusOr<std::vector<Tensor>> results = Run(*part, *step, message);
     const bool has_failed = !results.ok();
+    if (has_failed && guest->was_reset) results = WasReset();
     Reply(*client, id, std::move(results));
     steps_.End(id, has_failed);
     const std::lock_guard again(mutex_);
@@ -233,6 +253,23 @@ void Worker::Dismiss(Guest& guest) {
   parts.clear();
   state_->constants.Sweep();
   state_->arenas.Clear();
+}
+
+// What is registered holds on to its variables, so that goes too.
+void Worker::Reset(const wire::Reset& request) {
+  std::vector<decltype(Guest::parts)> parts;
+  std::unique_lock lock(mutex_);
+  welcome_.set_incarnation(NewIncarnation());
+  for (const auto& [guest, link] : guests_) {
+    guest->was_reset = true;
+    for (const uint64_t id : guest->steps) steps_.Abort(id);
+    parts.push_back(std::exchange(guest->parts, {}));
+  }
+  if (request.containers().empty()) state_->resources.Clear();
+  for (const std::string& name : request.containers()) FindContainer(state_->resources, name)->Clear();
+  lock.unlock();
+  parts.clear();
+  state_->constants.Sweep();
 }
 
 void Worker::Exit() {

@@ -40,6 +40,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
   void ReportLoss(const Task& peer, const absl::Status& status);
   void Dismiss(Guest& guest);
   void Exit();
+  void Reset(const wire::Reset& request);
 
   const Security security_;
   const Graph no_graph_;

@@ -3,6 +3,7 @@
 
 #include "graph/any_type.h"
 #include "graph/build_state.h"
+#include "graph/containers.h"
 #include "graph/device_work.h"
 #include "graph/editions.h"
 #include "graph/editor.h"
@@ -95,7 +96,7 @@ absl::StatusOr<const Node*> VariableInput(const NodeContext& c, int input) {
 
 BoundVariable::BoundVariable(PrepareContext& c, int input) : queue_(QueueOf(c)) {
   const Node& declaration = *FindVariable(c.node().inputs()[input]);
-  variable_ = Preparation::Of(c).resources->Find<Variable>(VariableKey(declaration));
+  variable_ = FindInContainer<Variable>(*Preparation::Of(c).resources, declaration, VariableKey(declaration));
   name_ = declaration.name();
   dtype_ = declaration.attr<DType>("dtype");
 }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 
+#include "graph/containers.h"
 #include "graph/editor.h"
 #include "ops/common.h"
 
@@ -67,15 +68,15 @@ struct Slot {
 std::string SlotKey(const Node& node) {
   const auto& shared_name = node.attr<std::string>("shared_name");
   const bool shared = !shared_name.empty() || node.attr<bool>("use_node_name_sharing");
-  return absl::StrCat(shared ? "table:" : "private table:", node.attr<std::string>("container"), ":",
-                      shared_name.empty() ? node.name() : shared_name);
+  return absl::StrCat(shared ? "table:" : "private table:", shared_name.empty() ? node.name() : shared_name);
 }
 
 // An anonymous table is new in each run, and lives for as long as its handle.
 absl::StatusOr<Kernel> PrepareHandle(PrepareContext& c, const Maker& make) {
   const bool named = Declares(c.node(), "shared_name");
   return [make, type = TypeOf(c.node(), {}),
-          kept = named ? Preparation::Of(c).resources->Find<Slot>(SlotKey(c.node())) : nullptr](RunContext& run) {
+          kept = named ? FindInContainer<Slot>(*Preparation::Of(c).resources, c.node(), SlotKey(c.node()))
+                       : nullptr](RunContext& run) {
     Slot fresh;
     Slot& slot = kept != nullptr ? *kept : fresh;
     const std::lock_guard lock(slot.mutex);

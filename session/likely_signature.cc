@@ -37,6 +37,7 @@ Values Unread(const std::vector<const Node*>& nodes, const NodeSet& imported) {
 
 bool IsForTraining(const Node& node) {
   if (OpOf(node) == nullptr || node.op_name().ends_with("Summary") || node.op_name() == "RestoreV2") return true;
+  if (node.op_name().starts_with("Queue")) return true;
   return HasEffect(node) || node.name().starts_with("gradients") || absl::StrContains(node.name(), "/gradients");
 }
 

@@ -40,4 +40,9 @@ absl::Status TellToStop(const std::string& target) {
   return registered.tell_to_stop(target);
 }
 
+absl::Status ResetCluster(const std::string& target, const ResetOptions& options) {
+  HR_RETURN_IF_ERROR(Load());
+  return registered.reset_cluster(target, options);
+}
+
 }  // namespace hr

@@ -35,6 +35,7 @@ struct Distributed {
   absl::StatusOr<std::unique_ptr<Server>> (*start_server)(const ServerOptions&);
   absl::StatusOr<ServerOptions> (*read_tf_config)(const std::string&);
   absl::Status (*tell_to_stop)(const std::string&);
+  absl::Status (*reset_cluster)(const std::string&, const ResetOptions&);
 };
 
 // The plugin holds one of these.

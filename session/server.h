@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "session/session.h"
 
@@ -48,5 +49,16 @@ class Server {
 
 // Ends the Join of the task at `target`, and so usually its process.
 absl::Status TellToStop(const std::string& target);
+
+struct ResetOptions {
+  // Those whose variables, tables and queues are dropped. By default all state is.
+  std::vector<std::string> containers;
+  // Such as "/job:ps": the tasks that are reset. By default all are.
+  std::vector<std::string> device_filters;
+  absl::Duration timeout = absl::InfiniteDuration();
+};
+
+// Resets the tasks of the cluster that `target` is in. The sessions that have used them get kAborted from then on.
+absl::Status ResetCluster(const std::string& target, const ResetOptions& options = {});
 
 }  // namespace hr

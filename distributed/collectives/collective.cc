@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <set>
 
 #include "absl/strings/str_split.h"
 #include "core/fingerprint.h"
@@ -14,7 +15,7 @@ namespace {
 constexpr int64_t kPieceBytes = 64 << 20;
 
 template <class T>
-void CopyDivided(const void* from, void* to, int64_t count, int divisor) {
+void CopyDivided(const void* from, void* to, int64_t count, int64_t divisor) {
   const T factor = T{1} / static_cast<T>(divisor);
   const T* values = static_cast<const T*>(from);
   std::transform(values, values + count, static_cast<T*>(to), [factor](T x) { return x * factor; });
@@ -44,32 +45,10 @@ Terms Terms::Of(Kind kind, std::string name, std::vector<Item> items) {
   return {kind, std::move(name), std::move(items), std::move(text), fingerprint};
 }
 
-absl::StatusOr<std::shared_ptr<Collective>> Collective::Make(std::shared_ptr<const Terms> terms,
-                                                             absl::Span<const void* const> inputs, int ranks) {
+std::shared_ptr<Collective> Collective::Begin(std::shared_ptr<const Terms> terms, uint64_t gpu, int ranks) {
   auto made = std::make_shared<Collective>();
-  const std::vector<Terms::Item>& items = terms->items;
-  made->offer_ = {terms->fingerprint, std::ssize(terms->text), terms->kind == Kind::kGather ? items[0].shape[0] : 0};
-  if (terms->kind == Kind::kGather) {
-    for (size_t i = 0; i < items.size(); ++i) {
-      HR_ASSIGN_OR_RETURN(made->sent_.emplace_back(),
-                          Tensor::Borrow(items[i].dtype, items[i].shape, inputs[i]).Clone());
-    }
-  } else {
-    int64_t total = 0;
-    for (const Terms::Item& item : items) total += item.shape.num_elements();
-    const DType dtype = items[0].dtype;
-    HR_ASSIGN_OR_RETURN(made->sent_.emplace_back(), Tensor::Allocate(dtype, {total}));
-    char* to = static_cast<char*>(made->sent_[0].raw());
-    for (size_t i = 0; i < items.size(); ++i) {
-      const int64_t count = items[i].shape.num_elements();
-      if (terms->kind == Kind::kMean) {
-        (dtype == kFloat ? CopyDivided<float> : CopyDivided<double>)(inputs[i], to, count, ranks);
-      } else if (count > 0) {
-        std::memcpy(to, inputs[i], count * SizeOf(dtype));
-      }
-      to += count * SizeOf(dtype);
-    }
-  }
+  const int64_t rows = terms->kind == Kind::kGather ? terms->items[0].shape[0] : 0;
+  made->offer_ = {terms->fingerprint, std::ssize(terms->text), rows, gpu};
   made->terms_ = std::move(terms);
   made->offers_.resize(ranks);
   made->steps_.emplace_back([self = made.get()](const Mpi& mpi) {
@@ -80,10 +59,49 @@ absl::StatusOr<std::shared_ptr<Collective>> Collective::Make(std::shared_ptr<con
   return made;
 }
 
+absl::StatusOr<std::shared_ptr<Collective>> Collective::Make(std::shared_ptr<const Terms> terms,
+                                                             absl::Span<const void* const> inputs, int ranks) {
+  std::shared_ptr<Collective> made = Begin(std::move(terms), /*gpu=*/0, ranks);
+  HR_RETURN_IF_ERROR(made->Pack(inputs));
+  return made;
+}
+
+std::shared_ptr<Collective> Collective::MakeOnGpu(std::shared_ptr<const Terms> terms, GpuSide& gpu, uint64_t identity,
+                                                  int ranks) {
+  std::shared_ptr<Collective> made = Begin(std::move(terms), identity, ranks);
+  made->gpu_ = &gpu;
+  return made;
+}
+
+absl::Status Collective::Pack(absl::Span<const void* const> inputs) {
+  const std::vector<Terms::Item>& items = terms_->items;
+  if (terms_->kind == Kind::kGather) {
+    for (size_t i = 0; i < items.size(); ++i) {
+      HR_ASSIGN_OR_RETURN(sent_.emplace_back(), Tensor::Borrow(items[i].dtype, items[i].shape, inputs[i]).Clone());
+    }
+    return absl::OkStatus();
+  }
+  int64_t total = 0;
+  for (const Terms::Item& item : items) total += item.shape.num_elements();
+  const DType dtype = items[0].dtype;
+  HR_ASSIGN_OR_RETURN(sent_.emplace_back(), Tensor::Allocate(dtype, {total}));
+  char* to = static_cast<char*>(sent_[0].raw());
+  for (size_t i = 0; i < items.size(); ++i) {
+    const int64_t count = items[i].shape.num_elements();
+    if (terms_->kind == Kind::kMean) {
+      (dtype == kFloat ? CopyDivided<float> : CopyDivided<double>)(inputs[i], to, count, std::ssize(offers_));
+    } else if (count > 0) {
+      std::memcpy(to, inputs[i], count * SizeOf(dtype));
+    }
+    to += count * SizeOf(dtype);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<bool> Collective::Advance(const Mpi& mpi) {
   for (;;) {
     HR_ASSIGN_OR_RETURN(const bool done, mpi.Done(request_));
-    if (!done) return false;
+    if (!done || has_errand()) return false;
     if (steps_.empty()) break;
     const Step step = std::move(steps_.front());
     steps_.pop_front();
@@ -95,7 +113,7 @@ absl::StatusOr<bool> Collective::Advance(const Mpi& mpi) {
 
 absl::Status Collective::Compare(const Mpi& mpi) {
   if (std::ranges::count(offers_, offer_.fingerprint, &Offer::fingerprint) == mpi.size)
-    return terms_->kind == Kind::kGather ? PlanGather(mpi) : PlanReduction(mpi);
+    return gpu_ != nullptr ? PlanOnGpu(mpi) : terms_->kind == Kind::kGather ? PlanGather(mpi) : PlanReduction(mpi);
   int64_t bytes = 0;
   for (const Offer& offer : offers_) bytes += offer.text_bytes;
   texts_.resize(bytes);
@@ -108,6 +126,42 @@ absl::Status Collective::Explain(const Mpi& mpi) {
   int rank = 1;
   while (offers_[rank].fingerprint == offers_[0].fingerprint) ++rank;
   return Invalid("the ranks disagree on collective number ", number + 1, ": ", Difference(text(0), text(rank), rank));
+}
+
+void Collective::AddErrand(Errand errand) {
+  steps_.emplace_back([this, errand = std::move(errand)](const Mpi&) {
+    errand_ = errand;
+    return absl::OkStatus();
+  });
+}
+
+// All ranks have the same offers, and so choose alike. NCCL refuses ranks that share a GPU.
+absl::Status Collective::PlanOnGpu(const Mpi& mpi) {
+  Nccl::Gpus gpus;
+  for (const Offer& offer : offers_) gpus.push_back(offer.gpu);
+  if (const std::set distinct(gpus.begin(), gpus.end()); distinct.contains(0) || distinct.size() < gpus.size()) {
+    AddErrand([this](Patience patience) -> absl::Status {
+      HR_ASSIGN_OR_RETURN(const auto downloads, gpu_->Download(patience));
+      std::vector<const void*> inputs(downloads.size());
+      std::ranges::transform(downloads, inputs.begin(), [](const auto& download) { return download.get(); });
+      return Pack(inputs);
+    });
+    steps_.emplace_back(std::bind_front(&Collective::PlanReduction, this));
+    return absl::OkStatus();
+  }
+  if (!gpu_->nccl().Knows(gpus)) {
+    if (mpi.rank == 0) {
+      AddErrand([this](Patience) -> absl::Status {
+        HR_ASSIGN_OR_RETURN(id_, gpu_->nccl().NewId());
+        return absl::OkStatus();
+      });
+    }
+    steps_.emplace_back(
+        [this](const Mpi& m) { return m.Check(m.ibcast(&id_, sizeof id_, m.byte, 0, m.world, &request_)); });
+    AddErrand([this, gpus, rank = mpi.rank](Patience patience) { return gpu_->Connect(gpus, id_, rank, patience); });
+  }
+  AddErrand([this, gpus](Patience patience) { return gpu_->Exchange(gpus, patience); });
+  return absl::OkStatus();
 }
 
 // A broadcast is planned here too, and works in place.

@@ -1,5 +1,5 @@
 // One exchange in which all ranks take part. They first compare what they mean to do, since MPI would combine whatever
-// bytes it is given, and only then move the data.
+// bytes it is given, and only then move the data: with NCCL if each has them on a GPU of its own, and else with MPI.
 #pragma once
 
 #include <deque>
@@ -8,36 +8,11 @@
 #include <vector>
 
 #include "core/tensor.h"
+#include "distributed/collectives/gpu_side.h"
 #include "distributed/collectives/mpi.h"
 #include "graph/objects.h"
 
 namespace hr::collectives {
-
-enum class Kind {
-  kSum,
-  kMean,
-  kMin,
-  kMax,
-  kBroadcast,  // all get rank 0's tensors
-  kGather,     // all get each tensor's rows from all ranks, in order of rank
-};
-
-// What the ranks must agree on. But in a gather, all tensors have one type.
-struct Terms {
-  struct Item {
-    std::string label;
-    DType dtype;
-    Shape shape;
-  };
-
-  Kind kind;
-  std::string name;  // such as "the sum 'loss'"
-  std::vector<Item> items;
-  std::string text;  // all of the above, with a line for the name and for each item
-  uint64_t fingerprint;
-
-  static Terms Of(Kind kind, std::string name, std::vector<Item> items);
-};
 
 // Not thread-safe. It must live until it is complete, or for ever if it is given up, since MPI holds its buffers.
 class Collective : public Object {
@@ -45,13 +20,22 @@ class Collective : public Object {
   // Copies the inputs, of which there is one for each item. `ranks` is their number.
   static absl::StatusOr<std::shared_ptr<Collective>> Make(std::shared_ptr<const Terms> terms,
                                                           absl::Span<const void* const> inputs, int ranks);
+  // The inputs stay where they are, so they must not change until it is complete. It is no gather.
+  static std::shared_ptr<Collective> MakeOnGpu(std::shared_ptr<const Terms> terms, GpuSide& gpu, uint64_t identity,
+                                               int ranks);
 
   // Does what can be done without waiting, and says whether it is complete. All ranks must complete one collective
   // before they advance the next. Where they disagree, all get the same error.
   absl::StatusOr<bool> Advance(const Mpi& mpi);
 
+  // Work on a GPU is an errand for the thread that made the collective, and Advance does nothing until it has been
+  // ended. Others may call Advance while it is run.
+  bool has_errand() const { return errand_ != nullptr; }
+  absl::Status RunErrand(Patience patience) const { return errand_(patience); }
+  void EndErrand() { errand_ = nullptr; }
+
   const std::string& name() const { return terms_->name; }
-  // Once it is complete: one for each item.
+  // Once it is complete: one for each item, or none if NCCL has put them in place.
   std::vector<Tensor>& results() { return results_; }
 
   int64_t number = 0;  // how many this rank started before it
@@ -63,11 +47,18 @@ class Collective : public Object {
     uint64_t fingerprint;
     int64_t text_bytes;
     int64_t rows;
+    uint64_t gpu;  // see GpuSide::IdentityOf
   };
   // Posts at most one request. It may append further steps.
   using Step = std::function<absl::Status(const Mpi&)>;
 
+  using Errand = std::function<absl::Status(Patience)>;
+
+  static std::shared_ptr<Collective> Begin(std::shared_ptr<const Terms> terms, uint64_t gpu, int ranks);
+  absl::Status Pack(absl::Span<const void* const> inputs);
+  void AddErrand(Errand errand);
   absl::Status Compare(const Mpi& mpi);
+  absl::Status PlanOnGpu(const Mpi& mpi);
   absl::Status Explain(const Mpi& mpi);
   absl::Status PlanReduction(const Mpi& mpi);
   absl::Status PlanGather(const Mpi& mpi);
@@ -77,6 +68,9 @@ class Collective : public Object {
   std::vector<Tensor> sent_;  // one for each item in a gather, and else all in one
   std::vector<Tensor> results_;
   std::deque<Step> steps_;
+  Errand errand_;
+  GpuSide* gpu_ = nullptr;  // it ends with its run, which outlasts the last step or else has failed the job
+  NcclCalls::Id id_ = {};
   Mpi::Handle request_ = nullptr;
   Offer offer_ = {};
   std::vector<Offer> offers_;          // by rank

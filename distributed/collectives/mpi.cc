@@ -1,13 +1,12 @@
 #include "distributed/collectives/mpi.h"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <string>
 
 #include "absl/strings/str_split.h"
+#include "distributed/collectives/library.h"
 
 namespace hr::collectives {
 namespace {
@@ -35,44 +34,40 @@ std::string FindLibrary() {
 
 absl::StatusOr<Mpi> Mpi::Load() {
   const std::string path = FindLibrary();
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
+  Library library(path.c_str());
+  if (!library.is_loaded()) {
     return absl::NotFoundError(absl::StrCat("cannot load Open MPI: ", dlerror(),
                                             ". Put its mpirun on PATH, or give the ", "path of its ", kLibrary,
                                             " in HEADRACE_MPI_LIBRARY"));
   }
-  const char* missing = nullptr;
-  const auto find = [&]<class T>(T& pointer, const char* name) {
-    pointer = reinterpret_cast<T>(dlsym(library, name));
-    if (pointer == nullptr && missing == nullptr) missing = name;
-  };
   Mpi mpi = {};
-  find(mpi.world, "ompi_mpi_comm_world");
-  find(mpi.errors_return, "ompi_mpi_errors_return");
-  find(mpi.byte, "ompi_mpi_byte");
-  find(mpi.float32, "ompi_mpi_float");
-  find(mpi.float64, "ompi_mpi_double");
-  find(mpi.int32, "ompi_mpi_int32_t");
-  find(mpi.int64, "ompi_mpi_int64_t");
-  find(mpi.sum, "ompi_mpi_op_sum");
-  find(mpi.min, "ompi_mpi_op_min");
-  find(mpi.max, "ompi_mpi_op_max");
-  find(mpi.initialized, "MPI_Initialized");
-  find(mpi.init_thread, "MPI_Init_thread");
-  find(mpi.finalize, "MPI_Finalize");
-  find(mpi.comm_rank, "MPI_Comm_rank");
-  find(mpi.comm_size, "MPI_Comm_size");
-  find(mpi.comm_set_errhandler, "MPI_Comm_set_errhandler");
-  find(mpi.error_string, "MPI_Error_string");
-  find(mpi.test, "MPI_Test");
-  find(mpi.cancel, "MPI_Cancel");
-  find(mpi.isend, "MPI_Isend");
-  find(mpi.irecv, "MPI_Irecv");
-  find(mpi.ibcast, "MPI_Ibcast");
-  find(mpi.iallreduce, "MPI_Iallreduce");
-  find(mpi.iallgather, "MPI_Iallgather");
-  find(mpi.iallgatherv, "MPI_Iallgatherv");
-  if (missing != nullptr) return absl::NotFoundError(absl::StrCat(path, " is not Open MPI: it has no ", missing));
+  library.Find(mpi.world, "ompi_mpi_comm_world");
+  library.Find(mpi.errors_return, "ompi_mpi_errors_return");
+  library.Find(mpi.byte, "ompi_mpi_byte");
+  library.Find(mpi.float32, "ompi_mpi_float");
+  library.Find(mpi.float64, "ompi_mpi_double");
+  library.Find(mpi.int32, "ompi_mpi_int32_t");
+  library.Find(mpi.int64, "ompi_mpi_int64_t");
+  library.Find(mpi.sum, "ompi_mpi_op_sum");
+  library.Find(mpi.min, "ompi_mpi_op_min");
+  library.Find(mpi.max, "ompi_mpi_op_max");
+  library.Find(mpi.initialized, "MPI_Initialized");
+  library.Find(mpi.init_thread, "MPI_Init_thread");
+  library.Find(mpi.finalize, "MPI_Finalize");
+  library.Find(mpi.comm_rank, "MPI_Comm_rank");
+  library.Find(mpi.comm_size, "MPI_Comm_size");
+  library.Find(mpi.comm_set_errhandler, "MPI_Comm_set_errhandler");
+  library.Find(mpi.error_string, "MPI_Error_string");
+  library.Find(mpi.test, "MPI_Test");
+  library.Find(mpi.cancel, "MPI_Cancel");
+  library.Find(mpi.isend, "MPI_Isend");
+  library.Find(mpi.irecv, "MPI_Irecv");
+  library.Find(mpi.ibcast, "MPI_Ibcast");
+  library.Find(mpi.iallreduce, "MPI_Iallreduce");
+  library.Find(mpi.iallgather, "MPI_Iallgather");
+  library.Find(mpi.iallgatherv, "MPI_Iallgatherv");
+  if (library.missing() != nullptr)
+    return absl::NotFoundError(absl::StrCat(path, " is not Open MPI: it has no ", library.missing()));
   return mpi;
 }
 

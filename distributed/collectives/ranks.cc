@@ -28,6 +28,7 @@ absl::Status Ranks::Join(Clock::duration timeout, Stop& stop) {
   std::unique_lock lock(mutex_);
   if (phase_ == Phase::kApart) {
     HR_ASSIGN_OR_RETURN(mpi_, Mpi::Load());
+    HR_ASSIGN_OR_RETURN(nccl_, Nccl::Load());
     phase_ = Phase::kJoining;
     timeout_ = timeout;
     process_ = getpid();
@@ -108,6 +109,7 @@ void Ranks::Tick() {
   own.Fail(failure_);
   watch_->Tick(own);
   failure_.Update(watch_->all().failure());
+  if (!failure_.ok() && nccl_ != nullptr) nccl_->Abort(failure_);
 }
 
 void Ranks::Leave(int exit_status) {
@@ -120,8 +122,8 @@ void Ranks::Leave(int exit_status) {
   changed_.wait_for(lock, timeout_, [&] { return phase_ == Phase::kOver; });
 }
 
-absl::StatusOr<std::shared_ptr<Collective>> Ranks::Start(std::shared_ptr<const Terms> terms,
-                                                         absl::Span<const void* const> inputs) {
+absl::StatusOr<std::shared_ptr<Collective>> Ranks::Start(
+    absl::FunctionRef<absl::StatusOr<std::shared_ptr<Collective>>(int)> make) {
   if (getpid() != process_) {
     return absl::FailedPreconditionError(
         "this process is not a rank: it has not called distribute.init(), or was forked");
@@ -129,7 +131,7 @@ absl::StatusOr<std::shared_ptr<Collective>> Ranks::Start(std::shared_ptr<const T
   std::unique_lock lock(mutex_);
   if (phase_ == Phase::kJoining) return absl::FailedPreconditionError("distribute.init() has not succeeded");
   lock.unlock();
-  HR_ASSIGN_OR_RETURN(std::shared_ptr<Collective> collective, Collective::Make(std::move(terms), inputs, size()));
+  HR_ASSIGN_OR_RETURN(std::shared_ptr<Collective> collective, make(size()));
   lock.lock();
   if (!failure_.ok()) return Raise();
   if (exit_status_) return absl::CancelledError("the process is exiting");
@@ -140,7 +142,12 @@ absl::StatusOr<std::shared_ptr<Collective>> Ranks::Start(std::shared_ptr<const T
   return collective;
 }
 
-absl::Status Ranks::Await(const Collective& collective, Stop& stop) {
+absl::Status Ranks::Await(Collective& collective, Stop& stop) {
+  const auto patience = [&] {
+    if (stop.Poll()) return stop.status();
+    const std::lock_guard asking(mutex_);
+    return failure_;
+  };
   const Clock::time_point start = Clock::now();
   Clock::time_point next_warning = start + kBetweenWarnings;
   std::unique_lock lock(mutex_);
@@ -152,8 +159,12 @@ absl::Status Ranks::Await(const Collective& collective, Stop& stop) {
                    Format(std::chrono::floor<std::chrono::seconds>(now - start)).c_str(), Holdup(collective).c_str());
       next_warning += kBetweenWarnings;
     }
+    const bool has_errand = collective.has_errand();
+    absl::Status errand;
     lock.unlock();  // a signal handler of Python's may run in the poll
-    if (now - start < kSpin) {
+    if (has_errand) {
+      errand = collective.RunErrand(patience);
+    } else if (now - start < kSpin) {
       std::this_thread::yield();
     } else {
       std::this_thread::sleep_for(kPause);
@@ -163,6 +174,10 @@ absl::Status Ranks::Await(const Collective& collective, Stop& stop) {
     if (stopped) {
       failure_.Update({stop.status().code(),
                        absl::StrCat("rank ", rank(), " gave up ", Holdup(collective), ". ", stop.status().message())});
+    }
+    if (has_errand) {
+      collective.EndErrand();
+      failure_.Update(Annotate(errand, absl::StrCat("rank ", rank(), " at ", collective.name())));
     }
   }
   --waiters_;

@@ -29,15 +29,16 @@ class Ranks {
   // Waits for all ranks to do the same. From then on, an exit with status 0 waits for them all to exit too.
   // The first call's `timeout` is also that of the Watch.
   absl::Status Join(Clock::duration timeout, Stop& stop);
-  // These two need a Join that succeeded.
+  // These three need a Join that succeeded.
   int rank() const { return mpi_.rank; }
   int size() const { return mpi_.size; }
+  Nccl* nccl() const { return nccl_; }  // may be null
 
-  // Never waits for another rank.
-  absl::StatusOr<std::shared_ptr<Collective>> Start(std::shared_ptr<const Terms> terms,
-                                                    absl::Span<const void* const> inputs);
-  // Waits for as long as the other ranks are alive. To stop it is a failure.
-  absl::Status Await(const Collective& collective, Stop& stop);
+  // It makes the collective, for the number of ranks. Never waits for another rank.
+  absl::StatusOr<std::shared_ptr<Collective>> Start(
+      absl::FunctionRef<absl::StatusOr<std::shared_ptr<Collective>>(int)> make);
+  // Waits for as long as the other ranks are alive, and runs the collective's errands. To stop it is a failure.
+  absl::Status Await(Collective& collective, Stop& stop);
 
  private:
   enum class Phase { kApart, kJoining, kJoined, kFinalizing, kOver };
@@ -55,6 +56,7 @@ class Ranks {
   Phase phase_ = Phase::kApart;
   Clock::duration timeout_ = {};
   Mpi mpi_ = {};
+  Nccl* nccl_ = nullptr;
   std::unique_ptr<Watch> watch_;
   absl::Status failure_;
   bool raised_ = false;

@@ -9,13 +9,14 @@
 
 #include "ops/cuda/compiler.h"
 #include "ops/cuda/stream.h"
+#include "ops/gpu/guests.h"
 
 namespace hr::cuda {
 namespace {
 
 constexpr int kOldestCard = 80;
 
-class CudaGpu final : public gpu::Gpu {
+class CudaGpu final : public gpu::Gpu, public gpu::GuestHost {
  public:
   explicit CudaGpu(Properties properties)
       : properties_(std::move(properties)), compiler_(properties_.compute_capability) {}
@@ -56,6 +57,19 @@ class CudaGpu final : public gpu::Gpu {
     HR_ON_DEVICE(properties_.ordinal);
     HR_ASSIGN_OR_RETURN(Routine routine, compiler_.Compile(job));
     return std::make_shared<const Routine>(std::move(routine));
+  }
+
+  std::shared_ptr<const Launcher> Admit(Work work) override { return GuestLauncher(std::move(work)); }
+
+  absl::Status WhileCurrent(absl::FunctionRef<absl::Status()> fn) override {
+    HR_ON_DEVICE(properties_.ordinal);
+    return fn();
+  }
+
+  absl::StatusOr<std::string> Identity() override {
+    cudaDeviceProp card;
+    HR_CUDA(cudaGetDeviceProperties(&card, properties_.ordinal));
+    return std::string(card.uuid.bytes, sizeof card.uuid.bytes);
   }
 
  private:

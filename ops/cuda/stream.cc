@@ -1,5 +1,6 @@
 #include "ops/cuda/stream.h"
 
+#include <algorithm>
 #include <deque>
 #include <utility>
 #include <vector>
@@ -10,6 +11,15 @@ namespace hr::cuda {
 namespace {
 
 const Routine& RoutineOf(const Command& command) { return static_cast<const Routine&>(*command.launcher); }
+
+// NCCL can be captured only if all ranks do so together, and each decides for itself what it records.
+struct Guest final : Launcher {
+  explicit Guest(gpu::GuestHost::Work work) : work(std::move(work)) {}
+
+  gpu::GuestHost::Work work;
+};
+
+const Guest* GuestOf(const Command& command) { return dynamic_cast<const Guest*>(command.launcher.get()); }
 
 struct CudaRecording final : Recording {
   CudaRecording(int ordinal, GraphExec graph) : ordinal(ordinal), graph(std::move(graph)) {}
@@ -42,6 +52,7 @@ class CudaStream final : public Stream {
   }
 
   absl::StatusOr<std::shared_ptr<const Recording>> Record(absl::Span<const Command> commands) override {
+    HR_REQUIRE(std::ranges::none_of(commands, GuestOf), "another library's work cannot be recorded");
     HR_ON_DEVICE(ordinal_);
     HR_RETURN_IF_ERROR(OpenLibraries(commands));
     HR_ASSIGN_OR_RETURN(GraphExec graph, lane_.Capture([&] { return Start(commands); }));
@@ -71,14 +82,16 @@ class CudaStream final : public Stream {
   absl::Status OpenLibraries(absl::Span<const Command> commands) {
     int libraries = 0;
     for (const Command& command : commands) {
-      if (command.kind == Command::kLaunch) libraries |= RoutineOf(command).libraries;
+      if (command.kind == Command::kLaunch && GuestOf(command) == nullptr) libraries |= RoutineOf(command).libraries;
     }
     return lane_.Open(libraries);
   }
 
   absl::Status Start(absl::Span<const Command> commands) const {
     for (const Command& command : commands) {
-      if (command.kind == Command::kLaunch) {
+      if (const Guest* guest = GuestOf(command)) {
+        guest->work(lane_.stream(), command.args);
+      } else if (command.kind == Command::kLaunch) {
         HR_RETURN_IF_ERROR(RoutineOf(command).StartCommand(lane_, command.args));
       } else if (command.bytes > 0) {
         // The addresses tell where each side is, even if that is another device.
@@ -140,6 +153,10 @@ absl::StatusOr<std::unique_ptr<Stream>> OpenStream(int ordinal) {
   Lane lane;
   HR_RETURN_IF_ERROR(lane.Open());
   return std::make_unique<CudaStream>(ordinal, std::move(lane));
+}
+
+std::shared_ptr<const Launcher> GuestLauncher(gpu::GuestHost::Work work) {
+  return std::make_shared<Guest>(std::move(work));
 }
 
 }  // namespace hr::cuda

@@ -14,6 +14,7 @@
 #include "core/machine.h"
 #include "core/memory.h"
 #include "graph/gpus.h"
+#include "ops/gpu/guests.h"
 #include "ops/gpu/on_host.h"
 
 namespace hr::gpu {
@@ -51,7 +52,7 @@ absl::Status CheckWithNvrtc(const Map& map) {
   return error == nullptr ? absl::OkStatus() : absl::InternalError(error);
 }
 
-class VirtualDevice final : public Gpu {
+class VirtualDevice final : public Gpu, public GuestHost {
  public:
   explicit VirtualDevice(int ordinal)
       : properties_{ordinal, "a virtual device, for tests", UsableMemory() / 2, 0, /*is_virtual=*/true} {}
@@ -89,6 +90,12 @@ class VirtualDevice final : public Gpu {
     HR_ASSIGN_OR_RETURN(HostTask task, CompileForHost(job));
     return std::make_shared<VirtualLauncher>(std::move(task));
   }
+
+  std::shared_ptr<const Launcher> Admit(Work work) override {
+    return std::make_shared<VirtualLauncher>(std::bind_front(std::move(work), nullptr));
+  }
+  absl::Status WhileCurrent(absl::FunctionRef<absl::Status()> fn) override { return fn(); }
+  absl::StatusOr<std::string> Identity() override { return absl::StrCat("virtual ", properties_.ordinal); }
 
   absl::Status Check(const Command& command) {
     const std::lock_guard lock(mutex_);

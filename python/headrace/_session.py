@@ -146,6 +146,20 @@ class Session:
             self._native.close()
             self._calls.clear()
 
+    @staticmethod
+    def reset(target: str, containers: Sequence[str] | None = None, config: ConfigProto | None = None) -> None:
+        """Drops the variables, tables and queues of these containers, by default of all, in the target's cluster.
+
+        Its sessions then raise AbortedError. `config.device_filters` chooses the tasks. Without a target it does
+        nothing, since local sessions share no state.
+        """
+        if isinstance(containers, str | bytes):
+            raise TypeError(f"containers must be a list of names, not {containers!r}")
+        config = ConfigProto() if config is None else config
+        address, *names = (x.decode() if isinstance(x, bytes) else x for x in [target, *(containers or ())])
+        if address:
+            _engine.reset_cluster(address, names, list(config.device_filters), config.operation_timeout_in_ms)
+
     def as_default(self) -> contextlib.AbstractContextManager["Session"]:
         """Makes this the session that `eval` and `run` use, within a `with` block."""
         return _defaults.pushed(_defaults.stacks.sessions, self)

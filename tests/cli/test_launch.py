@@ -178,3 +178,16 @@ def test_a_server_that_fails_ends_even_a_worker_that_will_not(with_servers):
 )
 def test_mistakes(program, tmp_path, arguments, code, message):
     assert message in program("launch", *arguments.split(), code=code, env={"PATH": str(tmp_path)})
+
+
+def test_an_mpirun_that_outlasts_its_ranks_is_not_waited_for(built, tmp_path):
+    """It does so when it has lost touch with one. Here a script takes its place, and runs one rank."""
+    mpirun = tmp_path / "mpirun"
+    mpirun.write_text('#!/bin/sh\nshift 7\necho $$ >mpirun.pids\nOMPI_COMM_WORLD_RANK=0 "$@"\nexec sleep 1000\n')
+    mpirun.chmod(0o755)
+    path = f"PATH={tmp_path}:{os.environ['PATH']}"
+    cluster = Cluster(["env", path, built / "cli/headrace", "launch", "--workers", "1"], tmp_path)
+    done = cluster.run("sleep 1; echo done")
+    assert (done.returncode, done.stdout) == (1, "[worker 0] done\n")
+    assert "mpirun has no ranks but does not end" in done.stderr
+    assert cluster.is_gone()

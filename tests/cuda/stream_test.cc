@@ -50,6 +50,20 @@ TEST_F(CudaStream, ARecordingRunsOnlyWhenReplayed) {
   EXPECT_EQ(count, 4);
 }
 
+TEST_F(CudaStream, AnotherLibraryWorksInItsTurnAndIsNeverRecorded) {
+  int seen = 0;
+  const auto look = [this](void* on, Pointers args) {
+    EXPECT_NE(on, nullptr);
+    fake.Enqueue([this, to = static_cast<int*>(args[0])] { *to = count; });
+  };
+  const std::vector<Command> commands = {Count(), {.args = {&seen}, .launcher = GuestLauncher(look)}, Count()};
+  EXPECT_FALSE(stream->Record(commands).ok());
+  ASSERT_TRUE(stream->Submit(commands).ok());
+  fake.Drain();
+  EXPECT_EQ(seen, 1);
+  EXPECT_EQ(count, 2);
+}
+
 TEST_F(CudaStream, AFailedBatchLeavesNothingUnderWay) {
   EXPECT_EQ(stream->Submit({Count(), Fail(), Count()}).message(), "refused");
   EXPECT_EQ(count, 1);

@@ -55,9 +55,9 @@ RECIPES = {
 }
 
 
-def train(recipe, rank=0, size=1, distributed=False):
+def train(recipe, rank=0, size=1, distributed=False, config=None):
     make, options, step_of = RECIPES[recipe]
-    with tf.Graph().as_default() as graph, tf.Session() as session:
+    with tf.Graph().as_default() as graph, tf.Session(config=config) as session:
         tf.set_random_seed(1)
         loss = model(use_resource="resources" in recipe)
         with tf.device("/gpu:0" if "HEADRACE_VIRTUAL_GPUS" in os.environ and recipe == "momentum" else ""):
@@ -73,8 +73,8 @@ def train(recipe, rank=0, size=1, distributed=False):
         return session.run({v.op.name: v for v in tf.global_variables()}), starts
 
 
-def reductions(rank):
-    with tf.Graph().as_default(), tf.Session() as session:
+def reductions(rank, config=None):
+    with tf.Graph().as_default(), tf.Session(config=config) as session:
         fetches = {
             (kind, dtype): distribute.all_reduce(np.array([[rank + 1, -rank]], dtype), kind)
             for kind in ["sum", "mean", "min", "max"]
@@ -174,7 +174,7 @@ def disagree(how):
     for name in "vw"[: 2 if odd else 1]:
         tf.Variable(0.0, name=name)
     first = distribute.broadcast_variables() if how == "variables" else b if odd and how == "order" else a
-    with tf.Session() as session:
+    with tf.Session(config=own_gpu() if "HEADRACE_NCCL_LIBRARY" in os.environ else None) as session:
         session.run(tf.global_variables_initializer())
         return failure(session.run, first), failure(session.run, b)
 
@@ -213,6 +213,61 @@ def one_rank(does, odd):
         }
         actions[does]()
         return failure(session.run, total)
+
+
+def own_gpu(gpu=None):
+    return tf.ConfigProto(gpu_options={"visible_device_list": str(distribute.rank() if gpu is None else gpu)})
+
+
+def nccl_calls():
+    log = Path(f"nccl/log.{distribute.rank()}")
+    return log.read_text().split() if log.exists() else []
+
+
+def with_nccl():
+    """Each way of placing the ranks, with the calls of NCCL that it brought."""
+    distribute.init()
+    rank, size, found = distribute.rank(), distribute.size(), {}
+    for way, config in {
+        "own GPUs": own_gpu(),
+        "swapped GPUs": own_gpu(size - 1 - rank),
+        "one shared GPU": own_gpu(0),
+        "one rank on its CPU": own_gpu() if rank == 0 else tf.ConfigProto(device_count={"GPU": 0}),
+    }.items():
+        before = len(nccl_calls())
+        trained = train("adam in small buckets", rank, size, distributed=True, config=config)[0]
+        found[way] = trained, reductions(rank, config), nccl_calls()[before:]
+    return found
+
+
+def nccl_fails():
+    """Two steps, of which each adds 3 to a variable."""
+    distribute.init(timeout_in_ms=3000)
+    total = tf.Variable(tf.zeros([4]))
+    step = total.assign_add(distribute.all_reduce(tf.fill([4], distribute.rank() + 1.0), name="total"))
+    with tf.Session(config=own_gpu()) as session:
+        session.run(total.initializer)
+        outcomes = [failure(session.run, step.op) for _ in range(2)]
+        while "abort" not in nccl_calls():
+            time.sleep(0.01)
+        return outcomes, session.run(total).tolist()
+
+
+def monitored(last_step, sigterm_at="-1"):
+    """Only rank 0 can see the checkpoints. Each step adds 1 to the weight, which starts at the rank."""
+    distribute.init()
+    rank, counter = distribute.rank(), tf.train.create_global_step()
+    weight = tf.Variable(float(rank))
+    tf.summary.scalar("weight", weight)
+    optimizer = distribute.DistributedOptimizer(tf.train.GradientDescentOptimizer(1))
+    step = optimizer.minimize(weight * (-2.0 * rank), counter)
+    hooks, seen = [distribute.BroadcastVariablesHook(), tf.train.StopAtStepHook(last_step=int(last_step))], []
+    with tf.train.MonitoredTrainingSession(checkpoint_dir=f"run{rank}", hooks=hooks, save_summaries_steps=2) as session:
+        while not session.should_stop():
+            if len(seen) == int(sigterm_at) - rank:  # one rank has the signal a step sooner, so the other is left alone
+                signal.raise_signal(signal.SIGTERM)
+            seen.append(session.run([step, weight])[1])
+    return seen
 
 
 def absent():

@@ -56,8 +56,11 @@ def cluster(request, tmp_path_factory):
 
 @pytest.mark.parametrize("recipe", rank_programs.RECIPES)
 def test_ranks_match_one_process_with_the_whole_batch(cluster, recipe):
+    check_trained(recipe, *(rank["trained"][recipe][0] for rank in cluster[1]))
+
+
+def check_trained(recipe, first, *others):
     expected, _ = rank_programs.train(recipe)
-    first, *others = (rank["trained"][recipe][0] for rank in cluster[1])
     assert first.keys() == expected.keys()
     for name, value in expected.items():
         np.testing.assert_allclose(first[name], value, rtol=0, atol=1e-4, err_msg=name)
@@ -74,9 +77,12 @@ def test_only_several_ranks_load_mpi(cluster):
 
 
 def test_all_reduce(cluster):
-    size = len(cluster[1])
-    for rank in cluster[1]:
-        got = dict(rank["reductions"])
+    check_reductions(*(rank["reductions"] for rank in cluster[1]))
+
+
+def check_reductions(*ranks):
+    size = len(ranks)
+    for got in map(dict, ranks):
         assert got.pop("empty").shape == (0, 3)
         assert got.pop("rows").tolist() == [[max(size - 1 - row, 0)] * 2 for row in range(4)]
         assert got.pop("gradient").tolist() == [size * (size + 1), 2 * size * (size + 1)]
@@ -163,6 +169,53 @@ def test_a_forked_child_is_no_rank_and_does_no_harm(job):
     ranks, printed = job(2, "one_rank", "forks", "1")
     assert ranks == {0: 2, 1: 2}
     assert "this process is not a rank" in printed
+
+
+@pytest.fixture
+def stand_in(built):
+    return {"HEADRACE_VIRTUAL_GPUS": "2", "HEADRACE_NCCL_LIBRARY": str(built / "tests/stand_in_nccl.so")}
+
+
+def test_nccl_serves_ranks_that_have_their_own_gpus_and_mpi_the_rest(job, stand_in):
+    ranks = job(2, "with_nccl", **stand_in)[0]
+    for way in ranks[0]:
+        trained, reductions, calls = zip(ranks[0][way], ranks[1][way], strict=True)
+        check_trained("adam in small buckets", *trained)
+        check_reductions(*reductions)
+        assert calls[0] == calls[1]
+        uses_nccl = way.endswith("GPUs")
+        assert (set(calls[0]), calls[0].count("connect")) == (
+            ({"connect", "broadcast", "all-reduce"}, 1) if uses_nccl else (set(), 0)
+        )
+
+
+@pytest.mark.parametrize(
+    ("fault", "steps", "message"),
+    [
+        ("at connecting", 0, "rank 1 at the sum 'total': NCCL failed: remote error"),
+        ("fails", 1, "rank 1 at the sum 'total': NCCL failed: remote error"),
+        ("freezes", 1, "rank 1 has been silent"),
+    ],
+)
+def test_a_failure_within_nccl_is_named_and_reaches_no_variable(job, stand_in, fault, steps, message):
+    ranks = job(2, "nccl_fails", code=int(fault == "freezes"), STAND_IN_NCCL_FAULT=fault, **stand_in)[0]
+    for outcomes, total in [ranks[0]] if fault == "freezes" else [ranks[0], ranks[1]]:
+        assert outcomes[steps][0] == tf.errors.UNAVAILABLE
+        assert message in outcomes[steps][1]
+        assert total == [3 * steps] * 4
+
+
+def test_ranks_on_gpus_that_disagree_never_reach_nccl(job, stand_in, tmp_path):
+    ranks = job(2, "disagree", "shape", **stand_in)[0]
+    assert all("but rank 1 has 'tensor' as float32[3]" in now[1] for now, _ in ranks.values())
+    assert not (tmp_path / "nccl").exists()
+
+
+def test_monitored_ranks_start_alike_save_at_sigterm_and_resume(job, tmp_path):
+    assert job(2, "monitored", "9", "3")[0] == {0: [1, 2, 3], 1: [1, 2, 3]}
+    assert job(2, "monitored", "6")[0] == {0: [4, 5, 6], 1: [4, 5, 6]}
+    assert tf.train.latest_checkpoint(tmp_path / "run0").endswith("-6")
+    assert not (tmp_path / "run1").exists()
 
 
 def test_a_rank_that_never_comes(job):

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -254,3 +255,11 @@ for frames, cause in eval(sys.stdin.read()):
     command = [os.environ["HEADRACE_PEERS_PYTHON"], "-c", script, cluster.cluster["worker"][0]]
     subprocess.run(command, input=repr(cases), text=True, env={}, check=True)
     assert session(cluster.target()).run(tf.constant(1) + 1) == 2
+
+
+def test_a_task_listens_only_on_its_own_address(cluster):
+    process = cluster.start("ps")
+    sockets = {link.readlink().name for link in Path(f"/proc/{process.pid}/fd").iterdir()}
+    rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()]
+    (address,) = [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
+    assert address.endswith(f"0100007F:{int(cluster.target('ps').rsplit(':')[-1]):04X}")

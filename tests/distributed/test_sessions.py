@@ -239,3 +239,20 @@ def test_an_update_needs_its_slots_beside_it(target):
     update = tf.raw_ops.ApplyAdagrad(var=variables[0], accum=variables[1], lr=1.0, grad=1.0)
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"'v0' on /job:ps/task:0 and .*'v1' on /job:ps/task:1"):
         session(target).run(update)
+
+
+def test_servers_write_their_own_shards_which_restore_onto_fewer(tmp_path):
+    def table_on(count):
+        with tf.device(tf.train.replica_device_setter(ps_tasks=count)):
+            table = tf.get_variable("table", [7, 2], partitioner=tf.fixed_size_partitioner(count))
+            return tf.convert_to_tensor(table), tf.train.Saver(sharded=True)
+
+    with tf.Graph().as_default(), servers(ps=3, worker=1) as three, tf.Session(three) as first:
+        table, saver = table_on(3)
+        first.run(tf.global_variables_initializer())
+        values, prefix = first.run(table), saver.save(first, tmp_path / "m")
+    assert [path.stat().st_size for path in sorted(tmp_path.glob("m.data-*"))] == [3 * 8, 2 * 8, 2 * 8]
+    with tf.Graph().as_default(), servers(ps=2, worker=1) as two, tf.Session(two) as second:
+        table, saver = table_on(2)
+        saver.restore(second, prefix)
+        np.testing.assert_array_equal(second.run(table), values)

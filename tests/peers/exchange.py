@@ -241,6 +241,30 @@ def read_partitioned(tf, session, folder):
     return {"w": tf.train.load_variable(tf.train.Saver().save(session, f"{folder}/again"), "w")}
 
 
+def replicate(session):
+    """One replica computes both gradients of a step, and then applies them as the chief."""
+    for name in ["init", "chief", "tokens", "train", "train", "sync"]:
+        session.run(name)
+    return session.run({name: f"{name}:0" for name in ["table", "scale", "global_step"]})
+
+
+def write_replicas(tf, session, folder):
+    loss = tf.reduce_sum(tf.square(tf.gather(tf.Variable(X[0], name="table"), [0, 2]) * tf.Variable(2.0, name="scale")))
+    optimizer = tf.train.SyncReplicasOptimizer(tf.train.AdamOptimizer(0.05), 2, total_num_replicas=1)
+    tf.group(optimizer.minimize(loss, tf.train.create_global_step()), name="train")
+    tf.group(tf.global_variables_initializer(), name="init")
+    tf.group(optimizer.chief_init_op, name="chief")
+    tf.group(optimizer.get_init_tokens_op(), name="tokens")
+    tf.group(optimizer.get_chief_queue_runner().enqueue_ops, name="sync")
+    tf.train.export_meta_graph(f"{folder}/m.meta")
+    return replicate(session)
+
+
+def read_replicas(tf, session, folder):
+    tf.train.import_meta_graph(f"{folder}/m.meta")
+    return replicate(session)
+
+
 CASES = [name.removeprefix("write_") for name in list(globals()) if name.startswith("write_")]
 
 

@@ -32,6 +32,7 @@ from headrace._train.schedules import (
     piecewise_constant,
     polynomial_decay,
 )
+from headrace._train.sync_replicas import SyncReplicasOptimizer
 
 piecewise_constant_decay = piecewise_constant
 
@@ -42,5 +43,5 @@ __all__ = [
     "get_global_step", "get_or_create_global_step", "global_step", "inverse_time_decay", "linear_cosine_decay",
     "natural_exp_decay", "piecewise_constant", "piecewise_constant_decay", "polynomial_decay", "summary_iterator",
 ]  # fmt: skip
-__all__ += ["ClusterSpec", "replica_device_setter"]
+__all__ += ["ClusterSpec", "SyncReplicasOptimizer", "replica_device_setter"]
 __all__ += ["MPIClusterResolver", "SlurmClusterResolver", "TFConfigClusterResolver"]

@@ -17,6 +17,9 @@ from headrace._train.timer import SecondOrStepTimer
 from headrace._train.waiting import Wait
 from headrace._variables.variable import Variable
 
+# A graph with this attachment has replicas that share its steps, so one run may see the global step grow by several.
+STEP_MAY_LEAP = "step may leap"
+
 
 class StepHook(SessionRunHook):
     """Fetches the global step with each run, which gives its value before that run.
@@ -57,7 +60,10 @@ class StopAtStepHook(StepHook):
             self._last_step = self._read_step(session) + self._num_steps
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
-        if self._step_if(self._is_last, run_context.session, run_values.results) is not None:
+        # A replica that missed the end would wait for ever for the others.
+        session = run_context.session
+        before = self._last_step if STEP_MAY_LEAP in session.graph._attachments else run_values.results
+        if self._step_if(self._is_last, session, before) is not None:
             run_context.request_stop()
 
     def _is_last(self, step: int) -> bool:

@@ -1,21 +1,13 @@
 """Finding the cluster, and this process's place in it, from the variables that its launcher has set."""
 
-import collections
+import contextlib
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+from headrace import _engine, errors
 from headrace._train.cluster import ClusterSpec
-from headrace._train.slurm_lists import expand_counts, expand_hosts
-
-_T = TypeVar("_T")
-
-# The rank, the number of ranks, and the number on this machine: of Open MPI, and of MPICH and those built on it.
-_MPI_VARIABLES = [
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
-    ("PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"),
-]
 
 # What CUDA_VISIBLE_DEVICES was, by what a resolver made of it, so that a second resolver does not divide it again.
 _undivided_gpus: dict[str, str] = {}
@@ -93,45 +85,32 @@ def _natural(value: object) -> int:
     return int(str(value))
 
 
-def _variable(name: str, parse: Callable[[str], _T], launcher: str) -> _T:
-    if name not in os.environ:
-        raise RuntimeError(f"{name} is not set. Start this process with {launcher}.")
+@contextlib.contextmanager
+def _as_python_errors() -> Iterator[None]:
     try:
-        return parse(os.environ[name])
-    except ValueError as error:
-        raise ValueError(f"{name}={os.environ[name]!r} is malformed: {error}") from None
+        yield
+    except errors.NotFoundError as error:
+        raise RuntimeError(error.message) from None
+    except errors.InvalidArgumentError as error:
+        raise ValueError(error.message) from None
 
 
 class _RankResolver(_Resolver):
     """Jobs take the ranks in the order of their names. A task's port is `port_base` plus its place on its host."""
 
     def __init__(
-        self, rank: int, hosts: Sequence[str], jobs: Mapping[str, int] | None, port_base: int, rpc_layer: str | None
+        self, rank: int, hosts: list[str], jobs: Mapping[str, int] | None, port_base: int, rpc_layer: str | None
     ) -> None:
-        jobs = {"worker": len(hosts)} if jobs is None else jobs
-        if not isinstance(jobs, Mapping) or not all(isinstance(size, int) and size >= 0 for size in jobs.values()):
+        if jobs is not None and not (isinstance(jobs, Mapping) and all(isinstance(n, int) for n in jobs.values())):
             raise ValueError(f"jobs must be a dict from names to numbers of tasks, not {jobs!r}")
-        if sum(jobs.values()) != len(hosts):
-            raise ValueError(f"The jobs {dict(jobs)} have {sum(jobs.values())} tasks, but {len(hosts)} were started")
-        if not 0 < port_base <= 65536 - max(collections.Counter(hosts).values()):
-            raise ValueError(f"port_base={port_base} does not give each task a port from 1 to 65535")
-        tasks = [(job, index) for job in sorted(jobs) for index in range(jobs[job])]
-        addresses: dict[str, list[str]] = {job: [] for job in sorted(jobs)}
-        taken: collections.Counter[str] = collections.Counter()
-        for (job, _), host in zip(tasks, hosts, strict=True):
-            addresses[job].append(f"{host}:{port_base + taken[host]}")
-            taken[host] += 1
-        super().__init__(ClusterSpec(addresses), *tasks[rank], rpc_layer)
+        with _as_python_errors():
+            cluster, job, index = _engine.tasks_of_ranks(rank, hosts, None if jobs is None else dict(jobs), port_base)
+        super().__init__(
+            ClusterSpec({name: list(tasks.values()) for name, tasks in cluster.items()}), job, index, rpc_layer
+        )
 
     def get_task_info(self) -> tuple[str | None, int | None]:
         return self.task_type, self.task_id
-
-
-def _rank_and_size(rank_name: str, size_name: str, launcher: str) -> tuple[int, int]:
-    rank, size = (_variable(name, _natural, launcher) for name in (rank_name, size_name))
-    if rank >= size:
-        raise ValueError(f"{rank_name}={rank} must be less than {size_name}={size}")
-    return rank, size
 
 
 class SlurmClusterResolver(_RankResolver):
@@ -151,33 +130,14 @@ class SlurmClusterResolver(_RankResolver):
         auto_set_gpu: bool = True,
         rpc_layer: str | None = "grpc",
     ) -> None:
-        rank, size = _rank_and_size("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "srun")
-        nodes = _slurm_nodes(tasks_per_node)
-        if (total := sum(count for _, count in nodes)) != size:
-            raise ValueError(f"The nodes have {total} tasks in all, but SLURM_STEP_NUM_TASKS={size}")
-        hosts = [host for host, count in nodes for _ in range(count)]
-        place = rank - hosts.index(hosts[rank])
-        if "SLURM_LOCALID" in os.environ and _variable("SLURM_LOCALID", _natural, "srun") != place:
-            raise ValueError(
-                f"SLURM_LOCALID says that rank {rank} is not task {place} of {hosts[rank]}. "
-                "Use srun --distribution=block."
-            )
+        with _as_python_errors():
+            if isinstance(tasks_per_node, Mapping):
+                rank, hosts = _engine.launched_by_slurm(None, list(tasks_per_node.items()))
+            else:
+                rank, hosts = _engine.launched_by_slurm(tasks_per_node, None)
         super().__init__(rank, hosts, jobs, port_base, rpc_layer)
         if auto_set_gpu:
-            _take_gpus(place, hosts.count(hosts[rank]), gpus_per_node, gpus_per_task)
-
-
-def _slurm_nodes(tasks_per_node: int | Mapping[str, int] | None) -> list[tuple[str, int]]:
-    """Each host with its number of tasks, in the order of the ranks."""
-    if isinstance(tasks_per_node, Mapping):
-        return list(tasks_per_node.items())
-    hosts = _variable("SLURM_STEP_NODELIST", expand_hosts, "srun")
-    if tasks_per_node is not None:
-        return [(host, tasks_per_node) for host in hosts]
-    counts = _variable("SLURM_STEP_TASKS_PER_NODE", expand_counts, "srun")
-    if len(counts) != len(hosts):
-        raise ValueError(f"SLURM_STEP_NODELIST has {len(hosts)} nodes, but SLURM_STEP_TASKS_PER_NODE has {len(counts)}")
-    return list(zip(hosts, counts, strict=True))
+            _take_gpus(hosts[:rank].count(hosts[rank]), hosts.count(hosts[rank]), gpus_per_node, gpus_per_task)
 
 
 def _take_gpus(place: int, tasks: int, per_node: int | None, per_task: int | None) -> None:
@@ -210,12 +170,8 @@ class MPIClusterResolver(_RankResolver):
         hosts: Sequence[str] | None = None,
         rpc_layer: str | None = "grpc",
     ) -> None:
-        names = next((names for names in _MPI_VARIABLES if names[0] in os.environ), _MPI_VARIABLES[0])
-        rank, size = _rank_and_size(names[0], names[1], "mpirun")
-        if hosts is None:
-            if size > 1 and (names[2] not in os.environ or _variable(names[2], _natural, "mpirun") != size):
-                raise ValueError(f"The {size} ranks may be on several machines, so pass hosts=, with one for each rank")
-            hosts = ["localhost"] * size
-        if isinstance(hosts, str) or len(hosts) != size:
-            raise ValueError(f"hosts must be a list with one host for each of the {size} ranks, not {hosts!r}")
-        super().__init__(rank, hosts, jobs, port_base, rpc_layer)
+        if isinstance(hosts, str):
+            raise ValueError(f"hosts must be a list with one host for each rank, not {hosts!r}")
+        with _as_python_errors():
+            rank, found = _engine.launched_by_mpi(None if hosts is None else list(hosts))
+        super().__init__(rank, found, jobs, port_base, rpc_layer)

@@ -14,8 +14,9 @@ from headrace._math import cast
 from headrace._scopes import GraphKeys, control_dependencies, graph_of, name_scope
 from headrace._shapes import TensorShape
 from headrace._tensor import IndexedSlices, Operation, Tensor, TensorLike
+from headrace._variables.partitioned import parts_of
 from headrace._variables.variable import Variable
-from headrace.distribute._ranks import rank, size
+from headrace.distribute._ranks import has_nccl, rank, size
 
 BUCKET_BYTES = 16 << 20
 _FIRST_BUCKET_BYTES = 1 << 20
@@ -32,6 +33,9 @@ class Started(NamedTuple):
 
 
 def _start(kind: str, title: str, labels: Sequence[str], tensors: Sequence[Tensor]) -> Started:
+    if has_nccl() and kind != "gather":
+        whole = node("RunCollective", tensors, kind=kind, title=title, labels=labels, name="run")
+        return Started(whole, lambda: list(whole.outputs))
     start = node("StartCollective", tensors, kind=kind, title=title, labels=labels, name="start")
     shapes = [TensorShape([None]).concatenate(x.shape[1:]) if kind == "gather" else x.shape for x in tensors]
     attrs: dict[str, Any] = {"Tout": [x.dtype for x in tensors], "output_shapes": shapes}
@@ -112,7 +116,7 @@ def broadcast_variables(variables: Iterable[Variable] | None = None, name: str |
 
     On the other ranks they need not have been initialised, unless their shapes are unknown.
     """
-    listed = None if variables is None else list(variables)
+    listed = None if variables is None else parts_of(list(variables))
     with graph_of(listed or []).as_default() as graph, name_scope(name, "broadcast_variables") as scope:
         listed = graph.get_collection(GraphKeys.GLOBAL_VARIABLES) if listed is None else listed
         for variable in listed:

@@ -11,6 +11,7 @@ from headrace._graph import Graph
 from headrace._scopes import control_dependencies, graph_of, name_scope
 from headrace._tensor import IndexedSlices, Operation, Tensor
 from headrace._train.optimizer import Optimizer, _as_gradient
+from headrace._train.wrapping import WrappingOptimizer
 from headrace._variables.variable import Variable
 from headrace.distribute._collectives import BUCKET_BYTES, Reducible, Started, in_buckets, start_reduction
 from headrace.distribute._ranks import size
@@ -18,7 +19,7 @@ from headrace.distribute._ranks import size
 _Pairs = list[tuple[Any, Variable]]
 
 
-class DistributedOptimizer(Optimizer):
+class DistributedOptimizer(WrappingOptimizer):
     """Wraps an optimizer, so that all ranks apply the same update. Its variables and their names stay as they are.
 
     Gradients travel in buckets, which are closed once they hold `bucket_bytes`. Of a sparse one, each rank gets all the
@@ -28,12 +29,10 @@ class DistributedOptimizer(Optimizer):
     def __init__(
         self, optimizer: Optimizer, *, bucket_bytes: int = BUCKET_BYTES, sparse_as_dense: bool = False
     ) -> None:
-        if not isinstance(optimizer, Optimizer):
-            raise TypeError(f"DistributedOptimizer wraps an Optimizer, not {optimizer!r}")
+        super().__init__(optimizer)
         if operator.index(bucket_bytes) < 1:
             raise ValueError(f"bucket_bytes must be at least 1, not {bucket_bytes}")
-        super().__init__(use_locking=False, name=optimizer.get_name())
-        self._optimizer, self._bucket_bytes, self._sparse_as_dense = optimizer, bucket_bytes, sparse_as_dense
+        self._bucket_bytes, self._sparse_as_dense = bucket_bytes, sparse_as_dense
         self._alone = size() == 1
 
     def compute_gradients(self, *args: Any, **kwargs: Any) -> _Pairs:
@@ -51,15 +50,6 @@ class DistributedOptimizer(Optimizer):
         if pairs:
             pairs = self._averaged(pairs, skipped=_stemming_from_means(graph_of(pairs)))
         return self._optimizer.apply_gradients(pairs, global_step=global_step, name=name)
-
-    def get_slot(self, var: Variable, name: str) -> Any:
-        return self._optimizer.get_slot(var, name)
-
-    def get_slot_names(self) -> list[str]:
-        return self._optimizer.get_slot_names()
-
-    def variables(self) -> list[Variable]:
-        return self._optimizer.variables()
 
     def _averaged(self, pairs: _Pairs, skipped: set[Operation]) -> _Pairs:
         # The last variables usually get their gradients first.
