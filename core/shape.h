@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
@@ -13,29 +14,41 @@ namespace hr {
 
 using Ints = absl::InlinedVector<int64_t, 6>;
 
-// A size, or unknown. Arithmetic passes unknowns on, and saturates where it would overflow.
+// A size, a name such as "batch", or unknown. A name is an unknown size that is the same wherever it stands, and is
+// taken to differ from those of other names. Arithmetic passes unknowns on, and saturates where it would overflow.
 class Dim {
  public:
   constexpr Dim() = default;
   constexpr Dim(int64_t size) : size_(size < 0 ? -1 : size) {}  // negative means unknown
+  template <size_t N>
+  Dim(const char (&name)[N]) : Dim(Named(name)) {}
+  // An empty name means unknown.
+  static Dim Named(std::string_view name);
 
   constexpr bool known() const { return size_ >= 0; }
-  constexpr int64_t size() const { return size_; }  // -1 if unknown
-  // False only if both are known, and differ.
-  constexpr bool CouldBe(Dim other) const { return !known() || !other.known() || size_ == other.size_; }
-  constexpr Dim Or(Dim other) const { return known() ? *this : other; }
+  constexpr int64_t size() const { return size_ < 0 ? -1 : size_; }  // -1 if unknown
+  constexpr bool named() const { return size_ < -1; }
+  std::string_view name() const;  // empty if it has none
+  // False only if both are known or both are named, and they differ.
+  constexpr bool CouldBe(Dim other) const {
+    return size_ == other.size_ || !((known() && other.known()) || (named() && other.named()));
+  }
+  // The one that says more.
+  constexpr Dim Or(Dim other) const { return known() || (named() && !other.known()) ? *this : other; }
 
   friend Dim operator+(Dim a, Dim b);
   friend Dim operator*(Dim a, Dim b);
-  friend Dim operator/(Dim a, int64_t b) { return a.known() ? a.size_ / b : a; }
+  friend Dim operator/(Dim a, int64_t b) { return a.known() ? a.size_ / b : b == 1 ? a : Dim(); }
 
   template <class Sink>
   friend void AbslStringify(Sink& sink, Dim dim) {
-    sink.Append(dim.known() ? std::to_string(dim.size_) : "?");
+    sink.Append(dim.known() ? std::to_string(dim.size_) : std::string(dim.named() ? dim.name() : "?"));
   }
 
  private:
-  int64_t size_ = -1;
+  friend struct DimNames;
+
+  int64_t size_ = -1;  // less for a name: see core/dim_names.h
 };
 
 class Shape {
@@ -52,9 +65,10 @@ class Shape {
   bool has_rank() const { return has_rank_; }
   int rank() const { return has_rank_ ? static_cast<int>(sizes_.size()) : -1; }
   bool known() const;
+  bool has_names() const { return names_ != 0; }
 
   // A negative axis counts from the end. dim() also serves a shape without a rank.
-  Dim dim(int axis) const { return has_rank_ ? Dim((*this)[axis]) : Dim(); }
+  Dim dim(int axis) const { return !has_rank_ ? Dim() : names_ == 0 ? Dim((*this)[axis]) : DimWithName(axis); }
   int64_t operator[](int axis) const { return sizes_[axis < 0 ? axis + sizes_.size() : axis]; }
   const Ints& sizes() const { return sizes_; }
   // -1 if unknown.
@@ -68,12 +82,18 @@ class Shape {
   Shape& Erase(int axis);
   Shape& Append(Dim dim);
   Shape& Append(const Shape& tail);
+  Shape& ForgetNames() {
+    names_ = 0;
+    return *this;
+  }
 
   // Whether some tensor has both shapes.
   bool CouldBe(const Shape& other) const;
-  bool operator==(const Shape&) const = default;
+  // Names are not compared.
+  bool operator==(const Shape& other) const { return sizes_ == other.sizes_ && has_rank_ == other.has_rank_; }
+  bool HasSameNames(const Shape& other) const { return names_ == other.names_; }
 
-  // "[2, ?]", or "[...]" without a rank.
+  // "[batch, 2, ?]", or "[...]" without a rank.
   std::string ToString() const;
   template <class Sink>
   friend void AbslStringify(Sink& sink, const Shape& shape) {
@@ -85,8 +105,11 @@ class Shape {
   }
 
  private:
+  Dim DimWithName(int axis) const;
+
   Ints sizes_;
   bool has_rank_ = true;
+  uint32_t names_ = 0;  // see core/dim_names.h
 };
 
 // All that two descriptions of one shape say; nothing if they disagree.

@@ -158,14 +158,18 @@ absl::StatusOr<Shape> ShapeFromProto(const TensorShapeProto& proto) {
   Shape shape;
   for (const auto& dim : proto.dim()) {
     HR_REQUIRE(dim.size() >= -1, "a shape has the size ", dim.size());
-    shape.Append(dim.size());
+    shape.Append(dim.size() < 0 && !dim.name().empty() ? Dim::Named(dim.name()) : dim.size());
   }
   return shape;
 }
 
 void ShapeToProto(const Shape& shape, TensorShapeProto& proto) {
   proto.set_unknown_rank(!shape.has_rank());
-  for (const int64_t size : shape.sizes()) proto.add_dim()->set_size(size);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    TensorShapeProto::Dim& dim = *proto.add_dim();
+    dim.set_size(shape[axis]);
+    if (shape.dim(axis).named()) dim.set_name(shape.dim(axis).name());
+  }
 }
 
 void ListValues(const Tensor& values, TensorProto& proto) {

@@ -86,7 +86,13 @@ Value AddArgs(Graph& graph, Flow& flow, DType dtype, const Shape& shape) {
 
 TensorInfo OutputInfo(Flow& flow, int i) {
   const Value value = flow.repeats ? flow.body().args[i] : flow.regions[0].results[i];
-  return {value.dtype(), flow.repeats ? Invariant(value) : Either(value.shape(), flow.regions[1].results[i].shape())};
+  if (!flow.repeats) return {value.dtype(), Either(value.shape(), flow.regions[1].results[i].shape())};
+  Shape shape = Invariant(value);
+  // A variable may grow along a named axis, which then keeps its name only if the body does.
+  for (int axis = 0; shape.has_names() && axis < shape.rank(); ++axis) {
+    if (shape.dim(axis).named() && !flow.body().results[i].shape().dim(axis).named()) shape.Set(axis, Dim());
+  }
+  return {value.dtype(), shape};
 }
 
 absl::Status CompleteFlow(const std::shared_ptr<Flow>& flow, NodeSpec& spec) {

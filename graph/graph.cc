@@ -76,7 +76,7 @@ absl::Status Graph::SetShape(Value value, const Shape& shape) {
   HR_RETURN_IF_ERROR(GraphEditor::CheckMember(*this, value, "SetShape"));
   const std::optional<Shape> merged = Merge(value.shape(), shape);
   HR_REQUIRE(merged, "'", value.name(), "' has shape ", value.shape(), ", which is not compatible with ", shape);
-  if (*merged == value.shape()) return absl::OkStatus();
+  if (*merged == value.shape() && merged->HasSameNames(value.shape())) return absl::OkStatus();
   const auto lock = GraphEditor::LockToEdit(*this);
   Node& node = GraphEditor::Published(*value.node);
   GraphEditor::Outputs(node)[value.index].shape = *merged;

@@ -1,11 +1,14 @@
 #include "graph/infer.h"
 
+#include "core/dim_names.h"
 #include "core/elements.h"
 #include "graph/op_record.h"
 #include "graph/prepare.h"
 
 namespace hr {
 namespace {
+
+bool IsGap(int64_t element) { return element >= kUnknownElement && element <= kUnknownElement + DimNames::kMost; }
 
 bool IsSmall(const TensorInfo& info) {
   constexpr int64_t kMostElements = 32;
@@ -56,7 +59,7 @@ void EvaluateSmall(const Node& node, absl::Span<const TensorInfo* const> inputs,
   Stop never;
   absl::StatusOr<std::vector<Tensor>> results = Evaluate(node, arguments, never);
   for (size_t i = 0; results.ok() && i < outputs.size(); ++i) {
-    outputs[i].partial = gaps && std::ranges::count(ToInts((*results)[i]), kUnknownElement) > 0;
+    outputs[i].partial = gaps && std::ranges::any_of(ToInts((*results)[i]), IsGap);
     outputs[i].value = std::move((*results)[i]);
   }
 }
@@ -81,17 +84,30 @@ absl::StatusOr<std::optional<Ints>> PartialInts::Read(const ShapeContext& c, int
   if (!info.shape.known()) return std::nullopt;
   HR_REQUIRE(info.shape.num_elements() <= Shape::kMaxRank, "'", InputArg(c.node(), input).name, "' has ",
              info.shape.num_elements(), " elements, and no tensor has so many dimensions");
-  return info.value ? ToInts(info.value) : Ints(info.shape.num_elements(), kUnknownElement);
+  Ints elements = info.value ? ToInts(info.value) : Ints(info.shape.num_elements(), kUnknownElement);
+  if (info.partial) std::ranges::replace_if(elements, IsGap, kUnknownElement);
+  return elements;
 }
 
-absl::Status PartialInts::WriteSizes(ShapeContext& c, int output, const Shape& shape, Ints sizes) {
-  for (int64_t& size : sizes) {
+Shape PartialInts::WithNames(const ShapeContext& c, int input, Shape shape) {
+  if (!c.info(input).partial) return shape;
+  for (int axis = 0; const int64_t element : ToInts(c.info(input).value)) {
+    if (IsGap(element)) shape.Set(axis, DimNames::FromNumber(element - kUnknownElement));
+    ++axis;
+  }
+  return shape;
+}
+
+absl::Status PartialInts::WriteSizes(ShapeContext& c, int output, const Shape& shape, const Shape& sizes) {
+  Ints elements = sizes.sizes();
+  for (int axis = 0; int64_t& size : elements) {
     HR_REQUIRE(c.output_type(output) == kInt64 || size <= std::numeric_limits<int32_t>::max(), "the size ", size,
                " does not fit in an int32");
-    if (size < 0) size = kUnknownElement;
+    if (size < 0) size = kUnknownElement + DimNames::NumberOf(sizes.dim(axis));
+    ++axis;
   }
-  c.set_value(output, FromInts(c.output_type(output), shape, sizes));
-  c.outputs_[output].partial = std::ranges::count(sizes, kUnknownElement) > 0;
+  c.set_value(output, FromInts(c.output_type(output), shape, elements));
+  c.outputs_[output].partial = !sizes.known();
   return absl::OkStatus();
 }
 

@@ -23,7 +23,7 @@ Shape Either(const Shape& a, const Shape& b) {
   if (a.rank() != b.rank()) return Shape::Unknown();
   Shape common = a;
   for (int axis = 0; axis < a.rank(); ++axis) {
-    if (a[axis] != b[axis]) common.Set(axis, Dim());
+    if (a[axis] != b[axis] || a.dim(axis).name() != b.dim(axis).name()) common.Set(axis, Dim());
   }
   return common;
 }

@@ -8,6 +8,8 @@ namespace hr {
 
 const Node& Subgraph::Add(NodeSpec spec, const Node& origin) {
   Node& node = *nodes.emplace_back(GraphEditor::Make(std::move(spec), &origin));
+  // Names have served once the user's nodes are checked, and a lowering owes them nothing.
+  for (TensorInfo& output : GraphEditor::Outputs(node)) output.shape.ForgetNames();
   GraphEditor::Id(node) = static_cast<int>(nodes.size()) - 1;
   return node;
 }

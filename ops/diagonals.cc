@@ -107,6 +107,7 @@ absl::StatusOr<Shape> MatrixDiagShape(ShapeContext& c) {
   HR_REQUIRE(band->count() == 1 || packed.dim(-2).CouldBe(band->count()), "shape ", packed, " does not hold ",
              band->count(), " diagonals");
   Shape shape = packed.Sub(0, -band->packed_rank());
+  if (c.num_inputs() == 1 && packed.dim(-1).named()) return shape.Append(packed.dim(-1)).Append(packed.dim(-1));
   if (!rows || !columns || !packed.dim(-1).known()) return shape.Append(rows.value_or(-1)).Append(columns.value_or(-1));
   const int64_t least_rows = packed[-1] - std::min<int64_t>(band->high, 0),
                 least_columns = packed[-1] + std::max<int64_t>(band->low, 0);

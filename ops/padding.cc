@@ -112,8 +112,9 @@ absl::StatusOr<Shape> MirrorPadGradShape(ShapeContext& c) {
   if (!c.value(1)) return Shape::OfRank(shape.rank());
   for (int i = 0; const int64_t padding : KnownInts(c, 1)) {
     const int axis = i++ / 2;
-    if (!shape.dim(axis).known()) continue;
-    HR_REQUIRE(padding <= shape[axis], "the paddings ", c.value(1)->Preview(), " do not fit in shape ", c.input(0));
+    if (padding == 0) continue;
+    HR_REQUIRE(!shape.dim(axis).known() || padding <= shape[axis], "the paddings ", c.value(1)->Preview(),
+               " do not fit in shape ", c.input(0));
     shape.Set(axis, shape[axis] - padding);
   }
   HR_RETURN_IF_ERROR(CheckMirrors(c, shape));

@@ -14,8 +14,7 @@ namespace {
 absl::Status ShapesOfInputs(ShapeContext& c) {
   for (int i = 0; i < c.num_inputs(); ++i) {
     c.set_output(i, {c.input(i).rank()});
-    if (c.input(i).has_rank())
-      HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, {c.input(i).rank()}, c.input(i).sizes()));
+    if (c.input(i).has_rank()) HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, {c.input(i).rank()}, c.input(i)));
   }
   return absl::OkStatus();
 }
@@ -58,7 +57,7 @@ absl::Status BroadcastShape(ShapeContext& c) {
   const Shape& both = shapes[2];
   c.set_output(0, {both.rank()});
   // A value would stand in for the op, and so hide a mismatch that shows only later.
-  return c.value(0) && c.value(1) ? PartialInts::WriteSizes(c, 0, {both.rank()}, both.sizes()) : absl::OkStatus();
+  return c.value(0) && c.value(1) ? PartialInts::WriteSizes(c, 0, {both.rank()}, both) : absl::OkStatus();
 }
 
 // As in TensorFlow, axes that are 1 on both sides are listed too, unless the shapes are equal.
@@ -103,7 +102,7 @@ absl::Status ConcatOffsets(ShapeContext& c) {
     others = *merged;
     Ints offset(length[0], 0);
     offset[*axis] = start.size();
-    if (known) HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, length, offset));
+    if (known) HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, length, Shape(offset)));
     start = start + shape.dim(*axis);
   }
   return absl::OkStatus();
@@ -116,6 +115,26 @@ const RegisteredOp kConcatOffset =
         .ShapesRule(ConcatOffsets);
 
 Grads ReshapeBack(const GradContext& g) { return {Reshape(g.dy(), ShapeOf(g.input(0)))}; }
+
+// The name that remains of `whole` once all that `part` has is cancelled out, if that is just one.
+Dim LeftOver(Shape whole, const Shape& part) {
+  Dim divisor = 1, size = 1, name = 1;
+  for (int axis = 0; axis < part.rank(); ++axis) {
+    const Dim dim = part.dim(axis);
+    int same = 0;
+    while (same < whole.rank() && !(dim.named() && whole.dim(same).name() == dim.name())) ++same;
+    if (same < whole.rank()) {
+      whole.Erase(same);
+    } else {
+      divisor = divisor * dim;
+    }
+  }
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    Dim& product = whole.dim(axis).known() ? size : name;
+    product = product * whole.dim(axis);
+  }
+  return name.named() && size.size() > 0 && size.size() == divisor.size() ? name : Dim();
+}
 
 absl::StatusOr<Shape> ReshapeShape(ShapeContext& c) {
   if (c.input(1).rank() != 0) HR_RETURN_IF_ERROR(c.RequireRank(1, 1));
@@ -133,8 +152,10 @@ absl::StatusOr<Shape> ReshapeShape(ShapeContext& c) {
     if (size != -1 && size != 0) product = product * size;
     ++axis;
   }
-  Shape shape(*sizes);
+  Shape shape = PartialInts::WithNames(c, 1, Shape(*sizes));
   if (open >= 0 && product.known()) shape.Set(open, count / product.size());
+  if (open >= 0 && c.input(0).has_names())
+    shape.Set(open, LeftOver(c.input(0), Shape(shape).Erase(open)).Or(shape.dim(open)));
   HR_REQUIRE(Dim(shape.num_elements()).CouldBe(c.input(0).num_elements()), "cannot reshape a tensor of shape ",
              c.input(0), ", with ", c.input(0).num_elements(), " elements, to [", absl::StrJoin(*sizes, ", "), "]");
   return shape;

@@ -12,7 +12,7 @@ absl::StatusOr<Shape> SliceShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(const Shape input, OnePerAxis(c, 2));
   HR_ASSIGN_OR_RETURN(const std::optional<Ints> begins, PartialInts::Read(c, 1));
   HR_ASSIGN_OR_RETURN(const std::optional<Ints> sizes, PartialInts::Read(c, 2));
-  Shape shape = Shape::OfRank(input.rank());
+  Shape shape = PartialInts::WithNames(c, 2, Shape::OfRank(input.rank()));
   for (int axis = 0; sizes && axis < input.rank(); ++axis) {
     const int64_t given = begins && axis < begins->size() ? (*begins)[axis] : kUnknownElement;
     const bool begun = given != kUnknownElement || c.value(1) != nullptr;
@@ -22,6 +22,7 @@ absl::StatusOr<Shape> SliceShape(ShapeContext& c) {
     HR_REQUIRE(begin >= 0 && size >= -1 && (!known || std::max<int64_t>(size, 0) <= input[axis] - begin),
                "a slice of size ", size, " from ", begin, " is out of range on axis ", axis, " of shape ", input);
     shape.Set(axis, size == -1 && begun && known ? input[axis] - begin : size);
+    if (size == -1 && given == 0) shape.Set(axis, input.dim(axis));
   }
   return shape;
 }

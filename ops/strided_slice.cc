@@ -41,7 +41,9 @@ class Items {
     if (!steps_) return Taken();
     const int64_t step = (*steps_)[item];
     HR_REQUIRE(step != 0, "a stride is 0");
-    if (!size.known()) return Taken();
+    const bool from_start = Has("begin_mask", item) || (step > 0 && begins_ && (*begins_)[item] == 0);
+    if (!size.known())
+      return from_start && Has("end_mask", item) && (step == 1 || step == -1) ? Taken{.count = size} : Taken();
     const int64_t low = step > 0 ? 0 : -1, high = size.size() + low;
     const auto bound = [&](std::string_view mask, const std::optional<Ints>& given,
                            int64_t open) -> std::optional<int64_t> {

@@ -34,7 +34,9 @@ absl::StatusOr<Shape> TransposeShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(const Shape input, OnePerAxis(c, 1));
   if (!c.value(1)) return Shape::OfRank(input.rank());
   HR_RETURN_IF_ERROR(CheckDistinctAxes(*c.value(1), input.rank()));
-  return Shape(Permuted(input.sizes(), KnownInts(c, 1)));
+  Shape shape;
+  for (const int64_t axis : KnownInts(c, 1)) shape.Append(input.dim(static_cast<int>(axis)));
+  return shape;
 }
 
 Grads TransposeGradient(const GradContext& g) {

@@ -127,7 +127,10 @@ absl::StatusOr<Windowed> SlideWindow(const Node& node, const Shape& input, const
                  " of shape ", input);
       slide.output = span / slide.stride;
     }
-    result.output.Set(axis, slide.output);
+    const bool keeps_size =
+        slide.stride == 1 && (node.attr<std::string>("padding") == "SAME" ||
+                              (slide.window > 0 && slide.padding + paddings[2 * axis + 1] == reach - 1));
+    result.output.Set(axis, keeps_size ? input.dim(axis) : slide.output);
   }
   return result;
 }

@@ -6,6 +6,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "graph/gradient.h"
@@ -18,7 +19,8 @@ struct NodeHandle {
   const Node* node;
 };
 using Output = std::pair<NodeHandle, int>;
-using Sizes = std::optional<std::vector<int64_t>>;  // -1 for an unknown size, and None for an unknown rank
+using Size = std::variant<int64_t, std::string>;  // -1 if it is unknown, or else its name
+using Sizes = std::optional<std::vector<Size>>;   // None for an unknown rank
 
 template <class Range, class Fn>
 auto Map(const Range& range, Fn fn) {
@@ -33,9 +35,19 @@ inline const Node* ToNode(NodeHandle handle) { return handle.node; }
 inline Output ToOutput(Value value) { return {{value.node}, value.index}; }
 inline Value ToValue(const Output& output) { return output.first.node->output(output.second); }
 inline std::string ToString(nb::handle bytes) { return {nb::cast<nb::bytes>(bytes).c_str(), nb::len(bytes)}; }
-inline Shape ToShape(const Sizes& sizes) { return sizes ? Shape(*sizes) : Shape::Unknown(); }
+inline Shape ToShape(const Sizes& sizes) {
+  if (!sizes) return Shape::Unknown();
+  Shape shape;
+  for (const Size& size : *sizes) shape.Append(size.index() == 0 ? std::get<0>(size) : Dim::Named(std::get<1>(size)));
+  return shape;
+}
 inline Sizes ToSizes(const Shape& shape) {
-  return shape.has_rank() ? Sizes(Map(shape.sizes(), std::identity())) : std::nullopt;
+  if (!shape.has_rank()) return std::nullopt;
+  std::vector<Size> sizes(shape.sizes().begin(), shape.sizes().end());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape.dim(axis).named()) sizes[axis] = std::string(shape.dim(axis).name());
+  }
+  return sizes;
 }
 
 // A Grad is a list of no tensors, one, or three.

@@ -4,8 +4,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from headrace import _engine
 from headrace._dtypes import DType, as_dtype
-from headrace._shapes import to_sizes
+from headrace._shapes import to_named_sizes
 from headrace.proto.graph_pb2 import AttrValue
 
 
@@ -21,7 +22,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "bool": bool,
     "string": _to_bytes,
     "type": lambda value: as_dtype(value).as_datatype_enum,
-    "shape": to_sizes,
+    "shape": to_named_sizes,
     "tensor": lambda array: array,
 }
 
@@ -29,6 +30,8 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 def to_native(kind: str, value: Any) -> tuple[str, Any]:
     """`kind` is TensorFlow's name for the attr's type, such as "list(int)"."""
     if kind == "func":
+        if isinstance(value, _engine.Closure):
+            return kind, value
         raise TypeError("functions are not supported: use tf.cond or tf.while_loop")
     if not kind.startswith("list("):
         return kind, _CONVERTERS[kind](value)

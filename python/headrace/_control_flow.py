@@ -12,7 +12,7 @@ from headrace._basics import with_dependencies
 from headrace._build import constant, convert_to_tensor, node, op
 from headrace._graph import get_default_graph
 from headrace._scopes import control_dependencies, name_scope
-from headrace._shapes import TensorShape, to_sizes
+from headrace._shapes import TensorShape, to_named_sizes
 from headrace._tensor import Operation, Tensor, TensorLike
 from headrace._tensor_array import TensorArray
 
@@ -184,7 +184,7 @@ def while_loop(
 
         with _building():
             handles = _engine.while_loop(
-                build_condition, build_body, [tensor._handle for tensor in initial], list(map(to_sizes, shapes))
+                build_condition, build_body, [tensor._handle for tensor in initial], list(map(to_named_sizes, shapes))
             )
         exits = [
             op("Identity" if back_prop else "StopGradient", graph._tensor(h), name="Exit") for h in handles[:count]

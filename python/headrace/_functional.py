@@ -7,6 +7,7 @@ from headrace import _nest
 from headrace._build import convert_to_tensor, op
 from headrace._control_flow import while_loop
 from headrace._scopes import name_scope
+from headrace._shapes import TensorShape
 from headrace._tensor import Tensor
 from headrace._tensor_array import TensorArray
 
@@ -28,6 +29,13 @@ class _Rows:
 
     def __getitem__(self, index: Any) -> Any:
         return _nest.pack_sequence_as(self.structure, [array.read(index) for array in self._arrays])
+
+    def stacked(self, arrays: Sequence[TensorArray]) -> list[Tensor]:
+        """Of arrays with an item for each row."""
+        tensors = [array.stack() for array in arrays]
+        for tensor in tensors if self.length.name else ():
+            tensor.set_shape(TensorShape([self.length]).concatenate(tensor.shape[1:]))
+        return tensors
 
 
 def _write(arrays: Sequence[TensorArray], index: Any, values: Any) -> list[TensorArray]:
@@ -59,14 +67,13 @@ def map_fn(
 
         empty = [TensorArray(each, rows.count, infer_shape=infer_shape) for each in _nest.leaves_of(dtypes)]
         _, arrays = while_loop(lambda i, _: i < rows.count, step, (0, empty), back_prop=back_prop)
-        return _nest.pack_sequence_as(dtypes, [array.stack() for array in arrays])
+        return _nest.pack_sequence_as(dtypes, rows.stacked(arrays))
 
 
 def _accumulate(
-    fn: Callable[[Any, Any], Any], elems: Any, initializer: Any, *, back_prop: bool, reverse: bool, keep: bool
+    fn: Callable[[Any, Any], Any], rows: _Rows, initializer: Any, *, back_prop: bool, reverse: bool, keep: bool
 ) -> tuple[Any, list[TensorArray]]:
     """The last value, and with `keep` an array of all the values for each of its leaves."""
-    rows = _Rows(elems)
 
     def place(i: Any) -> Any:
         return rows.count - 1 - i if reverse else i
@@ -97,8 +104,9 @@ def scan(
 ) -> Any:
     """Stacks each `total = fn(total, row)`. Without an initializer, the first total is the first row."""
     with name_scope(name, "scan", _nest.leaves_of(elems)):
-        last, arrays = _accumulate(fn, elems, initializer, back_prop=back_prop, reverse=reverse, keep=True)
-        return _nest.pack_sequence_as(last, [array.stack() for array in arrays])
+        rows = _Rows(elems)
+        last, arrays = _accumulate(fn, rows, initializer, back_prop=back_prop, reverse=reverse, keep=True)
+        return _nest.pack_sequence_as(last, rows.stacked(arrays))
 
 
 def _fold(default_name: str, reverse: bool) -> Callable[..., Any]:
@@ -113,7 +121,7 @@ def _fold(default_name: str, reverse: bool) -> Callable[..., Any]:
     ) -> Any:
         """The last of what `scan` would stack."""
         with name_scope(name, default_name, _nest.leaves_of(elems)):
-            return _accumulate(fn, elems, initializer, back_prop=back_prop, reverse=reverse, keep=False)[0]
+            return _accumulate(fn, _Rows(elems), initializer, back_prop=back_prop, reverse=reverse, keep=False)[0]
 
     return fold
 

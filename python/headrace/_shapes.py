@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
 from headrace.proto.tensor_pb2 import TensorShapeProto
 
-# Whatever TensorShape takes: None, a size, a sequence of sizes and Nones, or a TensorShapeProto.
+# Whatever TensorShape takes: None, a size, a sequence of sizes, names and Nones, or a TensorShapeProto.
 ShapeLike = Any
 
 
@@ -37,11 +37,16 @@ def _comparison(function: Callable[[Any, Any], bool]) -> Callable[[Dimension, An
 
 
 class Dimension:
-    """A size, or None if it is unknown."""
+    """A size, a name such as "batch", or None. The value of a name is None, as that of any unknown size is."""
 
-    __slots__ = ("_value",)
+    __slots__ = ("_name", "_value")
 
     def __init__(self, value: Any) -> None:
+        self._name: str | None = value._name if isinstance(value, Dimension) else None
+        if isinstance(value, str):
+            if not value[:1].isidentifier():
+                raise TypeError(f"A dimension is a size, None, or a name that starts with a letter, and not {value!r}")
+            self._name, value = value, None
         value = dimension_value(value)
         if isinstance(value, float) and value.is_integer():
             value = int(value)
@@ -53,7 +58,13 @@ class Dimension:
     def value(self) -> int | None:
         return self._value
 
+    @property
+    def name(self) -> str | None:
+        return self._name
+
     def is_compatible_with(self, other: Any) -> bool:
+        if isinstance(other, Dimension | str) and (name := Dimension(other)._name):
+            return self._name in (None, name)
         return self._value is None or dimension_value(other) in (None, self._value)
 
     def assert_is_compatible_with(self, other: Any) -> None:
@@ -62,7 +73,8 @@ class Dimension:
 
     def merge_with(self, other: Any) -> Dimension:
         self.assert_is_compatible_with(other)
-        return Dimension(other) if self._value is None else self
+        other = Dimension(other)
+        return self if self._value is not None or (self._name and other._value is None) else other
 
     __add__, __radd__ = _arithmetic(operator.add)
     __sub__, __rsub__ = _arithmetic(operator.sub)
@@ -89,10 +101,10 @@ class Dimension:
         return hash(self._value)
 
     def __repr__(self) -> str:
-        return f"Dimension({self._value})"
+        return f"Dimension({self._name or self._value!r})"
 
     def __str__(self) -> str:
-        return "?" if self._value is None else str(self._value)
+        return (self._name or "?") if self._value is None else str(self._value)
 
 
 def dimension_value(dimension: Any) -> Any:
@@ -112,7 +124,11 @@ class TensorShape:
         if isinstance(dims, TensorShape):
             dims = dims._dims
         elif isinstance(dims, TensorShapeProto):
-            dims = None if dims.unknown_rank else [None if dim.size < 0 else dim.size for dim in dims.dim]
+            dims = (
+                None if dims.unknown_rank else [_from_size(dim.size if dim.size >= 0 else dim.name) for dim in dims.dim]
+            )
+        elif isinstance(dims, str):
+            raise TypeError(f"A shape is a list of dimensions, and not the string {dims!r}")
         elif dims is not None and (not hasattr(dims, "__iter__") or getattr(dims, "ndim", None) == 0):
             dims = [dims]
         self._dims: tuple[Dimension, ...] | None = None if dims is None else tuple(map(Dimension, dims))
@@ -131,10 +147,8 @@ class TensorShape:
         return [dim.value for dim in self]
 
     def as_proto(self) -> TensorShapeProto:
-        sizes = to_sizes(self)
-        return TensorShapeProto(
-            unknown_rank=sizes is None, dim=[TensorShapeProto.Dim(size=size) for size in sizes or []]
-        )
+        dims = [TensorShapeProto.Dim(size=-1 if d.value is None else d.value, name=d.name) for d in self._dims or ()]
+        return TensorShapeProto(unknown_rank=self._dims is None, dim=dims)
 
     def num_elements(self) -> int | None:
         return math.prod(map(int, self)) if self.is_fully_defined() else None
@@ -176,7 +190,9 @@ class TensorShape:
         other = TensorShape(other)
         if self.rank is None or self.rank != other.rank:
             return TensorShape(None)
-        return TensorShape([a if a == b else None for a, b in zip(self, other, strict=True)])
+        return TensorShape(
+            [a if a == b or (a.name and a.name == b.name) else None for a, b in zip(self, other, strict=True)]
+        )
 
     def concatenate(self, other: ShapeLike) -> TensorShape:
         other = TensorShape(other)
@@ -245,10 +261,21 @@ class TensorShape:
 
 
 def to_sizes(shape: ShapeLike) -> list[int] | None:
-    """As the engine takes a shape: -1 for an unknown size."""
+    """As ops take a shape in a tensor: -1 for an unknown size."""
     shape = TensorShape(shape)
     return [-1 if size is None else size for size in shape.as_list()] if shape else None
 
 
-def from_sizes(sizes: list[int] | None) -> TensorShape:
-    return TensorShape(None if sizes is None else [None if size < 0 else size for size in sizes])
+def to_named_sizes(shape: ShapeLike) -> list[int | str] | None:
+    """As the engine takes a shape: the same, but with the names."""
+    shape = TensorShape(shape)
+    return [dim.name or (-1 if dim.value is None else dim.value) for dim in shape] if shape else None
+
+
+def from_sizes(sizes: Sequence[int | str] | None) -> TensorShape:
+    return TensorShape(None if sizes is None else map(_from_size, sizes))
+
+
+def _from_size(size: int | str) -> int | str | None:
+    """A file may hold any name."""
+    return size if (size[:1].isidentifier() if isinstance(size, str) else size >= 0) else None

@@ -65,9 +65,7 @@ class TensorArray:
 
     def read(self, index: TensorLike, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayRead", [self._flow]) as scope:
-            return op(
-                "TensorListGetItem", self._flow, _int32(index), self._sizes(), element_dtype=self._dtype, name=scope
-            )
+            return self._items("TensorListGetItem", _int32(index), name=scope)
 
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
         with name_scope(name, "TensorArrayWrite", [self._flow]) as scope:
@@ -79,9 +77,7 @@ class TensorArray:
     def stack(self, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayStack", [self._flow]) as scope:
             length = -1 if self._length is None else int(self._length)
-            return op(
-                "TensorListStack", self._flow, self._sizes(), element_dtype=self._dtype, num_elements=length, name=scope
-            )
+            return self._items("TensorListStack", num_elements=length, name=scope)
 
     def unstack(self, value: TensorLike, name: str | None = None) -> TensorArray:
         with name_scope(name, "TensorArrayUnstack", [self._flow]) as scope:
@@ -90,9 +86,7 @@ class TensorArray:
 
     def gather(self, indices: TensorLike, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayGather", [self._flow]) as scope:
-            return op(
-                "TensorListGather", self._flow, _int32(indices), self._sizes(), element_dtype=self._dtype, name=scope
-            )
+            return self._items("TensorListGather", _int32(indices), name=scope)
 
     def scatter(self, indices: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
         with name_scope(name, "TensorArrayScatter", [self._flow]) as scope:
@@ -118,9 +112,14 @@ class TensorArray:
     def close(self, name: str | None = None) -> Operation:
         return op("Identity", self._flow, name=name or "TensorArrayClose").op
 
-    def _sizes(self) -> Tensor:
-        sizes = to_sizes(self.element_shape)
-        return convert_to_tensor(-1 if sizes is None else sizes, _dtypes.int32, "element_shape")
+    def _items(self, kind: str, *places: Tensor, **attrs: Any) -> Tensor:
+        """The op takes the items' shape as a tensor, which cannot hold the names of dimensions."""
+        item, sizes = self.element_shape, to_sizes(self.element_shape)
+        shape = convert_to_tensor(-1 if sizes is None else sizes, _dtypes.int32, "element_shape")
+        result = op(kind, self._flow, *places, shape, element_dtype=self._dtype, **attrs)
+        if item and any(dim.name for dim in item):
+            result.set_shape(result.shape[: len(result.shape) - len(item)].concatenate(item))
+        return result
 
     def _learn(self, shape: TensorShape) -> None:
         if not self.element_shape.is_compatible_with(shape):

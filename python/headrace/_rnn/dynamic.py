@@ -73,6 +73,8 @@ def dynamic_rnn(
 
         _, sinks, state = while_loop(lambda time, *_: time < end, step, (constant(0, name="time"), sinks, state))
         outputs = [_stacked(sink, shape, duration) for sink, shape in zip(sinks, shapes, strict=True)]
+        for output in outputs:
+            output.set_shape(sequences[0].shape[:1].concatenate(output.shape[1:]))
         return _nest.pack_sequence_as(
             cell.output_size, outputs if time_major else map(_swap_time_and_batch, outputs)
         ), state
