@@ -14,6 +14,7 @@
 #include "graph/recompute.h"
 #include "ops/builders.h"
 #include "session/model.h"
+#include "session/profile.h"
 #include "session/server.h"
 #include "session/session.h"
 #include "train/export.h"

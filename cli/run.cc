@@ -8,10 +8,10 @@
 namespace hr::cli {
 
 absl::Status Run(const RunArguments& arguments) {
-  HR_ASSIGN_OR_RETURN(const auto model, OpenModel::Open(arguments.request.model.path, OptionsFor(arguments.request)));
+  HR_ASSIGN_OR_RETURN(const auto model, OpenFor(arguments.request));
   HR_ASSIGN_OR_RETURN(const Request request, Request::Resolve(*model, arguments.request));
   HR_RETURN_IF_ERROR(request.Restore());
-  HR_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, request.Run());
+  HR_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, request.Run({.check_numerics = arguments.check_numerics}));
   std::vector<std::pair<std::string, Tensor>> results(tensors.size());
   for (size_t i = 0; i < results.size(); ++i) results[i] = {request.names[i], tensors[i]};
 

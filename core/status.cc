@@ -5,11 +5,22 @@
 
 namespace hr {
 
+namespace {
+
+absl::Status Reworded(const absl::Status& status, std::string_view message) {
+  absl::Status reworded(status.code(), message);
+  status.ForEachPayload([&](std::string_view key, const absl::Cord& payload) { reworded.SetPayload(key, payload); });
+  return reworded;
+}
+
+}  // namespace
+
 absl::Status Annotate(const absl::Status& status, std::string_view context) {
-  if (status.ok()) return status;
-  absl::Status annotated(status.code(), absl::StrCat(context, ": ", status.message()));
-  status.ForEachPayload([&](std::string_view key, const absl::Cord& payload) { annotated.SetPayload(key, payload); });
-  return annotated;
+  return status.ok() ? status : Reworded(status, absl::StrCat(context, ": ", status.message()));
+}
+
+absl::Status AddLine(const absl::Status& status, std::string_view line) {
+  return status.ok() || line.empty() ? status : Reworded(status, absl::StrCat(status.message(), "\n  ", line));
 }
 
 void internal::CheckFailed(const char* file, int line, std::string_view what) {

@@ -19,6 +19,9 @@ template <class... Parts>
 // `status` with "`context`: " before its message. OK stays OK.
 absl::Status Annotate(const absl::Status& status, std::string_view context);
 
+// `status` with an indented line after its message. OK stays OK, and an empty line is left out.
+absl::Status AddLine(const absl::Status& status, std::string_view line);
+
 namespace internal {
 [[noreturn]] void CheckFailed(const char* file, int line, std::string_view what);
 }  // namespace internal

@@ -7,7 +7,9 @@
 #include "distributed/client.h"
 #include "distributed/part_proto.h"
 #include "distributed/partition.h"
+#include "distributed/profile_proto.h"
 #include "session/environment.h"
+#include "session/recorder.h"
 
 namespace hr::distributed {
 namespace {
@@ -18,8 +20,12 @@ using Requests = std::vector<Client::Request>;
 class DividedProgram final : public RemoteProgram {
  public:
   DividedProgram(std::shared_ptr<Client> client, const Client::Members& members, std::map<int, Part> parts,
-                 size_t fetches)
-      : client_(std::move(client)), members_(members), parts_(std::move(parts)), fetches_(fetches) {}
+                 size_t fetches, Watching watching)
+      : client_(std::move(client)),
+        members_(members),
+        parts_(std::move(parts)),
+        fetches_(fetches),
+        watching_(watching) {}
 
   ~DividedProgram() override {
     Message forget;
@@ -29,12 +35,42 @@ class DividedProgram final : public RemoteProgram {
     }
   }
 
-  absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, Stop& stop) override {
+  absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, Stop& stop, Recorder* recorder) override {
+    HR_ASSIGN_OR_RETURN(Requests requests, Ask(feed, stop, /*profile=*/recorder != nullptr));
+    std::vector<Tensor> results(fetches_);
+    for (Client::Request& request : requests) {
+      if (recorder != nullptr) {
+        HR_ASSIGN_OR_RETURN(const std::string bytes, TakeText(request));
+        HR_ASSIGN_OR_RETURN(const Profile profile, ParseProfile(bytes));
+        recorder->Add(profile, members_.tasks[request.task].name());
+      }
+      const std::vector<int>& places = parts_.at(request.task).fetches;
+      if (request.message.tensors.size() != places.size()) return OtherResults(request);
+      for (size_t i = 0; i < places.size(); ++i) results[places[i]] = std::move(request.message.tensors[i]);
+    }
+    return results;
+  }
+
+  absl::StatusOr<std::string> Explain(FeedReader feed, Stop& stop) override {
+    explains_ = true;
+    HR_ASSIGN_OR_RETURN(Requests requests, Ask(feed, stop, /*profile=*/false));
+    std::string text;
+    for (Client::Request& request : requests) {
+      HR_ASSIGN_OR_RETURN(const std::string part, TakeText(request));
+      absl::StrAppend(&text, "\n== On ", members_.tasks[request.task].name(), " ==\n", part);
+    }
+    return text;
+  }
+
+ private:
+  // Returns the requests with their answers.
+  absl::StatusOr<Requests> Ask(FeedReader feed, Stop& stop, bool profile) {
     Requests requests;
     requests.reserve(parts_.size());
     for (const auto& [task, part] : parts_) {
       Message& message = requests.emplace_back(task).message;
       message.header.mutable_run()->set_part(number_);
+      message.header.mutable_run()->set_profile(profile);
       // They are only lent, so that a large one is copied: a write may outlast a run that fails.
       for (const int i : part.feeds)
         message.tensors.push_back(Tensor::Borrow(feed(i).dtype(), feed(i).shape(), feed(i).raw()));
@@ -42,17 +78,23 @@ class DividedProgram final : public RemoteProgram {
     HR_RETURN_IF_ERROR(client_->Connect(requests, stop));
     HR_RETURN_IF_ERROR(Register(requests, stop));
     HR_RETURN_IF_ERROR(client_->Exchange(requests, stop));
-    std::vector<Tensor> results(fetches_);
-    for (Client::Request& request : requests) {
-      const std::vector<int>& places = parts_.at(request.task).fetches;
-      if (request.message.tensors.size() != places.size())
-        return absl::InternalError(absl::StrCat(members_.tasks[request.task].name(), " has given other results"));
-      for (size_t i = 0; i < places.size(); ++i) results[places[i]] = std::move(request.message.tensors[i]);
-    }
-    return results;
+    return requests;
   }
 
- private:
+  absl::Status OtherResults(const Client::Request& request) const {
+    return absl::InternalError(absl::StrCat(members_.tasks[request.task].name(), " has given other results"));
+  }
+
+  // The last tensor of an answer.
+  absl::StatusOr<std::string> TakeText(Client::Request& request) const {
+    auto& tensors = request.message.tensors;
+    if (tensors.empty() || tensors.back().dtype() != kString || tensors.back().num_elements() != 1)
+      return OtherResults(request);
+    std::string text = *tensors.back().data<std::string>();
+    tensors.pop_back();
+    return text;
+  }
+
   // A task forgets its parts when a connection ends.
   absl::Status Register(const Requests& runs, Stop& stop) {
     Requests requests;
@@ -71,6 +113,8 @@ class DividedProgram final : public RemoteProgram {
       header.set_part(number_);
       header.set_allow_soft_placement(client_->options().allow_soft_placement);
       header.set_log_device_placement(client_->options().log_device_placement);
+      header.set_check_numerics(watching_.numerics);
+      header.set_explain(explains_);
       for (const int peer : part.peers) Write(members_.tasks[peer], (*header.mutable_peers())[peer]);
     }
     HR_RETURN_IF_ERROR(client_->Exchange(requests, stop));
@@ -85,6 +129,8 @@ class DividedProgram final : public RemoteProgram {
   const Client::Members& members_;
   const std::map<int, Part> parts_;
   const size_t fetches_;
+  const Watching watching_;
+  bool explains_ = false;
   const int64_t number_ = count++;
 
   std::mutex mutex_;
@@ -102,12 +148,13 @@ class GrpcCluster final : public Cluster {
  public:
   explicit GrpcCluster(std::shared_ptr<Client> client) : client_(std::move(client)) {}
 
-  absl::StatusOr<std::shared_ptr<RemoteProgram>> Compile(Subgraph pruned, const Graph& whole, Stop& stop) override {
+  absl::StatusOr<std::shared_ptr<RemoteProgram>> Compile(Subgraph pruned, const Graph& whole, Watching watching,
+                                                         Stop& stop) override {
     HR_ASSIGN_OR_RETURN(const Client::Members* members, client_->FindMembers(stop));
     const TaskChooser chooser(members->tasks, whole, client_->options().allow_soft_placement);
     HR_ASSIGN_OR_RETURN(auto parts, Partition(pruned, chooser, members->target));
     if (client_->options().log_device_placement) LogTasks(parts, members->tasks);
-    return std::make_shared<DividedProgram>(client_, *members, std::move(parts), pruned.fetches.size());
+    return std::make_shared<DividedProgram>(client_, *members, std::move(parts), pruned.fetches.size(), watching);
   }
 
   absl::StatusOr<std::vector<DeviceInfo>> ListDevices(Stop& stop) override {

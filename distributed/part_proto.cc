@@ -7,6 +7,7 @@
 #include "distributed/tasks.h"
 #include "graph/attr_proto.h"
 #include "graph/op_record.h"
+#include "graph/provenance.h"
 #include "headrace/proto/worker.pb.h"
 
 namespace hr::distributed {
@@ -50,6 +51,8 @@ void WriteGraph(const Subgraph& graph, Proto& proto) {
     }
     written.set_name(node->name());
     written.set_user_op(GraphEditor::Origin(*node).op_name());
+    written.set_declared_at(node->declared_at());
+    written.set_order(OrderOf(*node));
     // A tensor is sent and received on the host, whatever its maker asked for.
     if (node->op_name() != "_Send" && node->op_name() != "_Recv") written.set_device(LocalDevice(node->device()));
   }
@@ -108,6 +111,7 @@ absl::StatusOr<Subgraph> ReadGraph(Proto& proto, Origins& origins) {
     }
     Node& origin = *origins.emplace_back(std::make_unique<Node>());
     GraphEditor::Spec(origin) = {.op = read.user_op(), .name = read.name(), .device = read.device()};
+    GraphEditor::SourceOf(origin) = SourceAt(read.declared_at(), read.order());
     const Node& node = graph.Add(std::move(spec), origin);
     HR_RETURN_IF_ERROR(node.status());
     if (BodiesOf(node) != nullptr) HR_RETURN_IF_ERROR(CheckBodies(node));

@@ -6,7 +6,11 @@
 #include "absl/time/clock.h"
 #include "core/denormals.h"
 #include "distributed/part_proto.h"
+#include "distributed/profile_proto.h"
 #include "graph/containers.h"
+#include "session/explain.h"
+#include "session/feeds.h"
+#include "session/running.h"
 
 namespace hr::distributed {
 namespace {
@@ -38,6 +42,10 @@ struct Worker::Registered {
   Origins origins;
   std::unique_ptr<Call> call;
   std::map<int, Task> peers;
+  std::shared_ptr<Resources> own;  // its guest's
+  // For a part that is only explained.
+  std::shared_ptr<const Program> program;
+  Notes notes;
 };
 
 // Whoever is at the other end of a link. The worker's lock guards it.
@@ -47,6 +55,7 @@ struct Worker::Guest {
   std::atomic<bool> was_reset = false;
   std::map<int64_t, std::shared_ptr<Registered>> parts;
   std::set<uint64_t> steps;
+  const std::shared_ptr<Resources> own = std::make_shared<Resources>();  // what no other sees, such as its iterators
 };
 
 Worker::Worker(const SessionOptions& options, Security security)
@@ -152,9 +161,18 @@ absl::Status Worker::Register(Guest& guest, const Message& message) try {
   options.log_device_placement |= request.log_device_placement();
   hr::Stop stop(absl::InfiniteDuration(), nullptr, &state_->closed, nullptr);
   [[maybe_unused]] const FlushDenormals flush;
-  const Compilation compilation = {no_graph_, options, state_->devices, *state_->passes, state_->constants, stop};
-  HR_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, CompileSequenced(std::move(graph), compilation));
+  const Compilation compilation = {no_graph_,
+                                   options,
+                                   state_->devices,
+                                   *state_->passes,
+                                   state_->constants,
+                                   stop,
+                                   request.explain() ? &part->notes : nullptr};
+  HR_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
+                      CompileSequenced(std::move(graph), compilation, {.numerics = request.check_numerics()}));
+  if (request.explain()) part->program = program;
   part->call = std::make_unique<Call>(state_, std::move(program));
+  part->own = guest.own;
   for (const auto& [number, peer] : request.peers()) part->peers[number] = TaskOf(peer);
   const std::lock_guard lock(mutex_);
   if (!guest.has_gone) guest.parts.emplace(request.part(), part);
@@ -195,6 +213,12 @@ absl::Status Worker::BeginRun(const std::shared_ptr<Guest>& guest, Link& link, M
 }
 
 absl::StatusOr<std::vector<Tensor>> Worker::Run(Registered& part, Step& step, const Message& message) {
+  const auto feed = [&](int i) -> const Tensor& { return message.tensors[i]; };
+  if (part.program != nullptr) {
+    HR_RETURN_IF_ERROR(CheckFeeds(no_graph_, part.program->graph.feeds, feed));
+    const auto plan = MakePlan(part.program, feed, state_->ServicesFor(*part.program));
+    return std::vector{Tensor::Scalar(ExplainPlan(*plan, part.notes))};
+  }
   // With its peers at hand from the start, a send never has to wait.
   RunningStep::Peers peers;
   hr::Stop stop(absl::InfiniteDuration(), &step.cancellation(), &state_->closed, nullptr);
@@ -203,8 +227,12 @@ absl::StatusOr<std::vector<Tensor>> Worker::Run(Registered& part, Step& step, co
     HR_ASSIGN_OR_RETURN(peers[number], Reach(peer, stop, deadline));
   }
   const RunningStep running(message.header.step(), step, peers);
-  absl::StatusOr<std::vector<Tensor>> results = part.call->Run(
-      [&](int i) -> const Tensor& { return message.tensors[i]; }, {.cancellation = &step.cancellation()});
+  const Running for_guest(state_, &part.own);
+  Profile profile;
+  const bool timed = message.header.run().profile();
+  absl::StatusOr<std::vector<Tensor>> results =
+      part.call->Run(feed, {.cancellation = &step.cancellation(), .profile = timed ? &profile : nullptr});
+  if (results.ok() && timed) results->push_back(Tensor::Scalar(SerializeProfile(profile)));
   if (!results.ok() && state_->closed.cancelled()) return absl::UnavailableError("The task is stopping");
   return results;
 }
@@ -251,6 +279,7 @@ void Worker::Dismiss(Guest& guest) {
   auto parts = std::exchange(guest.parts, {});
   lock.unlock();
   parts.clear();
+  guest.own->Clear();
   state_->constants.Sweep();
   state_->arenas.Clear();
 }

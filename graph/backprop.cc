@@ -9,6 +9,7 @@
 #include "graph/imported.h"
 #include "graph/marks.h"
 #include "graph/op_record.h"
+#include "graph/provenance.h"
 #include "graph/recomputer.h"
 #include "graph/region.h"
 #include "graph/walk.h"
@@ -196,6 +197,7 @@ absl::StatusOr<Grads> Backprop::Propagate(const Inflows& seeds, const Values& wa
     if (devices_ == GradientDevices::kOfForwardNodes) state.device = node.device();
     if (recomputer) state.amender = &*recomputer;
     const UseState named(std::move(state));
+    const DeclaredAt forward(SourceOfGradient(node));
     Grads dys(node.num_outputs());
     for (int i = 0; i < dys.size(); ++i) {
       if (!Blocks(node.output(i))) dys[i] = total(node.output(i));

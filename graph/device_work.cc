@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/editor.h"
+#include "graph/provenance.h"
 
 namespace hr {
 namespace {
@@ -65,7 +66,10 @@ absl::Status DeviceWork::Await(Lane& lane, Stop& stop) {
   lane.unchecked = lane.downloading = false;
   if (const auto* fault = static_cast<const DeviceFault*>(report.get()); fault != nullptr && fault->node != 0) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a device has atomics only for integers
-    fault_.Update(Blame(*reinterpret_cast<const Node*>(fault->node), Describe(*fault)));
+    const Node& node = *reinterpret_cast<const Node*>(fault->node);
+    std::vector<const TensorInfo*> inputs;
+    for (const Value input : node.inputs()) inputs.push_back(&InfoOf(input));
+    fault_.Update(WithInputs(Blame(node, Describe(*fault)), inputs, lane.queue->options().name));
   }
   return fault_;
 }

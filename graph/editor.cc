@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "graph/infer.h"
 #include "graph/op_record.h"
+#include "graph/provenance.h"
 #include "graph/signature.h"
 
 namespace hr {
@@ -13,6 +14,7 @@ std::unique_ptr<Node> GraphEditor::Make(NodeSpec spec, const Node* origin) {
   auto node = std::make_unique<Node>();
   node->spec_ = std::move(spec);
   if (origin != nullptr) node->origin_ = origin->origin_;
+  if (origin == nullptr) node->source_ = DeclaredAt::Current();
   if (origin != nullptr || !node->op_name().starts_with('_')) node->op_ = FindOp(node->op_name());
   if (node->op_ == nullptr) {
     node->status_ = Blame(*node, absl::NotFoundError("this op is not supported"));
@@ -28,6 +30,7 @@ std::unique_ptr<Node> GraphEditor::Make(NodeSpec spec, const Node* origin) {
   const bool typed = std::ranges::none_of(inputs, [](auto* input) { return input->dtype == kUnknownType; });
   if (status.ok() && typed) status = Infer(*node, inputs, absl::MakeSpan(node->outputs_), /*evaluate=*/true);
   node->status_ = Blame(*node, status);
+  if (origin != nullptr) node->status_ = WithInputs(node->status_, inputs, /*device=*/"");
   return node;
 }
 
@@ -56,6 +59,7 @@ std::unique_ptr<Node> GraphEditor::MakeInternal(NodeSpec spec) {
   const Node nobody;
   std::unique_ptr<Node> node = Make(std::move(spec), &nobody);
   node->origin_ = node.get();
+  node->source_ = DeclaredAt::Current();
   return node;
 }
 
@@ -110,7 +114,7 @@ std::string Label(const Node& node) {
 }
 
 absl::Status Blame(const Node& node, const absl::Status& status) {
-  return status.ok() ? status : Annotate(status, Label(node));
+  return status.ok() ? status : AddLine(Annotate(status, Label(node)), Provenance(node));
 }
 
 }  // namespace hr

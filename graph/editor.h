@@ -63,6 +63,7 @@ class GraphEditor {
   static auto& Id(auto& node) { return node.id_; }
   static auto& Outputs(auto& node) { return node.outputs_; }
   static auto& UnreadFields(auto& node) { return node.unread_; }
+  static auto& SourceOf(auto& node) { return node.source_; }
   static const Node& Origin(const Node& node) { return *node.origin_; }
 };
 
@@ -76,7 +77,7 @@ inline const TensorInfo& InfoOf(Value value) { return GraphEditor::Outputs(*valu
 
 // The node as its user knows it, such as "MatMul 'dense/MatMul'".
 std::string Label(const Node& node);
-// `status` with the node's label in front.
+// `status` with the node's label in front, and the line that declared it behind.
 absl::Status Blame(const Node& node, const absl::Status& status);
 
 }  // namespace hr

@@ -21,6 +21,7 @@ class GraphEditor;
 class Node;
 struct OpRecord;
 struct Region;
+struct Source;
 
 namespace internal {
 
@@ -29,7 +30,7 @@ struct TensorInfo {
   DType dtype = kUnknownType;
   Shape shape = Shape::Unknown();
   Tensor value;
-  bool partial = false;  // some elements of `value` are kUnknownElement
+  bool partial = false;  // `value` has gaps: see graph/infer.h
 
   bool has_value() const { return value && !partial; }
 };
@@ -77,6 +78,8 @@ class Node {
   const std::vector<const Node*>& control_inputs() const { return spec_.control_inputs; }
   int num_outputs() const { return static_cast<int>(outputs_.size()); }
   Value output(int index = 0) const { return {this, index}; }
+  // The user's line, such as "train.py:31: y = tf.matmul(x, w)". Empty if it is not known: C++ needs the flag -g.
+  std::string declared_at() const;
 
   // The node's attr, or the op's default; null if there is neither.
   const Attr* FindAttr(std::string_view name) const;
@@ -103,6 +106,7 @@ class Node {
   int id_ = 0;
   absl::Status status_;
   absl::InlinedVector<internal::TensorInfo, 1> outputs_;
+  std::shared_ptr<const Source> source_;
   std::string unread_;  // the fields of an imported NodeDef that we only carry
 };
 

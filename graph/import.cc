@@ -9,6 +9,7 @@
 #include "graph/import_job.h"
 #include "graph/import_quirks.h"
 #include "graph/import_switch_n.h"
+#include "graph/provenance.h"
 #include "graph/signature.h"
 #include "graph/tensor_name.h"
 
@@ -249,6 +250,7 @@ class Importer {
 
 absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto, const ImportOptions& options,
                                           LargeConstants constants) {
+  const DeclaredAt importer(DeclaredAt::Given());  // a C++ line would be sought anew for each unsupported node
   std::string prefix;
   if (!options.scope.empty()) {
     HR_RETURN_IF_ERROR(CheckNodeName(options.scope));

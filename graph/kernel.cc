@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <limits>
 
+#include "absl/time/clock.h"
 #include "core/elements.h"
 #include "core/memory.h"
 #include "core/stop.h"
 #include "core/thread_pool.h"
 #include "graph/infer.h"
+#include "graph/observer.h"
 #include "graph/op_record.h"
 #include "graph/prepare.h"
 
@@ -38,7 +40,7 @@ absl::StatusOr<Shape> ShapeContext::SpelledShape(int i) const {
     HR_REQUIRE(size >= 0 || (size == kUnknownElement && !value(i)), "'", InputArg(node_, i).name,
                "' holds the negative size ", size);
   }
-  return Shape(*sizes);
+  return PartialInts::WithNames(*this, i, Shape(*sizes));
 }
 
 void ShapeContext::set_value(int i, Tensor value) {
@@ -82,9 +84,12 @@ void RunContext::ParallelFor(int64_t count, int64_t cost, absl::FunctionRef<void
   if (tasks <= 1) return fn(0, count, 0);
   const int64_t share = count / tasks, extra = count % tasks;
   const auto start = [&](int64_t task) { return task * share + task * extra / tasks; };
+  const bool timed = state_.observer != nullptr && state_.observer->worked;
   ForkJoin(tasks, threads, [&](int64_t task, int worker) {
     if (worker == 0 && Stopped()) return false;
+    const absl::Time began = timed ? absl::Now() : absl::Time();
     fn(start(task), start(task + 1), worker);
+    if (timed) state_.observer->worked(worker, began, absl::Now());
     return true;
   });
 }

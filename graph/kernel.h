@@ -14,6 +14,7 @@ namespace hr {
 
 class DeviceWork;
 class Stop;
+struct Observer;
 struct Preparation;
 
 // A node, with what is known of its inputs and outputs. A negative input index counts from the end.
@@ -104,6 +105,7 @@ struct RunState {
   int threads = 1;
   Stop* stop = nullptr;
   DeviceWork* devices = nullptr;
+  Observer* observer = nullptr;  // null unless the run is being debugged or timed
 };
 }  // namespace internal
 

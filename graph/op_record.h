@@ -59,6 +59,8 @@ struct OpRecord {
   AxisRule splits;                              // see Splits
   AxisRule independent;                         // see IndependentAlong
 
+  std::function<int64_t(const NodeContext&)> flops;  // see Costs
+
   std::function<bool(const Node&)> on_gpu;  // see RunsOnGpuIf
   IdiomFinder idiom;                        // see StandsFor
 
@@ -131,6 +133,14 @@ Ints AlongFirstInput(const NodeContext& c, int64_t axis);
 // The commonest rules: each axis of the results, or only their first, runs along with the same one of input 0.
 void IndependentElements(Op& op);
 void IndependentRows(Op& op);
+// How many floating-point operations its kernel does, given known shapes. Pointwise ops need not say so.
+inline auto Costs(std::function<int64_t(const NodeContext&)> flops) {
+  return [flops = std::move(flops)](Op& op) { OpRecord::Of(op).flops = flops; };
+}
+// The same, as a multiple of the size of its first input.
+inline auto CostsPerElement(int64_t flops) {
+  return Costs([flops](const NodeContext& c) { return flops * c.input(0).num_elements(); });
+}
 // What a GPU can hold.
 inline constexpr DTypeSet kGpuTypes = kReals | DTypeSet{kBool};
 // Where `when` holds and its tensors are of kGpuTypes, its kernel factory also serves a GPU: see Preparation::queue.

@@ -8,7 +8,7 @@
 namespace hr {
 
 // Changes whenever a plugin must be compiled again.
-inline constexpr int kPluginVersion = 4;
+inline constexpr int kPluginVersion = 5;
 
 // Registers all of the plugin's ops, or none. Loading one twice does nothing. It is never unloaded. Thread-safe.
 absl::Status LoadPlugin(const std::string& path);

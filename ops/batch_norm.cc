@@ -80,6 +80,7 @@ const RegisteredOp kChannelMean =
           HR_RETURN_IF_ERROR(c.RequireMinRank(0, 1));
           return Shape({c.input(0).dim(-1)});
         })
+        .With(CostsPerElement(1))
         .With(RunsOnGpuFor(gpu::kNumberTypes))
         .Cpu([](PrepareContext& c) {
           std::vector<bool> reduced(c.input(0).rank(), true);

@@ -76,6 +76,11 @@ constexpr Family kVolumes = {"Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropF
 constexpr Family kDepthwise = {"DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput",
                                "DepthwiseConv2dNativeBackpropFilter", 4, true};
 
+// Each element of the result takes one output channel's share of the filter.
+int64_t Flops(const Shape& filter, const Shape& result) {
+  return 2 * filter.num_elements() * result.Sub(0, -1).num_elements();
+}
+
 Op Convolution(const Family& family) {
   return family.Member(family.forward, "input: T, filter: T -> output: T", kFloats | DTypeSet{kInt32})
       .With(IndependentRows)
@@ -88,6 +93,7 @@ Op Convolution(const Family& family) {
       .With(TransposesChannelsFirst)
       .HalvesInFloat()
       .With(TakesEpilogue)
+      .With(Costs([](const NodeContext& c) { return Flops(c.input(1), c.output()); }))
       .Cpu([=](PrepareContext& c) {
         return PrepareConvolved(c, Convolve(c.node(), c.input(0), c.input(1), family.depthwise).value());
       })
@@ -134,6 +140,7 @@ Op InputGradient(const Family& family, std::string_view sizes_type = "int32") {
       .LowerIf(MayLackSizes, WithAllSizes)
       .With([](Op& op) { TransposesAll(op, {.images = {2}, .lists = {0}}); })
       .HalvesInFloat()
+      .With(Costs([](const NodeContext& c) { return Flops(c.input(1), c.input(2)); }))
       .Cpu([=](PrepareContext& c) {
         const Convolved forward = Convolve(c.node(), c.output(), c.input(1), family.depthwise).value();
         return PrepareConvolved(c, forward, gpu::Convolution::kImage);
@@ -155,6 +162,7 @@ Op FilterGradient(const Family& family) {
       })
       .With([](Op& op) { TransposesAll(op, {.images = {0, 2}, .gives_image = false}); })
       .HalvesInFloat()
+      .With(Costs([](const NodeContext& c) { return Flops(c.output(), c.input(2)); }))
       .Cpu([=](PrepareContext& c) {
         const Convolved forward = Convolve(c.node(), c.input(0), c.output(), family.depthwise).value();
         return PrepareConvolved(c, forward, gpu::Convolution::kFilter);
@@ -210,6 +218,7 @@ const RegisteredOp kBlockDilatedConv =
           return result.windowed.output;
         })
         .With(TakesEpilogue)
+        .With(Costs([](const NodeContext& c) { return Flops(c.input(1), c.output()); }))
         .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) { return PrepareConvolved(c, ConvolveInBlocks(c, c.input(1)).value()); });
 

@@ -133,6 +133,9 @@ Op Primitive(std::string_view name, std::string_view signature, Flags flags) {
       .Type("T", kNumbers)
       .HalvesInFloat()
       .With(TakesEpilogue)
+      .With(Costs([flags](const NodeContext& c) {
+        return 2 * c.output().num_elements() * c.input(0)[c.attr<bool>(flags.left) ? -2 : -1];
+      }))
       .With(IndependentAlong([flags](const NodeContext& c, int axis) { return ProductAxes(c, flags, axis); }))
       .With(RunsOnGpuFor(gpu::kNumberTypes))
       .Cpu([flags](PrepareContext& c) { return PrepareProduct(c, flags); });

@@ -94,6 +94,10 @@ Op Pool(std::string_view pool, Form form, std::string_view input = "input: T") {
         return result.output;
       })
       .LowerIf([](const Node& node) { return PooledChannels(node) > 1; }, PoolChannels)
+      .With(Costs([form](const NodeContext& c) {
+        const absl::StatusOr<Windowed> pool = SlidePool(c, form, c.input(0));
+        return pool.ok() ? c.output().num_elements() * pool->sliding.Total(&cpu::Slide::window) : -1;
+      }))
       .Cpu([=](PrepareContext& c) {
         return (QueueOf(c) != nullptr ? gpu::PreparePool : cpu::PreparePool)(
             c, SlidePool(c, form, c.input(0)).value().sliding, average);

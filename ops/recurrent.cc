@@ -121,9 +121,15 @@ Grads SequenceGradient(const GradContext& g, bool second) {
   return result;
 }
 
+// One product with the weights, input 4, for each step of each sequence.
+int64_t SequenceFlops(const NodeContext& c) {
+  return 2 * c.input(1).Sub(0, 2).num_elements() * c.input(4).num_elements();
+}
+
 Op Sequence(bool second) {
   Op op = Lstm(second ? "BlockLSTMV2" : "BlockLSTM", "seq_len_max ");
   return (second ? op.Optional("cell_clip", 0.0f) : op.With(HasForgetBias))
+      .With(Costs(SequenceFlops))
       .Cpu([second](PrepareContext& c) {
         return cpu::PrepareLstm(c, OrderOf(second), second ? 0 : c.attr<float>("forget_bias"));
       })
@@ -142,7 +148,7 @@ Op Backward(std::string_view name, std::string_view outputs = "w_grad wci_grad w
 }
 
 const RegisteredOp kLstmBackward =
-    Backward("_LstmBackward", "dicfo").Required<bool>("second").Cpu([](PrepareContext& c) {
+    Backward("_LstmBackward", "dicfo").Required<bool>("second").With(Costs(SequenceFlops)).Cpu([](PrepareContext& c) {
       return cpu::PrepareLstmBackward(c, OrderOf(c.attr<bool>("second")));
     });
 

@@ -47,6 +47,7 @@ Op Reducing(std::string_view name, std::string_view type, Reduction reduction, b
       .With(IndependentAlong(KeptAxis))
       .ShapeRule(ReductionShape)
       .HalvesInFloat()
+      .With(CostsPerElement(1))
       .With(RunsOnGpuFor(gpu::kNumberTypes | DTypeSet{kBool}))
       .Cpu([=](PrepareContext& c) { return gpu::PrepareAnyReduction(c, reduction, ReducedAxes(c).value(), mean); });
 }
@@ -170,6 +171,7 @@ Op Scan(std::string_view name, int identity) {
         return c.input(0);
       })
       .HalvesInFloat()
+      .With(CostsPerElement(1))
       .With(RunsOnGpuFor(gpu::kNumberTypes))
       .Cpu([identity](PrepareContext& c) -> absl::StatusOr<Kernel> {
         if (QueueOf(c) != nullptr) return ScanOnGpu(c, identity == 0 ? gpu::Combine::kSum : gpu::Combine::kProduct);

@@ -22,6 +22,7 @@ Op SoftmaxOp(std::string_view name, std::string_view signature, bool logarithm) 
       .With(Splits(AllButLastAxis))
       .HalvesInFloat()
       .With(RunsOnGpu)
+      .With(CostsPerElement(5))
       .Cpu([logarithm](PrepareContext& c) -> absl::StatusOr<Kernel> {
         const int64_t length = c.input(0)[-1], rows = c.input(0).num_elements() / length;
         if (QueueOf(c) != nullptr)
@@ -134,6 +135,7 @@ const RegisteredOp kSparseSoftmaxCrossEntropy =
           return absl::OkStatus();
         })
         .HalvesInFloat()
+        .With(CostsPerElement(6))
         .With(RunsOnGpu)
         .Cpu([](PrepareContext& c) -> absl::StatusOr<Kernel> {
           if (QueueOf(c) != nullptr) return CrossEntropyOnGpu(c);

@@ -9,9 +9,7 @@ namespace hr {
 absl::Status DynamicStep::Run(const Plan& plan, const Step& step, internal::RunState state) {
   HR_RETURN_IF_ERROR(step.Blame(Observe(plan, step, state)));
   if (!kernel_) {
-    std::vector<const TensorInfo*> inputs;
-    inputs.reserve(inputs_.size());
-    for (const TensorInfo& input : inputs_) inputs.push_back(&input);
+    const std::vector<const TensorInfo*> inputs = Pointers(inputs_);
     HR_ASSIGN_OR_RETURN(shapes_, InferStep(step, inputs, /*evaluate=*/false));
     HR_ASSIGN_OR_RETURN(kernel_,
                         shapes_.has_values() ? PreparedKernel() : PrepareStep(step, inputs, shapes_, plan.services));

@@ -55,24 +55,32 @@ absl::Status CheckCondition(const Shape& shape) {
 
 // The first feeds are the loop's variables. The condition sees their last values too, which checks their shapes.
 absl::StatusOr<Kernel> PrepareLoop(PrepareContext& c) {
-  return [flow = FlowKernel(c, 0)](RunContext& run) -> absl::Status {
+  return [flow = FlowKernel(c, 0), &node = c.node()](RunContext& run) -> absl::Status {
     Routine::Activation condition = flow.Activate(0), body = flow.Activate(1);
-    for (std::vector<Tensor> feeds = flow.Feeds(run);;) {
-      HR_ASSIGN_OR_RETURN(const std::vector<Tensor> answer, condition.Run(feeds, run));
-      HR_RETURN_IF_ERROR(CheckCondition(answer[0].shape()));
-      if (!*answer[0].data<bool>()) return flow.Finish(run, feeds);
-      HR_ASSIGN_OR_RETURN(std::vector<Tensor> next, body.Run(feeds, run));
-      std::ranges::move(next, feeds.begin());
+    std::vector<Tensor> feeds = flow.Feeds(run);
+    for (int64_t iteration = 0;; ++iteration) {
+      const auto failed = [&](const absl::Status& status) {
+        return AddLine(status, absl::StrCat("in iteration ", iteration, " of ", Label(node)));
+      };
+      const absl::StatusOr<std::vector<Tensor>> answer = condition.Run(feeds, run);
+      if (!answer.ok()) return failed(answer.status());
+      HR_RETURN_IF_ERROR(CheckCondition((*answer)[0].shape()));
+      if (!*(*answer)[0].data<bool>()) return flow.Finish(run, feeds);
+      absl::StatusOr<std::vector<Tensor>> next = body.Run(feeds, run);
+      if (!next.ok()) return failed(next.status());
+      std::ranges::move(*next, feeds.begin());
     }
   };
 }
 
 absl::StatusOr<Kernel> PrepareBranch(PrepareContext& c) {
   HR_RETURN_IF_ERROR(CheckCondition(c.input(0)));
-  return [flow = FlowKernel(c, 1)](RunContext& run) -> absl::Status {
-    Routine::Activation branch = flow.Activate(*run.input<bool>(0) ? 0 : 1);
-    HR_ASSIGN_OR_RETURN(const std::vector<Tensor> results, branch.Run(flow.Feeds(run), run));
-    return flow.Finish(run, results);
+  return [flow = FlowKernel(c, 1), &node = c.node()](RunContext& run) -> absl::Status {
+    const bool condition = *run.input<bool>(0);
+    Routine::Activation branch = flow.Activate(condition ? 0 : 1);
+    const absl::StatusOr<std::vector<Tensor>> results = branch.Run(flow.Feeds(run), run);
+    if (results.ok()) return flow.Finish(run, *results);
+    return AddLine(results.status(), absl::StrCat("in the ", condition ? "true" : "false", " branch of ", Label(node)));
   };
 }
 

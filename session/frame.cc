@@ -1,9 +1,9 @@
 #include "session/frame.h"
 
-#include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
 #include "graph/editions.h"
-#include "session/environment.h"
+#include "graph/observer.h"
+#include "graph/provenance.h"
+#include "session/recorder.h"
 
 namespace hr {
 
@@ -20,12 +20,19 @@ void Frame::Adopt(std::shared_ptr<const Plan> plan) {
   gpu_constants_.clear();
 }
 
-absl::StatusOr<std::vector<Tensor>> Frame::Run(FeedReader feed, char* arena, Stop& stop, DeviceWork& devices) {
+absl::StatusOr<std::vector<Tensor>> Frame::Run(FeedReader feed, char* arena, Stop& stop, DeviceWork& devices,
+                                               Observer* observer) {
   if (stop.Poll()) return stop.status();
   Bind(feed, arena);
   absl::Status status = gpu_arenas_.empty() ? absl::OkStatus() : BindGpus(devices);
-  if (status.ok())
-    status = Debugging(Debug::kTimes) ? PerformTimed(stop, devices) : Perform(plan_->actions, stop, devices);
+  const internal::RunState state = {.data = data_.data(),
+                                    .tensors = tensors_.data(),
+                                    .threads = plan_->services.threads,
+                                    .stop = &stop,
+                                    .devices = &devices,
+                                    .observer = observer};
+  const bool timed = observer != nullptr && observer->recorder != nullptr;
+  if (status.ok()) status = timed ? PerformTimed(state) : Perform(plan_->actions, state);
   absl::StatusOr<std::vector<Tensor>> results = status.ok() ? HandOver() : status;
   if (!results.ok()) std::ranges::fill(tensors_, Tensor());
   for (GpuArena& gpu_arena : gpu_arenas_) gpu_arena.block = nullptr;
@@ -72,12 +79,8 @@ absl::Status Frame::BindGpus(DeviceWork& devices) {
   return absl::OkStatus();
 }
 
-absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop, DeviceWork& devices) {
-  internal::RunState state = {.data = data_.data(),
-                              .tensors = tensors_.data(),
-                              .threads = plan_->services.threads,
-                              .stop = &stop,
-                              .devices = &devices};
+absl::Status Frame::Perform(absl::Span<const Action> actions, internal::RunState state) {
+  Stop& stop = *state.stop;
   RunContext context(state);
   int weight = 0;
   for (const Action& action : actions) {
@@ -86,13 +89,13 @@ absl::Status Frame::Perform(absl::Span<const Action> actions, Stop& stop, Device
     if (action.kind == Action::kRun) [[likely]] {
       state.scratch = arena_ + action.scratch;
       if (absl::Status status = action.kernel(context); !status.ok()) [[unlikely]] {
-        return stop.status().ok() ? action.step->Blame(status) : stop.status();
+        return Situate(*action.step, action.step->Blame(status), stop);
       }
     } else if (action.kind == Action::kView) {
       const Plan::Slot& slot = plan_->slots[action.index];
       data_[action.index] = static_cast<char*>(data_[slot.root]) + slot.offset;
-    } else {
-      HR_RETURN_IF_ERROR(PerformRare(action, state));
+    } else if (const absl::Status status = PerformRare(action, state); !status.ok()) {
+      return Situate(*action.step, status, stop);
     }
     weight += action.weight;
     if (weight >= 255) {
@@ -113,8 +116,7 @@ absl::Status Frame::PerformRare(const Action& action, internal::RunState& state)
   if (action.kind == Action::kRunOnGpu) {
     state.scratch = gpu_arenas_[action.index].data + action.scratch;
     RunContext context(state);
-    const absl::Status status = action.kernel(context);
-    return state.stop->status().ok() ? step.Blame(status) : state.stop->status();
+    return step.Blame(action.kernel(context));
   }
   Tensor& tensor = tensors_[action.index];
   if (action.kind == Action::kRelease) {
@@ -129,18 +131,22 @@ absl::Status Frame::PerformRare(const Action& action, internal::RunState& state)
   return absl::OkStatus();
 }
 
-absl::Status Frame::PerformTimed(Stop& stop, DeviceWork& devices) {
-  std::string report = "headrace: a run took these times:";
+absl::Status Frame::Situate(const Step& step, const absl::Status& status, const Stop& stop) const {
+  if (!stop.status().ok()) return stop.status();
+  const auto inputs = absl::MakeSpan(step.inputs).subspan(0, step.members[0].inputs.size());
+  return WithInputs(status, Pointers(plan_->InfosOf(inputs, tensors_)), step.Device());
+}
+
+absl::Status Frame::PerformTimed(const internal::RunState& state) {
   for (const Action& action : plan_->actions) {
-    const absl::Time start = absl::Now();
-    HR_RETURN_IF_ERROR(Perform({&action, 1}, stop, devices));
-    if (!action.runs()) continue;
-    if (action.step->queue != nullptr) HR_RETURN_IF_ERROR(action.step->queue->Wait(stop));
-    absl::StrAppendFormat(&report, "\n%10.1f us  %s", absl::ToDoubleMicroseconds(absl::Now() - start),
-                          action.step->ToString());
+    const auto perform = [&] {
+      HR_RETURN_IF_ERROR(Perform({&action, 1}, state));
+      return action.runs() && action.step->queue != nullptr ? action.step->queue->Wait(*state.stop) : absl::OkStatus();
+    };
+    HR_RETURN_IF_ERROR(action.runs() ? state.observer->recorder->Time(plan_, *action.step, tensors_, perform)
+                                     : perform());
   }
-  Log(report);
-  return absl::OkStatus();
+  return state.stop->Poll() ? state.stop->status() : absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<Tensor>> Frame::HandOver() {

@@ -20,15 +20,18 @@ class Frame {
   void Adopt(std::shared_ptr<const Plan> plan);
 
   // The feeds must suit the plan, and the arena must be as large as it says. Work on GPUs may still be under way
-  // afterwards.
-  absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, char* arena, Stop& stop, DeviceWork& devices);
+  // afterwards. The observer may be null.
+  absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, char* arena, Stop& stop, DeviceWork& devices,
+                                          Observer* observer);
 
  private:
   void Bind(FeedReader feed, char* arena);
   absl::Status BindGpus(DeviceWork& devices);
-  // Any stretch of the plan can be run by itself, so a debugger or profiler needs no hook in here.
-  absl::Status Perform(absl::Span<const Plan::Action> actions, Stop& stop, DeviceWork& devices);
-  absl::Status PerformTimed(Stop& stop, DeviceWork& devices);
+  // Any stretch of the plan can be run by itself, so the profiler needs no hook in here.
+  absl::Status Perform(absl::Span<const Plan::Action> actions, internal::RunState state);
+  absl::Status PerformTimed(const internal::RunState& state);
+  // A step's error, with the shapes that it met and its device.
+  [[gnu::cold]] absl::Status Situate(const Step& step, const absl::Status& status, const Stop& stop) const;
   absl::Status PerformRare(const Plan::Action& action, internal::RunState& state);
   absl::StatusOr<std::vector<Tensor>> HandOver();
   Purpose ResultPurpose() const { return nested_ ? Purpose::kTensor : Purpose::kResult; }

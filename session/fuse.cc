@@ -4,6 +4,7 @@
 
 #include "graph/op_record.h"
 #include "graph/pointwise_program.h"
+#include "session/notes.h"
 
 namespace hr {
 namespace {
@@ -24,7 +25,8 @@ struct Cluster {
 
 struct Readers {
   absl::InlinedVector<int, kMostRepeats> groups;
-  bool need_memory = false;  // one is a kernel or the caller, or they are too many
+  bool need_memory = false;      // one is a kernel or the caller, or they are too many
+  const Node* kernel = nullptr;  // one that can take no other node in
 
   void Add(int group) {
     if (need_memory || std::ranges::count(groups, group) > 0) return;
@@ -68,8 +70,12 @@ std::optional<Value> OnlyTensor(const Node& node) {
 
 class Fuser {
  public:
-  Fuser(const Subgraph& graph, bool repeat)
-      : repeat_(repeat), readers_(graph.nodes.size()), reading_nodes_(graph.nodes.size()) {
+  Fuser(const Subgraph& graph, bool repeat, Notes* notes)
+      : repeat_(repeat),
+        notes_(notes),
+        fetches_(graph.fetches),
+        readers_(graph.nodes.size()),
+        reading_nodes_(graph.nodes.size()) {
     for (const Value fetch : graph.fetches) readers_[IdOf(*fetch.node)].need_memory = true;
     const std::vector<const Node*> nodes = graph.LiveNodes();
     std::vector<const Node*> last_reader(graph.nodes.size());
@@ -109,12 +115,15 @@ class Fuser {
       groups_[homes.groups[0]].head = &node;
       homes.need_memory = true;
     } else {
+      if (notes_ != nullptr && (OpOf(node)->pointwise || OpOf(node)->takes_epilogue))
+        notes_->unfused[&node] = WhyApart(node, program.has_value(), homes);
       homes = {.groups = {static_cast<int>(groups_.size())}};
       groups_.push_back({.members = {&node}, .length = length});
     }
     for (const Value input : node.inputs()) {
       Readers& readers = readers_[IdOf(*input.node)];
       readers.need_memory |= homes.need_memory;
+      if (!program) readers.kernel = &node;
       for (const int group : homes.groups) readers.Add(group);
     }
   }
@@ -127,12 +136,34 @@ class Fuser {
            !OpOf(*source->node)->holds_outputs;
   }
 
+  std::string WhyApart(const Node& node, bool fusible, const Readers& readers) const {
+    if (std::ranges::count(fetches_, &node, &Value::node) > 0)
+      return "its result is fetched, or leaves its loop or branch";
+    if (OpOf(node)->pointwise && !fusible) return "it can fail, and its error must name it";
+    if (const Node* reader = readers.kernel)
+      return Label(*reader) +
+             (OpOf(*reader)->pointwise ? " reads its result, and can fail" : " reads its result, and is not pointwise");
+    if (readers.groups.empty()) return "nothing reads its result";
+    for (const int number : readers.groups) {
+      const Cluster& group = groups_[number];
+      if (IsBroadcast(node.output().shape(), group.shape()))
+        return Label(*group.members[0]) + " broadcasts its result, and would compute it many times";
+    }
+    if (readers.need_memory || readers.groups.size() > 1) return "several steps read its result";
+    const Cluster& group = groups_[readers.groups[0]];
+    if (fusible) return "the step that reads it is as long as one can be";
+    return group.head != nullptr ? "the step that reads it already starts with " + Label(*group.head)
+                                 : "the step that reads it gives another type, or is as long as one can be";
+  }
+
   static bool CanHead(const Node& node, const Cluster& group) {
     return OpOf(node)->takes_epilogue && group.head == nullptr && group.length < kLongestFused &&
            node.output().dtype() == group.members[0]->output().dtype();
   }
 
   bool repeat_;
+  Notes* notes_;
+  const Values& fetches_;
   std::vector<Readers> readers_;    // by node
   std::vector<int> reading_nodes_;  // by node: how many there are
   std::vector<Cluster> groups_;     // the last to run comes first
@@ -140,6 +171,8 @@ class Fuser {
 
 }  // namespace
 
-std::vector<std::vector<const Node*>> Fuse(const Subgraph& graph, bool repeat) { return Fuser(graph, repeat).Groups(); }
+std::vector<std::vector<const Node*>> Fuse(const Subgraph& graph, bool repeat, Notes* notes) {
+  return Fuser(graph, repeat, notes).Groups();
+}
 
 }  // namespace hr

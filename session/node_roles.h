@@ -4,6 +4,8 @@
 #include "graph/build.h"
 #include "graph/editor.h"
 #include "graph/op_record.h"
+#include "graph/region.h"
+#include "graph/variables.h"
 
 namespace hr {
 
@@ -16,6 +18,23 @@ inline bool HasEffect(const Node& node) {
   return op.stateful && !op.has_no_effect && !op.is_call && (node.num_outputs() == 0 || op.ForwardsRef());
 }
 
+// Whether it may give other values in each run, though no variable decides them: as a random op or an input pipeline
+// does. They can be fetched, and fed.
+inline bool IsDraw(const Node& node) {
+  if (!node.status().ok() || RegionOf(node) != nullptr || FlowOf(node) != nullptr || node.num_outputs() == 0)
+    return false;
+  const OpRecord& op = *OpOf(node);
+  if (!op.stateful || op.must_be_fed || op.declares_variable || op.is_call || op.is_old_flow) return false;
+  for (int i = 0; i < node.inputs().size(); ++i) {
+    const Value input = node.inputs()[i];
+    if ((InputArg(node, i).is_ref || input.dtype() == kResource) && FindVariable(input) != nullptr) return false;
+  }
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    if (node.output(i).dtype() == kResource || node.output(i).dtype() == kVariant) return false;
+  }
+  return op.successor.empty();  // its strings are handles
+}
+
 inline bool IsAssignment(const Node& node) {
   return node.op_name() == "Assign" || node.op_name() == "AssignVariableOp";
 }
@@ -26,7 +45,7 @@ inline const Node* BuildAssignment(const Node& variable, Value value, bool keeps
 }
 
 // What a tensor is a mere copy of. The search ends at `fed`.
-inline Value Source(Value value, Value fed = {}) {
+inline Value Original(Value value, Value fed = {}) {
   while (value != fed && value.status().ok() && (value.node->op_name() == "Identity" || OpOf(*value.node)->is_call))
     value = value.node->inputs()[value.index];
   return value;

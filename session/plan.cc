@@ -20,12 +20,12 @@ class Planner {
  public:
   explicit Planner(Plan& plan) : plan_(plan), program_(*plan.program), slots_(plan.slots) {}
 
-  void Run(FeedReader feed) {
+  void Run(absl::FunctionRef<const Shape&(int)> shape_of_feed) {
     slots_.resize(program_.slots.size());
     for (int slot = 0; slot < slots_.size(); ++slot)
       slots_[slot] = {.info = InfoOf(program_.slots[slot]), .root = slot, .queue = program_.queues[slot]};
     for (int slot = 0; slot < program_.num_feeds(); ++slot) {
-      slots_[slot].info.shape = feed(slot).shape();
+      slots_[slot].info.shape = shape_of_feed(slot);
       slots_[slot].home = Home::kFeed;
     }
     stages_.reserve(program_.steps.size());
@@ -218,15 +218,35 @@ class Planner {
   std::vector<ArenaLayout> gpu_arenas_;
 };
 
+std::shared_ptr<const Plan> PlanFor(std::shared_ptr<const Program> program,
+                                    absl::FunctionRef<const Shape&(int)> shape_of_feed, const Services& services) {
+  auto plan = std::make_shared<Plan>();
+  plan->program = std::move(program);
+  plan->services = services;
+  Planner(*plan).Run(shape_of_feed);
+  return plan;
+}
+
 }  // namespace
 
 std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, FeedReader feed,
                                      const Services& services) {
-  auto plan = std::make_shared<Plan>();
-  plan->program = std::move(program);
-  plan->services = services;
-  Planner(*plan).Run(feed);
-  return plan;
+  return PlanFor(std::move(program), [&](int i) -> const Shape& { return feed(i).shape(); }, services);
+}
+
+std::shared_ptr<const Plan> SketchPlan(std::shared_ptr<const Program> program, absl::Span<const TensorInfo> feeds,
+                                       const Services& services) {
+  return PlanFor(std::move(program), [&](int i) -> const Shape& { return feeds[i].shape; }, services);
+}
+
+std::vector<TensorInfo> Plan::InfosOf(absl::Span<const int> some, absl::Span<const Tensor> tensors) const {
+  std::vector<TensorInfo> infos;
+  infos.reserve(some.size());
+  for (const int slot : some) {
+    TensorInfo& info = infos.emplace_back(slots[slot].info);
+    if (slots[slot].home == Home::kDynamic && !tensors.empty() && tensors[slot]) info.shape = tensors[slot].shape();
+  }
+  return infos;
 }
 
 absl::Status Plan::CheckMemory() const {

@@ -80,6 +80,9 @@ struct Plan {
     return true;
   }
 
+  // What is known of some slots. A frame's `tensors` add the shapes that show only during its run.
+  std::vector<TensorInfo> InfosOf(absl::Span<const int> some, absl::Span<const Tensor> tensors = {}) const;
+
   // Whether the arena and the results fit in memory together. Each is allocated before any is written, so no single
   // allocation would fail.
   absl::Status CheckMemory() const;
@@ -90,5 +93,8 @@ struct Plan {
 
 // It cannot fail: a step that cannot be prepared becomes dynamic, and reports its error if the run gets that far.
 std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const Program> program, FeedReader feed, const Services& services);
+// The same for feeds whose sizes may be unknown. It can only be looked at.
+std::shared_ptr<const Plan> SketchPlan(std::shared_ptr<const Program> program, absl::Span<const TensorInfo> feeds,
+                                       const Services& services);
 
 }  // namespace hr

@@ -1,9 +1,11 @@
 #include "session/program.h"
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "graph/op_record.h"
 #include "session/fuse.h"
 #include "session/idioms.h"
+#include "session/notes.h"
 #include "session/routine.h"
 #include "session/schedule.h"
 #include "session/transfers.h"
@@ -17,12 +19,34 @@ struct Ends {
   std::vector<Queue*> fetches;
 };
 
-absl::StatusOr<Subgraph> Optimise(const Subgraph& pruned, const Compilation& c) {
-  HR_ASSIGN_OR_RETURN(Subgraph graph, Lower(pruned, c.passes.has(Pass::kSimplify)));
-  if (c.passes.has(Pass::kFold)) {
-    HR_ASSIGN_OR_RETURN(graph, Fold(graph, c.constants, c.stop));
+bool IsFeedOrConstant(const Node& node) {
+  // A handle has no elements: kernels find their variable when they are prepared.
+  return OpOf(node)->must_be_fed || OpOf(node)->declares_variable ||
+         (node.inputs().empty() && node.num_outputs() == 1 && InfoOf(node.output()).has_value());
+}
+
+// Notes the user's nodes that had something to compute before a pass, and have nothing after it.
+void NoteRemoved(const Subgraph& before, const Subgraph& after, Pass pass, Notes& notes) {
+  absl::flat_hash_set<const Node*> seen;
+  for (const Subgraph* graph : {&after, &before}) {
+    for (const Node* node : graph->LiveNodes()) {
+      const Node* origin = &GraphEditor::Origin(*node);
+      if (!IsFeedOrConstant(*node) && seen.insert(origin).second && graph == &before)
+        notes.removed.emplace_back(origin, pass);
+    }
   }
-  if (c.passes.has(Pass::kMerge)) return MergeDuplicates(graph);
+}
+
+absl::StatusOr<Subgraph> Optimise(const Subgraph& pruned, const Compilation& c) {
+  const auto noted = [&](const Subgraph& before, Pass pass, absl::StatusOr<Subgraph> after) {
+    if (c.notes != nullptr && after.ok()) NoteRemoved(before, *after, pass, *c.notes);
+    return after;
+  };
+  HR_ASSIGN_OR_RETURN(Subgraph graph, noted(pruned, Pass::kSimplify, Lower(pruned, c.passes.has(Pass::kSimplify))));
+  if (c.passes.has(Pass::kFold)) {
+    HR_ASSIGN_OR_RETURN(graph, noted(graph, Pass::kFold, Fold(graph, c.constants, c.stop)));
+  }
+  if (c.passes.has(Pass::kMerge)) return noted(graph, Pass::kMerge, MergeDuplicates(graph));
   return graph;
 }
 
@@ -44,12 +68,6 @@ std::vector<std::vector<const Node*>> OneGroupEach(const Subgraph& graph) {
   std::vector<std::vector<const Node*>> groups;
   for (const Node* node : graph.LiveNodes()) groups.push_back({node});
   return groups;
-}
-
-bool IsFeedOrConstant(const Node& node) {
-  // A handle has no elements: kernels find their variable when they are prepared.
-  return OpOf(node)->must_be_fed || OpOf(node)->declares_variable ||
-         (node.inputs().empty() && node.num_outputs() == 1 && InfoOf(node.output()).has_value());
 }
 
 Ends EndsOfBody(const absl::StatusOr<Subgraph>& body, Queue* queue) {
@@ -92,13 +110,20 @@ absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgr
   };
   for (const Value value : graph.feeds) slot_of(value);
   for (const std::vector<const Node*>& group :
-       c.passes.has(Pass::kFuse) ? Fuse(graph, c.passes.has(Pass::kRepeat)) : OneGroupEach(graph)) {
+       c.passes.has(Pass::kFuse) ? Fuse(graph, c.passes.has(Pass::kRepeat), c.notes) : OneGroupEach(graph)) {
     if (IsFeedOrConstant(*group[0])) continue;
     program->steps.emplace_back(MakeStep(group, slot_of)).queue = placement[IdOf(*group[0])];
   }
   for (const Value value : graph.fetches) program->fetches.push_back(slot_of(value));
   if (c.passes.has(Pass::kSchedule)) Schedule(*program);
   return program;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> CompileTop(Subgraph sequenced, const Ends& ends, Compilation c,
+                                                          Watching watching) {
+  if (!watching) return CompileGraph(std::move(sequenced), ends, c);
+  c.passes = Passes();
+  return CompileGraph(AddWatches(sequenced, watching), ends, c);
 }
 
 }  // namespace
@@ -120,15 +145,18 @@ absl::StatusOr<Subgraph> PruneFor(const Request& request, FeedReader feed, const
   return Prune(feeds, request.fetches, request.targets);
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> CompileSequenced(Subgraph graph, const Compilation& c) {
+absl::StatusOr<std::shared_ptr<const Program>> CompileSequenced(Subgraph graph, const Compilation& c,
+                                                                Watching watching) {
   const Ends on_host = {{}, std::vector<Queue*>(graph.fetches.size())};
-  return CompileGraph(std::move(graph), on_host, c);
+  return CompileTop(std::move(graph), on_host, c, watching);
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed, const Compilation& c) {
   HR_ASSIGN_OR_RETURN(Subgraph needed, PruneFor(request, feed, c.graph));
   const size_t wanted_on_host = request.results == Results::kOnHost ? request.fetches.size() : 0;
-  return CompileGraph(Sequence(std::move(needed)), {request.feed_queues, std::vector<Queue*>(wanted_on_host)}, c);
+  HR_ASSIGN_OR_RETURN(Subgraph sequenced, Sequence(std::move(needed)));
+  return CompileTop(std::move(sequenced), {request.feed_queues, std::vector<Queue*>(wanted_on_host)}, c,
+                    request.watching);
 }
 
 }  // namespace hr

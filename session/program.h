@@ -10,8 +10,11 @@
 #include "session/passes.h"
 #include "session/session.h"
 #include "session/step.h"
+#include "session/watch.h"
 
 namespace hr {
+
+struct Notes;
 
 struct Request {
   Values feeds;
@@ -19,6 +22,7 @@ struct Request {
   std::vector<const Node*> targets;
   Results results = Results::kOnHost;
   std::vector<Queue*> feed_queues;  // empty if the feeds are all on the host
+  Watching watching;
 };
 
 // Gives a run's feeds, in the order of its request.
@@ -46,12 +50,14 @@ struct Compilation {
   Passes passes;
   ConstantCache& constants;
   Stop& stop;
+  Notes* notes = nullptr;  // if set, it is filled in
 };
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed, const Compilation& c);
 
 // The two halves of that, between which a graph can be divided among tasks.
 absl::StatusOr<Subgraph> PruneFor(const Request& request, FeedReader feed, const Graph& graph);
-absl::StatusOr<std::shared_ptr<const Program>> CompileSequenced(Subgraph graph, const Compilation& c);
+absl::StatusOr<std::shared_ptr<const Program>> CompileSequenced(Subgraph graph, const Compilation& c,
+                                                                Watching watching = {});
 
 }  // namespace hr

@@ -10,6 +10,8 @@
 
 namespace hr {
 
+class Recorder;
+
 // A node with this attr goes on using its input after it has run, so the plan keeps a large one out of the arena.
 inline constexpr std::string_view kKeepsInput = "keeps_input";
 
@@ -17,7 +19,10 @@ inline constexpr std::string_view kKeepsInput = "keeps_input";
 class RemoteProgram {
  public:
   virtual ~RemoteProgram() = default;
-  virtual absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, Stop& stop) = 0;
+  // The recorder may be null.
+  virtual absl::StatusOr<std::vector<Tensor>> Run(FeedReader feed, Stop& stop, Recorder* recorder) = 0;
+  // What each task says of its part: see ExplainPlan. It is asked in place of any run, and only once.
+  virtual absl::StatusOr<std::string> Explain(FeedReader feed, Stop& stop) = 0;
 };
 
 // One session's view of its cluster. It connects when it is first used. Thread-safe.
@@ -25,7 +30,8 @@ class Cluster {
  public:
   virtual ~Cluster() = default;
   // `pruned` is part of `whole`, and has not been sequenced.
-  virtual absl::StatusOr<std::shared_ptr<RemoteProgram>> Compile(Subgraph pruned, const Graph& whole, Stop& stop) = 0;
+  virtual absl::StatusOr<std::shared_ptr<RemoteProgram>> Compile(Subgraph pruned, const Graph& whole, Watching watching,
+                                                                 Stop& stop) = 0;
   virtual absl::StatusOr<std::vector<DeviceInfo>> ListDevices(Stop& stop) = 0;
   virtual void Close() = 0;
 };

@@ -43,9 +43,9 @@ absl::StatusOr<const Node*> Named(const StoredModel& model, const ImportedNodes&
 
 // The strings that a RestoreV2 of this prefix takes as an input; null if it is no such node, or they are not known.
 const std::string* Naming(const Node& node, Value prefix, int input) {
-  if (node.op_name() != "RestoreV2" || !node.status().ok() || Source(node.inputs()[0], prefix) != prefix)
+  if (node.op_name() != "RestoreV2" || !node.status().ok() || Original(node.inputs()[0], prefix) != prefix)
     return nullptr;
-  const TensorInfo& info = InfoOf(Source(node.inputs()[input], prefix));
+  const TensorInfo& info = InfoOf(Original(node.inputs()[input], prefix));
   return info.has_value() ? info.value.data<std::string>() : nullptr;
 }
 
@@ -57,7 +57,7 @@ std::optional<Entries> EntriesOfSaver(const Node& restore, Value prefix) {
     if (const std::string* keys = Naming(*node, prefix, 1)) {
       entries.keys.insert(keys, keys + node->num_outputs());
     } else if (IsAssignment(*node)) {
-      const Value read = Source(node->inputs()[1], prefix);
+      const Value read = Original(node->inputs()[1], prefix);
       const std::string *names = Naming(*read.node, prefix, 1), *slices = Naming(*read.node, prefix, 2);
       const Node* variable = FindVariable(node->inputs()[0]);
       if (names == nullptr || slices == nullptr || variable == nullptr) return std::nullopt;

@@ -26,7 +26,7 @@ absl::StatusOr<std::vector<Tensor>> Routine::Activation::Run(absl::Span<const Te
     HR_ASSIGN_OR_RETURN(arena_, routine_.arenas_->Take(bytes));
   }
   const internal::RunState& state = Preparation::StateOf(outer);
-  return frame_->Run(feed, arena_.data(), *state.stop, *state.devices);
+  return frame_->Run(feed, arena_.data(), *state.stop, *state.devices, state.observer);
 }
 
 absl::Status Routine::Activation::Adopt(FeedReader feed) {

@@ -20,6 +20,8 @@ class Routine {
   Routine(absl::StatusOr<std::shared_ptr<const Program>> program, std::shared_ptr<ArenaPool> arenas)
       : program_(std::move(program)), arenas_(std::move(arenas)) {}
 
+  const absl::StatusOr<std::shared_ptr<const Program>>& program() const { return program_; }
+
   // Any number of runs by one thread, in memory of their own.
   class Activation {
    public:

@@ -125,6 +125,13 @@ absl::StatusOr<Callable> Session::MakeCallable(absl::Span<const ValueRef> feeds,
   return Callable(std::move(call));
 }
 
+absl::StatusOr<std::string> Session::Explain(absl::Span<const Feed> feeds, absl::Span<const ValueRef> fetches,
+                                             absl::Span<const NodeRef> targets) {
+  HR_ASSIGN_OR_RETURN(const Values* request, Resolve(graph_, feeds, &Feed::where, fetches, targets));
+  HR_ASSIGN_OR_RETURN(const std::shared_ptr<Call> call, calls_->Find(*this, *request));
+  return call->Explain([&](int i) -> const Tensor& { return feeds[i].tensor; });
+}
+
 absl::StatusOr<std::vector<DeviceInfo>> Session::ListDevices() const {
   HR_ASSIGN_OR_RETURN(const std::shared_ptr<Cluster> cluster, state_->cluster);
   if (Stop stop(state_->options.timeout, nullptr, &state_->closed, nullptr); cluster) return cluster->ListDevices(stop);

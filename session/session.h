@@ -17,6 +17,7 @@
 namespace hr {
 
 class Call;
+struct Profile;
 struct SessionState;
 
 struct SessionOptions {
@@ -62,6 +63,16 @@ struct RunOptions {
   const Cancellation* cancellation = nullptr;
   // Asked about every 50 ms on the calling thread. True cancels the run.
   std::function<bool()> interrupted;
+
+  // With either of the next two, the run takes the plain path: one node at a time, as they were declared.
+  // It fails at the first node that makes a NaN of inputs without any, or an infinity of finite inputs.
+  bool check_numerics = false;
+  // Called on the calling thread after each node, in each iteration, with its outputs. Those that are handles or lists
+  // hold nothing, and the others are valid only during the call. An error ends the run. Not for sessions with a target.
+  std::function<absl::Status(const Node&, absl::Span<const Tensor>)> watch;
+
+  // The run's steps are added to it. See session/profile.h.
+  Profile* profile = nullptr;
 };
 
 // A tensor or a node, by name or by handle. Like a string_view, it is for passing and not for keeping.
@@ -114,6 +125,11 @@ class Session {
                                         absl::Span<const NodeRef> targets = {});
   absl::StatusOr<Callable> MakeCallable(absl::Span<const ValueRef> feeds, absl::Span<const ValueRef> fetches,
                                         absl::Span<const NodeRef> targets, Results results);
+
+  // Says what that run would prune, fold and fuse, what it would not and why, where each step would run, and how much
+  // memory it would take. It runs nothing. The text is for people, and may change.
+  absl::StatusOr<std::string> Explain(absl::Span<const Feed> feeds, absl::Span<const ValueRef> fetches,
+                                      absl::Span<const NodeRef> targets = {});
 
   // The CPU and then the GPUs, under the names that this session knows them by.
   absl::StatusOr<std::vector<DeviceInfo>> ListDevices() const;

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "graph/infer.h"
 #include "graph/op_record.h"
+#include "graph/provenance.h"
 #include "graph/subgraph.h"
 
 namespace hr {
@@ -80,14 +81,37 @@ bool Step::has_effect() const {
   return OpOf(node)->stateful && !OpOf(node)->has_no_effect && BodiesOf(node) == nullptr;
 }
 
-std::string Step::ToString() const {
+std::vector<const Node*> Step::Origins() const {
+  std::vector<const Node*> origins;
+  for (const Step* step : parts.empty() ? std::vector{this} : parts) {
+    for (const Member& member : step->members) {
+      const Node* origin = &GraphEditor::Origin(*member.node);
+      if (std::ranges::count(origins, origin) == 0) origins.push_back(origin);
+    }
+  }
+  return origins;
+}
+
+std::string Step::Ops() const {
   const auto ops = [](std::string* text, const Step* step) {
     for (const Member& member : step->members) absl::StrAppend(text, member.node->op_name(), "+");
     text->pop_back();
   };
-  const std::vector<const Step*> steps = parts.empty() ? std::vector{this} : parts;
-  return absl::StrCat(absl::StrJoin(steps, ">", ops), " '", steps.back()->members.back().node->name(), "'",
-                      queue != nullptr ? " on " + queue->options().name : "");
+  return absl::StrJoin(parts.empty() ? std::vector{this} : parts, ">", ops);
+}
+
+std::string Step::Device() const { return queue != nullptr ? queue->options().name : "CPU:0"; }
+
+std::string Step::ToString() const {
+  const Node& last = *(parts.empty() ? this : parts.back())->members.back().node;
+  return absl::StrCat(Ops(), " '", last.name(), "'", queue != nullptr ? " on " + Device() : "");
+}
+
+std::vector<const TensorInfo*> Pointers(absl::Span<const TensorInfo> infos) {
+  std::vector<const TensorInfo*> pointers;
+  pointers.reserve(infos.size());
+  for (const TensorInfo& info : infos) pointers.push_back(&info);
+  return pointers;
 }
 
 Step MakeStep(absl::Span<const Node* const> group, absl::FunctionRef<int(Value)> slot_of) {
@@ -141,7 +165,7 @@ absl::StatusOr<StepShapes> InferStep(const Step& step, absl::Span<const TensorIn
       known.push_back(input < count ? inputs[input] : input == count ? &shapes.first : &between[input - count - 1]);
     }
     if (const absl::Status status = Infer(node, known, outputs, evaluate); !status.ok()) {
-      result = Blame(node, status);
+      result = WithInputs(Blame(node, status), known, step.Device());
       break;
     }
   }

@@ -34,6 +34,11 @@ struct Step {
 
   // `status` in the name of the node whose kernel runs. No pointwise node that can fail is fused.
   absl::Status Blame(const absl::Status& status) const { return hr::Blame(*members[0].node, status); }
+
+  // The user's nodes that it stands for, in order.
+  std::vector<const Node*> Origins() const;
+  std::string Ops() const;     // such as "MatMul+Relu>Sum"
+  std::string Device() const;  // such as "CPU:0"
   std::string ToString() const;
 };
 
@@ -54,6 +59,8 @@ struct StepShapes {
 
   bool has_values() const { return !outputs.empty() && std::ranges::all_of(outputs, &TensorInfo::has_value); }
 };
+
+std::vector<const TensorInfo*> Pointers(absl::Span<const TensorInfo> infos);
 
 // The errors of these two name the node.
 absl::StatusOr<StepShapes> InferStep(const Step& step, absl::Span<const TensorInfo* const> inputs, bool evaluate);

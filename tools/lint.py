@@ -57,7 +57,13 @@ def tidy(source: str, generated: Path, cache: Path, toolkit: Sequence[Path] = ()
     system = [PREFIX / "include", PREFIX / "include/eigen3", Path(sysconfig.get_path("include")), generated]
     system += [site / "nanobind/include", site / "numpy/_core/include", *toolkit]
     # Highway would compile each file once for every SIMD target.
-    flags = ["-std=c++20", "-DNDEBUG", "-DHWY_COMPILE_ONLY_STATIC", "-Wuninitialized", "-I."]
+    flags = [
+        "-std=c++23" if source == "core/caller.cc" else "-std=c++20",
+        "-DNDEBUG",
+        "-DHWY_COMPILE_ONLY_STATIC",
+        "-Wuninitialized",
+        "-I.",
+    ]
     if not run("clang-tidy", "--quiet", source, "--", *flags, *(f"-isystem{folder}" for folder in system)):
         return False
     passed.touch()

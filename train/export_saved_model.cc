@@ -142,7 +142,7 @@ class Writer {
       values.push_back(own.dtype() == kResource ? ReadVariable(own) : Build("Identity", {own}));
     }
     for (const Node* import : inference_.table_imports) {
-      const Value table = Source(import->inputs()[0]);
+      const Value table = Original(import->inputs()[0]);
       const Values entries =
           BuildAll(table.dtype() == kResource ? "LookupTableExportV2" : "LookupTableExport", {table},
                    {{"Tkeys", import->inputs()[1].dtype()}, {"Tvalues", import->inputs()[2].dtype()}});
@@ -185,7 +185,7 @@ class Writer {
            trainable.contains(variable->name()) || trainable.contains(variable->attr<std::string>("shared_name")));
     }
     for (const Node* import : inference_.table_imports) {
-      steps.push_back(BuildNode(import->op_name(), {Source(import->inputs()[0]), read[place], read[place + 1]}));
+      steps.push_back(BuildNode(import->op_name(), {Original(import->inputs()[0]), read[place], read[place + 1]}));
       place += 2;
     }
     const Node* restore = Group(model_.graph(), std::move(steps), "restore_all");

@@ -95,7 +95,7 @@ void AddState(const OpenModel& model, InferencePart& part) {
   if (saver == model.nodes.end()) return;
   for (const Node* node : NeededNodes({}, {}, {saver->second})) {
     if (node->op_name().starts_with("LookupTableImport") && node->status().ok() &&
-        part.nodes.contains(Source(node->inputs()[0]).node)) {
+        part.nodes.contains(Original(node->inputs()[0]).node)) {
       part.table_imports.push_back(node);
     }
   }

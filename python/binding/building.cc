@@ -4,6 +4,7 @@
 #include "absl/strings/strip.h"
 #include "graph/backprop.h"
 #include "graph/build_state.h"
+#include "graph/closures.h"
 #include "graph/control_flow.h"
 #include "graph/editor.h"
 #include "graph/op_record.h"
@@ -11,6 +12,7 @@
 #include "graph/region.h"
 #include "python/binding/arrays.h"
 #include "python/binding/handles.h"
+#include "python/binding/source.h"
 
 namespace hr::python {
 namespace {
@@ -76,7 +78,11 @@ NodeHandle AddNode(Graph& graph, std::string op, const std::vector<Output>& inpu
                    std::string name, std::string device, const std::vector<NodeHandle>& after) {
   NodeSpec spec = {std::move(op), Map(inputs, ToValue), {}, std::move(name), std::move(device), Map(after, ToNode)};
   for (const auto [key, typed] : attrs) {
-    spec.attrs[nb::cast<std::string>(key)] = ToAttr(nb::cast<std::string_view>(typed[0]), typed[1]);
+    const auto attr = nb::cast<std::string>(key);
+    const auto kind = nb::cast<std::string_view>(typed[0]);
+    const Closure* closure = kind == "func" ? nb::cast<const Closure*>(typed[1]) : nullptr;
+    spec.attrs[attr] = closure != nullptr ? closure->function : ToAttr(kind, typed[1]);
+    if (closure != nullptr) spec.attrs[LibraryAttr(attr)] = closure->library;
   }
   // A node without inputs may be moved out of the region.
   if (CurrentRegion(graph) == nullptr || spec.inputs.empty()) DropColocationWithNested(graph, spec.attrs);
@@ -136,12 +142,12 @@ GradLists BuildGradients(const std::vector<Output>& ys, const std::vector<Output
 const Binding kBuilding([](nb::module_& module) {
   module.def("op_names", [] { return Map(AllOps(), [](const OpRecord* op) { return op->name; }); });
   module.def("describe_op", DescribeOp);
-  module.def("add_node", AddNode);
+  module.def("add_node", AddNode, kAddsNodes);
   module.def("enter", Enter);
   module.def("leave", PopState);
-  module.def("cond", BuildIf);
-  module.def("while_loop", BuildWhile);
-  module.def("gradients", BuildGradients);
+  module.def("cond", BuildIf, kAddsNodes);
+  module.def("while_loop", BuildWhile, kAddsNodes);
+  module.def("gradients", BuildGradients, kAddsNodes);
 });
 
 }  // namespace

@@ -9,14 +9,16 @@ namespace hr::python {
 
 namespace nb = nanobind;
 
+// For text that may quote a file's bytes.
+inline nb::object ToText(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.empty() ? "" : text.data(), std::ssize(text), "backslashreplace"));
+}
+
 inline void Check(const absl::Status& status) {
   if (status.ok()) return;
-  // A message may quote a file's bytes.
-  const std::string text(status.message());
-  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
   const nb::object type =
       nb::module_::import_("headrace.errors").attr("exception_type_from_error_code")(status.raw_code());
-  PyErr_SetObject(type.ptr(), type(nb::none(), nb::none(), message).ptr());
+  PyErr_SetObject(type.ptr(), type(nb::none(), nb::none(), ToText(status.message())).ptr());
   throw nb::python_error();
 }
 

@@ -11,6 +11,9 @@
 #include "python/binding/arrays.h"
 #include "python/binding/gil.h"
 #include "python/binding/handles.h"
+#include "python/binding/source.h"
+#include "session/node_roles.h"
+#include "session/view/page.h"
 
 namespace hr::python {
 namespace {
@@ -28,7 +31,9 @@ Sizes SpelledSizes(NodeHandle self, int index) {
   if (!kIndexTypes.contains(info.dtype) || info.shape.rank() != 1 || !info.shape.known() ||
       info.shape[0] > Shape::kMaxRank)
     return std::nullopt;
-  return ToSizes(info.value ? Shape(ToInts(info.value)) : Shape::OfRank(info.shape[0]));
+  if (!info.value) return ToSizes(Shape::OfRank(info.shape[0]));
+  const TensorInfo* input = &info;
+  return ToSizes(PartialInts::WithNames({*self.node, {&input, 1}, {}}, 0, Shape(ToInts(info.value))));
 }
 
 void BindNode(nb::module_& module) {
@@ -45,6 +50,8 @@ void BindNode(nb::module_& module) {
       .def("sizes", SpelledSizes)
       .def_prop_ro("id", [](NodeHandle self) { return IdOf(*self.node); })
       .def_prop_ro("nested", [](NodeHandle self) { return RegionOf(*self.node) != nullptr; })
+      .def_prop_ro("declared_at", [](NodeHandle self) { return ToText(self.node->declared_at()); })
+      .def_prop_ro("is_draw", [](NodeHandle self) { return IsDraw(*self.node); })
       .def("export", [](NodeHandle self) { return ToBytes(ExportNodeDef(*self.node)); });
 }
 
@@ -66,11 +73,12 @@ void BindGraph(nb::module_& module) {
       });
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
-      .def("import_graph_def", Import)
+      .def("import_graph_def", Import, kAddsNodes)
       .def("export",
            [](const Graph& graph) {
              return ToBytes(Unwrap(Unlocked([&] { return ExportGraphDef(graph, GraphFormat::kBinary); })));
            })
+      .def("page", [](const Graph& graph) { return Unlocked([&] { return GraphPage(graph, {.title = "Graph"}); }); })
       .def("unique_name", &Graph::UniqueName)
       .def("set_shape", [](Graph& graph, const Output& output,
                            const Sizes& sizes) { Check(graph.SetShape(ToValue(output), ToShape(sizes))); })

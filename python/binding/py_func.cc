@@ -1,10 +1,8 @@
 // The ops that call Python. They run on the thread that called `run`, which holds no lock of the engine's meanwhile.
-#include <cxxabi.h>
-
 #include "graph/held.h"
 #include "graph/op_record.h"
 #include "python/binding/arrays.h"
-#include "python/binding/gil.h"
+#include "python/binding/callback.h"
 #include "python/binding/handles.h"
 
 namespace hr::python {
@@ -36,17 +34,7 @@ absl::StatusOr<Kernel> PrepareCall(PrepareContext& c) {
     for (int i = 0; i < inputs.size(); ++i) {
       HR_ASSIGN_OR_RETURN(copies[i], Lend(run, i, inputs[i].first, inputs[i].second).Clone());
     }
-    const WithGil locked;
-    try {
-      return Call(run, token, copies, dtypes);
-    } catch (const abi::__forced_unwind&) {  // see AcquireOrSleep
-      for (;;) pause();
-    } catch (nb::python_error& error) {  // such as KeyboardInterrupt, which `run` then raises as it is
-      error.restore();
-      return absl::CancelledError("Python raised an exception");
-    } catch (const nb::builtin_exception& error) {
-      return Invalid(error.what());
-    }
+    return CallPython([&] { return Call(run, token, copies, dtypes); });
   };
 }
 

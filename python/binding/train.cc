@@ -1,8 +1,8 @@
 // The optimizers' rules, and event files.
 #include <nanobind/stl/unique_ptr.h>
 
-#include "core/io/tfrecord.h"
 #include "python/binding/handles.h"
+#include "python/binding/source.h"
 #include "train/optimizer_rules.h"
 #include "train/summary_writer.h"
 
@@ -51,9 +51,9 @@ const Binding kOptimizers([](nb::module_& module) {
                    [](const UpdateRule& rule) {
                      return Map(rule.powers, [](const auto& power) { return std::pair(power.name, power.setting); });
                    })
-      .def("apply", Apply)
-      .def("finish", Finish);
-  module.def("sum_duplicates", SumDuplicates);
+      .def("apply", Apply, kAddsNodes)
+      .def("finish", Finish, kAddsNodes);
+  module.def("sum_duplicates", SumDuplicates, kAddsNodes);
 });
 
 // Paths cross as bytes, since they need not be UTF-8.
@@ -66,12 +66,6 @@ const Binding kEvents([](nb::module_& module) {
                   })
       .def("add_event",
            [](const SummaryWriter& writer, const nb::bytes& event) { Check(writer.AddEvent(ToString(event))); });
-  nb::class_<RecordReader>(module, "RecordReader")
-      .def_static("open", [](const nb::bytes& path) { return Unwrap(RecordReader::Open(ToString(path))); })
-      .def("next", [](RecordReader& reader) -> nb::object {
-        const std::optional<std::string> record = Unwrap(reader.Next());
-        return record ? nb::object(nb::bytes(record->data(), record->size())) : nb::none();
-      });
 });
 
 }  // namespace

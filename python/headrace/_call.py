@@ -1,8 +1,7 @@
 """One combination of fetches and feed keys, with its names looked up."""
 
 import contextlib
-import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,33 +41,53 @@ class Call:
         self._dtypes = [np.dtype(t.dtype.as_numpy_dtype) if t.dtype.as_datatype_enum else None for t in self._feeds]
         self._names = [tensor.name for tensor in self._feeds]
         self._target_places = [place for place, element in enumerate(elements) if isinstance(element, Operation)]
-        native = session.make_callable(
-            [tensor._handle for tensor in self._feeds],
-            [element._handle for element in elements if isinstance(element, Tensor)],
-            [element._node for element in elements if isinstance(element, Operation)],
-            bool(on_device),
-        )
-        self._run = functools.partial(_run_on_device, native) if on_device else native.run
+        self._fed = [tensor._handle for tensor in self._feeds]
+        self._fetched = [element._handle for element in elements if isinstance(element, Tensor)]
+        self._targets = [element._node for element in elements if isinstance(element, Operation)]
+        self._on_device = bool(on_device)
+        self._native = session.make_callable(self._fed, self._fetched, self._targets, self._on_device)
+        self._run = self._native.run_on_device if on_device else self._native.run
 
-    def run(self, values: Iterable[Any], timeout_ms: int) -> list[Any]:
+    def run(
+        self,
+        values: Iterable[Any],
+        timeout_ms: int,
+        profile: _engine.Profile | None = None,
+        watch: Callable[[str, list[Any]], bool] | None = None,
+    ) -> list[Any]:
         """Takes a value for each key. Returns a result for each fetch, which is None for an operation."""
-        if self._nested_keys is not None:
-            values = _spread(self._nested_keys, values)
         arrays = [*values]
-        if not _engine.are_plain_arrays(arrays, self._dtypes):
-            arrays = list(map(to_feed, arrays, self._dtypes, self._names))
+        if self._nested_keys is not None or not _engine.are_plain_arrays(arrays, self._dtypes):
+            arrays = self._converted(arrays)
         try:
-            results = self._run(arrays, timeout_ms)
-        except errors.InvalidArgumentError:
-            self._check_shapes(arrays)
+            if profile is None and watch is None:
+                results = self._run(arrays, timeout_ms)
+            else:
+                results = self._native.run_observed(arrays, timeout_ms, self._on_device, profile, watch)
+        except errors.InvalidArgumentError as error:
+            self._check_shapes(arrays, error)
             raise
+        if self._on_device:
+            results = [DeviceArray(result) if isinstance(result, _engine.Array) else result for result in results]
         for place in self._target_places:
             results.insert(place, None)
         for place, count, kind in self._sparse:
             results[place : place + count] = [kind(*[*results[place : place + count], None][:3])]
         return results
 
-    def _check_shapes(self, arrays: list[_Feed]) -> None:
+    def explain(self, session: _engine.Session, values: Iterable[Any]) -> str:
+        arrays = self._converted(values)
+        try:
+            return session.explain(self._fed, arrays, self._fetched, self._targets)
+        except errors.InvalidArgumentError as error:
+            self._check_shapes(arrays, error)
+            raise
+
+    def _converted(self, values: Iterable[Any]) -> list[_Feed]:
+        flat = values if self._nested_keys is None else _spread(self._nested_keys, values)
+        return list(map(to_feed, flat, self._dtypes, self._names))
+
+    def _check_shapes(self, arrays: list[_Feed], error: errors.OpError) -> None:
         """TensorFlow raises ValueError for these. The engine checks them anyway, so a good run need not."""
         for tensor, array in zip(self._feeds, arrays, strict=True):
             if not tensor.shape.is_compatible_with(array.shape):
@@ -76,11 +95,8 @@ class Call:
                     f"Cannot feed value of shape {array.shape} for Tensor '{tensor.name}', "
                     f"which has shape {tensor.shape}"
                 ) from None
-
-
-def _run_on_device(native: _engine.Callable, feeds: list[_Feed], timeout_ms: int) -> list[Any]:
-    results = native.run_on_device(feeds, timeout_ms)
-    return [DeviceArray(result) if isinstance(result, _engine.Array) else result for result in results]
+        if error.message.startswith("The feeds disagree"):
+            raise ValueError(error.message) from None
 
 
 def _parts(item: Any) -> list[Any]:

@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from headrace import _defaults, _engine, _nest, errors
@@ -11,6 +11,7 @@ from headrace._call import Call
 from headrace._devices import DeviceSpec
 from headrace._graph import Graph, get_default_graph
 from headrace._session_options import DeviceAttributes, Precision, described, session_options
+from headrace._step_stats import fill_step_stats
 from headrace._tensor import Operation, Tensor
 from headrace.proto.config_pb2 import ConfigProto, RunMetadata, RunOptions
 from headrace.proto.graph_pb2 import GraphDef
@@ -34,6 +35,15 @@ class Resident(abc.ABC):
 def residents_of(graph: Graph) -> list[Resident]:
     residents: list[Resident] = graph._attachments.setdefault("residents", [])
     return residents
+
+
+def _run(call: Call, values: Iterable[Any], options: RunOptions, metadata: RunMetadata | None) -> list[Any]:
+    if metadata is None or options.trace_level == RunOptions.NO_TRACE:
+        return call.run(values, options.timeout_in_ms)
+    profile = _engine.Profile()
+    results = call.run(values, options.timeout_in_ms, profile)
+    fill_step_stats(profile, metadata.step_stats)
+    return results
 
 
 class Session:
@@ -85,7 +95,7 @@ class Session:
         fetches: Any,
         feed_dict: Mapping[Any, Any] | None = None,
         options: RunOptions | None = None,
-        run_metadata: RunMetadata | None = None,  # noqa: ARG002 - nothing is recorded
+        run_metadata: RunMetadata | None = None,
     ) -> Any:
         """Computes the fetches, and nothing that they do not need.
 
@@ -104,7 +114,7 @@ class Session:
             if len(self._calls) >= _MOST_CALLS:
                 self._calls.clear()
             self._calls[key] = call
-        results = call.run(feeds.values(), 0 if options is None else options.timeout_in_ms)
+        results = call.run(feeds.values(), 0) if options is None else _run(call, feeds.values(), options, run_metadata)
         return results[0] if is_leaf else _nest.pack(fetches, iter(results))
 
     def make_callable(
@@ -132,9 +142,16 @@ class Session:
                 raise TypeError(f"The callable takes {len(keys)} feeds, but was given {len(values)}")
             if not accept_options and (options is not None or run_metadata is not None):
                 raise TypeError("The callable takes options only if it was made with accept_options=True")
-            return _nest.pack(structure, iter(call.run(values, 0 if options is None else options.timeout_in_ms)))
+            results = call.run(values, 0) if options is None else _run(call, values, options, run_metadata)
+            return _nest.pack(structure, iter(results))
 
         return run
+
+    def explain(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> str:
+        """Says what `run` would prune, fold and fuse, what it would not and why, where each step would run, and how
+        much memory it would take. Nothing runs. The text is for people, and may change."""
+        feeds = feed_dict or {}
+        return self._prepare(_nest.flatten(fetches, []), list(feeds)).explain(self._native, feeds.values())
 
     def close(self) -> None:
         """Cancels the runs under way, and frees the session's memory."""

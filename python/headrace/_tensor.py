@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from headrace import _attrs, _defaults, _engine, errors
 from headrace._dtypes import DType
-from headrace._shapes import ShapeLike, TensorShape, from_sizes, to_sizes
+from headrace._shapes import ShapeLike, TensorShape, from_sizes, to_named_sizes
 from headrace.proto.graph_pb2 import NodeDef
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ class Tensor(Symbolic):
     def set_shape(self, shape: ShapeLike) -> None:
         """Adds to what is known of the shape. A run checks the rank, and takes the sizes on trust."""
         try:
-            self.graph._native.set_shape(self._handle, to_sizes(shape))
+            self.graph._native.set_shape(self._handle, to_named_sizes(shape))
         except errors.InvalidArgumentError as error:
             raise ValueError(error.message) from None
 
@@ -156,7 +156,13 @@ class Tensor(Symbolic):
     def __str__(self) -> str:
         shape = f", shape={self.shape}" if self.shape else ""
         device = f", device={self.device}" if self.device else ""
-        return f'Tensor("{self.name}"{shape}, dtype={self.dtype.name}{device})'
+        return f'Tensor("{self.name}"{shape}, dtype={self.dtype.name}{device})' + sample_of(self)
+
+
+def sample_of(item: Any) -> str:
+    """What `debug.sample_feeds` adds to a tensor or a variable that is printed."""
+    samples = item.graph._attachments.get("samples")
+    return "" if samples is None else str(samples.shown(item))
 
 
 class ArgDef(NamedTuple):

@@ -16,7 +16,7 @@ from headrace._graph import Graph, get_default_graph
 from headrace._operators import slice_spec
 from headrace._scopes import GraphKeys, colocate_with, device, graph_of, init_scope, name_scope, on_task_of
 from headrace._shapes import ShapeLike, TensorShape
-from headrace._tensor import IndexedSlices, Operation, Symbolic, Tensor, TensorLike
+from headrace._tensor import IndexedSlices, Operation, Symbolic, Tensor, TensorLike, sample_of
 from headrace._variables import updates
 from headrace._variables.guard import guarded
 from headrace._variables.scope_state import wants_resource
@@ -285,6 +285,9 @@ class Variable(Symbolic):
     def __repr__(self) -> str:
         suffix = "" if updates.is_resource(self) else "_ref"
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}{suffix}>"
+
+    def __str__(self) -> str:
+        return repr(self) + sample_of(self)
 
 
 def _op_type(resource: bool) -> str:
