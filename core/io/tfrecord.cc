@@ -28,11 +28,30 @@ bool Verifies(std::string_view bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RecordWriter>> RecordWriter::Create(const std::string& path) {
+absl::StatusOr<std::unique_ptr<RecordWriter>> RecordWriter::Open(const std::string& path, int flags) {
   HR_RETURN_IF_ERROR(CheckPath(path));
-  OpenFile file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
+  OpenFile file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0666));
   if (!file) return FileError("create", path);
   return std::unique_ptr<RecordWriter>(new RecordWriter(path, std::move(file)));
+}
+
+absl::StatusOr<std::unique_ptr<RecordWriter>> RecordWriter::Create(const std::string& path) {
+  return Open(path, O_EXCL);
+}
+
+absl::StatusOr<std::unique_ptr<RecordWriter>> RecordWriter::Replace(const std::string& path, Compression compression,
+                                                                    int level) {
+  std::unique_ptr<Compressor> compressor;
+  if (compression != Compression::kNone) {
+    HR_ASSIGN_OR_RETURN(compressor, Compressor::Create(compression, level));
+  }
+  HR_ASSIGN_OR_RETURN(std::unique_ptr<RecordWriter> writer, Open(path, O_TRUNC));
+  writer->compressor_ = std::move(compressor);
+  return writer;
+}
+
+RecordWriter::~RecordWriter() {
+  if (process_ == getpid()) Finish().IgnoreError();
 }
 
 absl::Status RecordWriter::Write(std::string_view record) {
@@ -41,57 +60,67 @@ absl::Status RecordWriter::Write(std::string_view record) {
   Seal(frame, 0);
   frame += record;
   Seal(frame, kHeaderBytes);
-  for (std::string_view rest = frame; !rest.empty();) {
-    const ssize_t count = write(file_.get(), rest.data(), rest.size());
+  return compressor_ != nullptr ? Compress(frame, Compressor::Then::kGoOn) : Append(frame);
+}
+
+absl::Status RecordWriter::Flush() { return Compress("", Compressor::Then::kFlush); }
+
+absl::Status RecordWriter::Finish() { return Compress("", Compressor::Then::kFinish); }
+
+absl::Status RecordWriter::Compress(std::string_view bytes, Compressor::Then then) {
+  if (compressor_ != nullptr && loss_.ok()) loss_ = Append(compressor_->Add(bytes, then));
+  return loss_;
+}
+
+absl::Status RecordWriter::Append(std::string_view bytes) {
+  if (bytes.empty()) return absl::OkStatus();
+  while (!bytes.empty()) {
+    const ssize_t count = write(file_.get(), bytes.data(), bytes.size());
     if (count < 0 && errno != EINTR) {
       const absl::Status error = FileError("write", path_);
       return ftruncate(file_.get(), size_) == 0 ? error : Annotate(error, "The file now ends in part of a record");
     }
-    rest.remove_prefix(std::max<ssize_t>(count, 0));
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
   }
   size_ = lseek(file_.get(), 0, SEEK_CUR);  // a forked process may have appended too
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<RecordReader>> RecordReader::Open(const std::string& path) {
-  HR_RETURN_IF_ERROR(CheckPath(path));
-  OpenFile file = OpenFile::ForReading(path);
-  if (!file) return FileError("read", path);
-  return std::unique_ptr<RecordReader>(new RecordReader(path, std::move(file)));
+absl::StatusOr<std::unique_ptr<RecordReader>> RecordReader::Open(const std::string& path, Compression compression) {
+  HR_ASSIGN_OR_RETURN(std::unique_ptr<ByteReader> bytes, ByteReader::Open(path, compression));
+  return std::unique_ptr<RecordReader>(new RecordReader(std::move(bytes)));
 }
 
 absl::StatusOr<std::optional<std::string>> RecordReader::Next() {
-  const auto lost = [&](std::string_view how) {
-    return absl::DataLossError(absl::StrCat("The record at offset ", offset_, " of '", path_, "' is ", how));
-  };
-  HR_ASSIGN_OR_RETURN(const std::string header, ReadAt(offset_, kHeaderBytes));
-  if (header.empty()) return std::nullopt;
-  if (header.size() < kHeaderBytes) return lost("cut short");
-  if (!Verifies(header)) return lost("damaged: its length does not match its checksum");
+  HR_ASSIGN_OR_RETURN(std::string_view frame, Peek(kHeaderBytes));
+  if (frame.empty()) return std::nullopt;
+  if (frame.size() < kHeaderBytes) return Lost("cut short");
+  if (!Verifies(frame.substr(0, kHeaderBytes))) {
+    const bool is_gzip = bytes_->offset() == 0 && frame.starts_with("\x1f\x8b");
+    return Lost(is_gzip ? "not one: the file needs the compression type GZIP"
+                        : "damaged: its length does not match its checksum");
+  }
 
-  const auto length = FixedAt<uint64_t>(header, 0);
-  if (length > UsableMemory() / 2) return lost(absl::StrCat("too large to read: it claims ", length, " bytes"));
-  HR_ASSIGN_OR_RETURN(std::string record, ReadAt(offset_ + kHeaderBytes, length + kChecksumBytes));
-  if (record.size() < length + kChecksumBytes) return lost("cut short");
-  if (!Verifies(record)) return lost("damaged: its bytes do not match their checksum");
-  offset_ += kHeaderBytes + std::ssize(record);
-  record.resize(length);
-  return record;
+  const auto length = FixedAt<uint64_t>(frame, 0);
+  if (length > UsableMemory() / 4) return Lost(absl::StrCat("too large to read: it claims ", length, " bytes"));
+  const size_t size = kHeaderBytes + length + kChecksumBytes;
+  HR_ASSIGN_OR_RETURN(frame, Peek(size));
+  if (frame.size() < size) return Lost("cut short");
+  if (!Verifies(frame.substr(kHeaderBytes, length + kChecksumBytes)))
+    return Lost("damaged: its bytes do not match their checksum");
+  bytes_->Skip(size);
+  return std::string(frame.substr(kHeaderBytes, length));
 }
 
-absl::StatusOr<std::string> RecordReader::ReadAt(int64_t offset, uint64_t count) const {
-  constexpr uint64_t kFirstRead = 1 << 20;  // a length is believed only as far as the file bears it out
-  std::string bytes;
-  while (bytes.size() < count) {
-    const size_t size = bytes.size();
-    bytes.resize(std::min<uint64_t>(count, std::max<uint64_t>(kFirstRead, 2 * size)));
-    const ssize_t got =
-        pread(file_.get(), bytes.data() + size, bytes.size() - size, offset + static_cast<int64_t>(size));
-    if (got < 0 && errno != EINTR) return FileError("read", path_);
-    bytes.resize(size + std::max<ssize_t>(got, 0));
-    if (got == 0) break;
-  }
-  return bytes;
+absl::StatusOr<std::string_view> RecordReader::Peek(uint64_t count) {
+  absl::StatusOr<std::string_view> bytes = bytes_->Peek(count);
+  return absl::IsDataLoss(bytes.status()) ? Lost(absl::StrCat("damaged: ", bytes.status().message())) : bytes;
+}
+
+absl::Status RecordReader::Lost(std::string_view how) {
+  bytes_->Forget();
+  return absl::DataLossError(
+      absl::StrCat("The record at offset ", bytes_->offset(), " of '", bytes_->path(), "' is ", how));
 }
 
 }  // namespace hr
