@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "graph/attr_proto.h"
+#include "graph/closures.h"
 #include "graph/editor.h"
 #include "graph/functions.h"
 #include "graph/imported.h"
@@ -97,6 +98,7 @@ void Exporter::Write(const Node& node, Spelling spell, NodeDefs& defs) {
     defs.Add(Describe(node, spec, spell));
   } else {
     defs.Add(Describe(node, GraphEditor::Spec(node), spell));
+    DetachLibraries(node, *defs.rbegin(), proto_, functions_);
     Edit(node, defs);
   }
 }
@@ -116,7 +118,8 @@ NodeDef Exporter::Describe(const Node& node, const NodeSpec& spec, Spelling spel
       def.add_input("^" + NameOf(*input));
   }
   for (const auto& [name, attr] : spec.attrs) {
-    if (!std::holds_alternative<internal::Attachment>(attr)) AttrToProto(attr, (*def.mutable_attr())[name]);
+    if (!std::holds_alternative<internal::Attachment>(attr) && !name.starts_with(kLibraryAttrPrefix))
+      AttrToProto(attr, (*def.mutable_attr())[name]);
   }
   if (OpOf(node) != nullptr && OpOf(node)->must_be_fed && node.status().ok() &&
       node.output().shape() != node.attr<Shape>("shape")) {

@@ -1,6 +1,7 @@
 // Reads the nodes that name functions. Those of a While or an If become regions, and those of a call are inlined.
 #include <algorithm>
 
+#include "graph/closures.h"
 #include "graph/import_job.h"
 #include "graph/imported.h"
 #include "graph/op_record.h"
@@ -267,7 +268,10 @@ Node& ImportJob::Make(NodeSpec spec, Region* region) {
 Node& ImportNode(ImportJob& job, NodeSpec spec, Region* region) {
   const OpRecord* op = FindOp(spec.op);
   if (op != nullptr ? !op->is_call && !IsFlow(spec.op) : !job.functions.contains(spec.op)) {
-    return job.Make(std::move(spec), region);
+    const absl::Status attached = AttachLibraries(job, spec);
+    Node& node = job.Make(std::move(spec), region);
+    if (!attached.ok()) GraphEditor::Status(node) = Blame(node, attached);
+    return node;
   }
   const size_t nodes = job.nodes.size(), flows = job.flows.size();
   absl::StatusOr<NodeSpec> read = Reader(job, spec, region).Read();

@@ -12,6 +12,7 @@
 #include "core/memory.h"
 #include "graph/prepare.h"
 #include "ops/gpu/primitives.h"
+#include "ops/random_turn.h"
 
 namespace hr::ops {
 
@@ -53,6 +54,8 @@ cpu::Philox RandomStream::Take(const RunContext& run, uint64_t blocks) const {
 }
 
 cpu::Philox RandomStream::Take(uint64_t blocks) const {
+  if (RandomTurn* turn = RandomTurn::Current(); turn != nullptr && start_.key != shared_->entropy)
+    return {start_.key, start_.stream + turn->number(), turn->Take(shared_.get(), blocks)};
   return start_ + shared_->taken.fetch_add(blocks, std::memory_order_relaxed);
 }
 

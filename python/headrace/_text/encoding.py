@@ -11,6 +11,11 @@ from headrace._tensor import Operation, Tensor, TensorLike
 _REPLACEMENT = 0xFFFD
 
 
+def matching_files(pattern: TensorLike, name: str | None = None) -> Tensor:
+    """The paths that match one or more of the shell's patterns, sorted."""
+    return op("MatchingFiles", pattern, name=name)
+
+
 def read_file(filename: TensorLike, name: str | None = None) -> Tensor:
     return op("ReadFile", filename, name=name)
 

@@ -1,6 +1,7 @@
 """Files."""
 
 from headrace import _missing
+from headrace._data.records import TFRecordCompressionType, TFRecordOptions, TFRecordWriter, tf_record_iterator
 from headrace._files.paths import write_graph
 from headrace._image.files import (
     decode_and_crop_jpeg,
@@ -27,7 +28,15 @@ from headrace._sparse.parsing import (
     parse_tensor,
     serialize_tensor,
 )
-from headrace._text.encoding import decode_base64, decode_compressed, decode_raw, encode_base64, read_file, write_file
+from headrace._text.encoding import (
+    decode_base64,
+    decode_compressed,
+    decode_raw,
+    encode_base64,
+    matching_files,
+    read_file,
+    write_file,
+)
 from headrace.io import gfile
 
 __all__ = [
@@ -40,4 +49,5 @@ __all__ += [
     "parse_sequence_example", "parse_single_example", "parse_single_sequence_example", "parse_tensor",
     "serialize_tensor",
 ]  # fmt: skip
+__all__ += ["TFRecordCompressionType", "TFRecordOptions", "TFRecordWriter", "matching_files", "tf_record_iterator"]
 __getattr__ = _missing.explain(__name__)
