@@ -18,6 +18,7 @@
 #include <thread>
 
 #include "absl/strings/match.h"
+#include "core/io/json.h"
 #include "serving/address.h"
 #include "serving/text.h"
 

@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "core/dispatch.h"
 #include "core/elements.h"
+#include "core/io/json.h"
 #include "google/protobuf/util/json_util.h"
 #include "serving/text.h"
 

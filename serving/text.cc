@@ -18,19 +18,6 @@ std::string Presentable(std::string_view message) {
   return message.size() > kLongest ? text + "..." : text;
 }
 
-void AppendJsonString(std::string_view text, std::string& json) {
-  json += '"';
-  for (const char c : text) {
-    if (c == '"' || c == '\\') json += '\\';
-    if (static_cast<unsigned char>(c) < ' ' || c == '<') {
-      absl::StrAppendFormat(&json, "\\u%04x", c);
-    } else {
-      json += c;
-    }
-  }
-  json += '"';
-}
-
 std::string PercentEncoded(std::string_view bytes) {
   std::string text;
   for (const char c : bytes) {

@@ -11,9 +11,6 @@ bool IsUtf8(std::string_view bytes);
 // An error message may quote anything that a client sent. The result is UTF-8, and short enough for a gRPC trailer.
 std::string Presentable(std::string_view message);
 
-// Appends UTF-8 text as a JSON string, which is also safe inside a web page.
-void AppendJsonString(std::string_view text, std::string& json);
-
 // For one part of a URL's path.
 std::string PercentEncoded(std::string_view bytes);
 std::string PercentDecoded(std::string_view text);
