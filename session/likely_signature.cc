@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "graph/old_flow.h"
 #include "graph/op_record.h"
 #include "graph/subgraph.h"
 #include "session/node_roles.h"
@@ -25,7 +26,8 @@ Values Unread(const std::vector<const Node*>& nodes, const NodeSet& imported) {
   }
   Values outputs, sources;
   for (const Node* node : nodes) {
-    if (read.contains(node) || !imported.contains(node)) continue;
+    // A loop's Merge reads its NextIteration, even if that Merge is not among the nodes.
+    if (read.contains(node) || !imported.contains(node) || OldOpOf(*node) == OldOp::kNextIteration) continue;
     Values& list = node->inputs().empty() && OpOf(*node) != nullptr ? sources : outputs;
     for (int i = 0; i < node->num_outputs(); ++i) {
       if (const Value value = node->output(i); value.dtype() != kResource && value.dtype() != kVariant)
