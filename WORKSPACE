@@ -1,6 +1,7 @@
 workspace(name = "headrace")
 
 load("//third_party:cuda.bzl", "cuda_repository")
+load("//third_party:dagre.bzl", "dagre_repository")
 load("//third_party:repositories.bzl", "conda_repository", "offline_repositories")
 
 offline_repositories()
@@ -14,3 +15,5 @@ cuda_repository(
     name = "cuda",
     build_file = "//third_party:cuda.BUILD",
 )
+
+dagre_repository(name = "dagre")

@@ -7,6 +7,7 @@
 #include "absl/log/globals.h"
 #include "absl/strings/match.h"
 #include "cli/commands.h"
+#include "cli/compat.h"
 #include "cli/launch.h"
 #include "cli/serve.h"
 #include "cli/worker.h"
@@ -77,9 +78,57 @@ CLI::App* AddRequest(CLI::App& app, const std::string& name, const std::string& 
   return command;
 }
 
+void AddTarget(CLI::App* command, RequestArguments& request) {
+  command->add_option("--target", request.target, "Run on the cluster of this task, which needs --trust")
+      ->type_name("grpc://HOST:PORT");
+}
+
 CLI::App* AddRun(CLI::App& app, RunArguments& run) {
   CLI::App* command = AddRequest(app, "run", "Compute a model's outputs, and print them", run.request);
   command->add_option("--out", run.out, "Also save the results, under the names given")->type_name("FILE.npz");
+  command->add_flag("--check-numerics", run.check_numerics, "Fail at the first node that makes a NaN or an infinity");
+  AddTarget(command, run.request);
+  return command;
+}
+
+CLI::App* AddProfile(CLI::App& app, ProfileArguments& profile) {
+  CLI::App* command = AddRequest(app, "profile", "Time a model's steps, and list the costliest", profile.request);
+  command->add_option("--runs", profile.runs, "How many to time; the default is 20, or as many as fit in 5 seconds")
+      ->check(CLI::PositiveNumber);
+  command->add_option("--rows", profile.rows, "How many steps to list")
+      ->capture_default_str()
+      ->check(CLI::PositiveNumber);
+  command->add_option("--trace,--out", profile.trace, "Also write a trace that Perfetto opens")->type_name("FILE.json");
+  AddTarget(command, profile.request);
+  return command;
+}
+
+CLI::App* AddCheck(CLI::App& app, CheckArguments& check) {
+  CLI::App* command = AddRequest(
+      app, "check", "Compare a run with the plain path or another device, and name the first node that differs",
+      check.request);
+  command
+      ->add_option_function<std::string>(
+          "--against", [&](const std::string& name) { check.against = WholeDeviceName(name); },
+          "The device to compare with; the default is the plain path on the same one")
+      ->type_name("DEVICE");
+  command->add_option("--tolerance", check.tolerance, "How far floats may differ, as a share of a tensor's largest")
+      ->capture_default_str()
+      ->check(CLI::NonNegativeNumber);
+  return command;
+}
+
+CLI::App* AddInspect(CLI::App& app, InspectArguments& inspect) {
+  CLI::App* command = AddRequest(
+      app, "inspect", "Say what a model or a checkpoint holds, and what keeps it from running", inspect.request);
+  command->add_flag("--json", inspect.json, "Print one JSON object, for scripts");
+  return command;
+}
+
+CLI::App* AddView(CLI::App& app, ViewArguments& view) {
+  CLI::App* command =
+      AddRequest(app, "view", "Draw a model's graph as a web page; with feeds, also time it", view.request);
+  command->add_option("--out", view.out, "The page to write")->type_name("FILE.html")->required();
   return command;
 }
 
@@ -136,6 +185,18 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   RunArguments run;
   CLI::App* run_command = AddRun(app, run);
+  RequestArguments explain;
+  CLI::App* explain_command =
+      AddRequest(app, "explain", "Say what a run would prune, fold and fuse, and where it would run", explain);
+  AddTarget(explain_command, explain);
+  ProfileArguments profile;
+  CLI::App* profile_command = AddProfile(app, profile);
+  CheckArguments check;
+  CLI::App* check_command = AddCheck(app, check);
+  InspectArguments inspect;
+  CLI::App* inspect_command = AddInspect(app, inspect);
+  ViewArguments view;
+  CLI::App* view_command = AddView(app, view);
   ExportArguments exported;
   CLI::App* export_command = AddExport(app, exported);
   CLI::App* ops_command = app.add_subcommand("ops", "List the ops that are supported");
@@ -149,6 +210,9 @@ int Main(int argc, char** argv) {
   CLI::App* worker_command = AddWorker(app, worker);
   LaunchArguments launch;
   CLI::App* launch_command = AddLaunch(app, launch);
+  std::vector<std::string> sources;
+  CLI::App* compat_command = app.add_subcommand("compat", "List the tf. names in Python code that Headrace lacks");
+  compat_command->add_option("PATH", sources, "Files, notebooks or folders. None of the code is run")->required();
   std::vector<std::string> plugins;
   for (CLI::App* command : app.get_subcommands({})) {
     if (command == launch_command || command == devices_command) continue;
@@ -166,18 +230,24 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   if (launch_command->parsed()) return Launch(launch);
+  if (compat_command->parsed()) return SurveyNames(sources);
 
   // Protocol Buffers logs what is wrong with a file in its own terms, besides reporting it to us.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   absl::Status status;
   for (const std::string& plugin : plugins) status.Update(LoadPlugin(plugin));
   if (status.ok()) {
-    status = run_command->parsed()      ? Run(run)
-             : export_command->parsed() ? Export(exported)
-             : serve_command->parsed()  ? Serve(served, serve_command->remaining())
-             : worker_command->parsed() ? Work(worker)
-             : ops_command->parsed()    ? ListOps(markdown)
-                                        : PrintDevices();
+    status = run_command->parsed()       ? Run(run)
+             : inspect_command->parsed() ? Inspect(inspect)
+             : explain_command->parsed() ? Explain(explain)
+             : profile_command->parsed() ? ProfileModel(profile)
+             : check_command->parsed()   ? Check(check)
+             : view_command->parsed()    ? View(view)
+             : export_command->parsed()  ? Export(exported)
+             : serve_command->parsed()   ? Serve(served, serve_command->remaining())
+             : worker_command->parsed()  ? Work(worker)
+             : ops_command->parsed()     ? ListOps(markdown)
+                                         : PrintDevices();
   }
   if (!std::cout.flush()) status.Update(absl::DataLossError("Cannot write to standard output"));
   if (!status.ok()) std::cerr << "headrace: " << status.message() << "\n";

@@ -96,8 +96,16 @@ LoadOptions OptionsFor(const RequestArguments& arguments) {
   options.session = {.threads = arguments.threads,
                      .timeout = arguments.timeout > 0 ? absl::Seconds(arguments.timeout) : absl::InfiniteDuration(),
                      .device = arguments.device,
-                     .gpu_precision = arguments.precision};
+                     .gpu_precision = arguments.precision,
+                     .target = arguments.target};
   return options;
+}
+
+absl::StatusOr<std::unique_ptr<OpenModel>> OpenFor(const RequestArguments& arguments, bool optimize) {
+  LoadOptions options = OptionsFor(arguments);
+  options.session.optimize = optimize;
+  options.session.allow_soft_placement = !arguments.target.empty();
+  return OpenModel::Open(arguments.model.path, options, /*keep_devices=*/!arguments.target.empty());
 }
 
 absl::StatusOr<Request> Request::Resolve(OpenModel& model, const RequestArguments& arguments) {
@@ -107,6 +115,13 @@ absl::StatusOr<Request> Request::Resolve(OpenModel& model, const RequestArgument
   HR_RETURN_IF_ERROR(AddFeeds(arguments.feeds, request));
   if (arguments.random_feeds) HR_RETURN_IF_ERROR(AddRandomFeeds(request.fetches, request.targets, request.feeds));
   return request;
+}
+
+absl::StatusOr<Request> Request::ResolveIfAny(OpenModel& model, const RequestArguments& arguments) {
+  absl::StatusOr<Request> request = Resolve(model, arguments);
+  if (request.ok() || !arguments.model.signature.empty() || arguments.has_feeds() || !arguments.fetches.empty())
+    return request;
+  return Request{.model = &model};
 }
 
 absl::Status Request::Restore() const { return model->Restore(NeededNodes(FedValues(feeds), fetches, targets)); }

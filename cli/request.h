@@ -12,10 +12,14 @@ namespace hr::cli {
 
 // What OpenModel::Open takes for these flags.
 LoadOptions OptionsFor(const RequestArguments& arguments);
+// Opens the model to run it. On a cluster it keeps the devices that its files name.
+absl::StatusOr<std::unique_ptr<OpenModel>> OpenFor(const RequestArguments& arguments, bool optimize = true);
 
 struct Request {
   // Looks the names up and reads the feeds' files, but runs nothing. The model must outlive the request.
   static absl::StatusOr<Request> Resolve(OpenModel& model, const RequestArguments& arguments);
+  // For those who only look: if the flags name nothing and the model has no default outputs, it asks for nothing.
+  static absl::StatusOr<Request> ResolveIfAny(OpenModel& model, const RequestArguments& arguments);
 
   // Restores the variables that the request needs. Call it once, before Run.
   absl::Status Restore() const;

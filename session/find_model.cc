@@ -60,7 +60,7 @@ std::optional<std::string> PrefixOf(std::string_view path) {
 
 class Finder {
  public:
-  explicit Finder(bool trusted) : trusted_(trusted) {}
+  Finder(bool trusted, bool or_weights) : trusted_(trusted), or_weights_(or_weights) {}
 
   absl::StatusOr<ModelPaths> Find(const std::string& path) const {
     if (IsFolder(path)) return InFolder(path);
@@ -99,6 +99,7 @@ class Finder {
     if (graphs.size() == 1 && stem(absl::StripSuffix(graphs[0], ".meta")) == stem(name))
       return Found(folder / graphs[0], folder / name);
     HR_RETURN_IF_ERROR(CheckpointReader::Open(prefix, AccessTo(folder)).status());
+    if (or_weights_) return ModelPaths{.folder = folder, .checkpoint = folder / name};
     return absl::NotFoundError(absl::StrCat("The checkpoint '", prefix, "' holds only weights: there is no '", prefix,
                                             ".meta' with their graph. Restore it ",
                                             "with the program that wrote it, and export a SavedModel."));
@@ -184,13 +185,14 @@ class Finder {
   }
 
   bool trusted_;
+  bool or_weights_;
 };
 
 }  // namespace
 
-absl::StatusOr<ModelPaths> FindModel(const std::string& path, bool trusted) {
+absl::StatusOr<ModelPaths> FindModel(const std::string& path, bool trusted, bool or_weights) {
   HR_RETURN_IF_ERROR(CheckPath(path));
-  return Finder(trusted).Find(path);
+  return Finder(trusted, or_weights).Find(path);
 }
 
 }  // namespace hr

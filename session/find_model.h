@@ -14,6 +14,7 @@ struct ModelPaths {
 };
 
 // Unless the model is `trusted`, no link and no path in a state file may lead out of the folder that is searched.
-absl::StatusOr<ModelPaths> FindModel(const std::string& path, bool trusted);
+// With `or_weights`, a checkpoint that has no graph is no error, and its `file` is empty.
+absl::StatusOr<ModelPaths> FindModel(const std::string& path, bool trusted, bool or_weights = false);
 
 }  // namespace hr

@@ -48,6 +48,24 @@ std::vector<Shape> Completions(const Shape& declared, const Ints& depths) {
   return shapes;
 }
 
+// Gives each named axis of a feed the size that the name has in the first other that is complete, or else in this one.
+void AgreeOnNames(absl::Span<const FeedSpec> all, const FeedSpec& feed, Shape& shape) {
+  const Shape& declared = feed.value.shape();
+  for (int axis = 0; declared.has_names() && axis < declared.rank(); ++axis) {
+    const auto take_from = [&](const Shape& names, const Shape& sizes) {
+      for (int other = 0; sizes.known() && other < std::min(names.rank(), sizes.rank()); ++other) {
+        if (!names.dim(other).named() || names.dim(other).name() != declared.dim(axis).name()) continue;
+        shape.Set(axis, sizes[other]);
+        return true;
+      }
+      return false;
+    };
+    if (std::ranges::none_of(
+            all, [&](const FeedSpec& other) { return &other != &feed && take_from(other.value.shape(), other.shape); }))
+      take_from(declared, shape);
+  }
+}
+
 // Floats are uniform in [0, 1). Integers, which are mostly indices, are 0 or 1.
 absl::StatusOr<Tensor> RandomTensor(DType dtype, const Shape& shape, std::mt19937& random) {
   if (dtype == kString) return Tensor::Allocate(kString, shape);
@@ -62,23 +80,31 @@ absl::StatusOr<Tensor> RandomTensor(DType dtype, const Shape& shape, std::mt1993
 
 }  // namespace
 
-absl::StatusOr<std::vector<Tensor>> MakeUpFeeds(std::vector<FeedSpec> specs, size_t given,
-                                                absl::Span<const Value> fetches,
-                                                absl::Span<const Node* const> targets) {
+void CompleteShapes(std::vector<FeedSpec>& specs, size_t given, absl::Span<const Value> fetches,
+                    absl::Span<const Node* const> targets) {
   Values fed;
   for (const FeedSpec& spec : specs) fed.push_back(spec.value);
   // Each open shape in turn takes the first completion that the shape rules accept. If none is, the run will say why.
   const auto accepted = [&] { return Prune(specs, fetches, targets).ok(); };
   bool hopeful = accepted();
   const Ints depths = LikelyDepths(NeededNodes(fed, fetches, targets));
-  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same command gives the same answer
-  std::vector<Tensor> tensors;
   for (FeedSpec& spec : absl::MakeSpan(specs).subspan(given)) {
-    const std::vector<Shape> shapes = Completions(spec.shape, depths);
+    std::vector<Shape> shapes = Completions(spec.shape, depths);
+    for (Shape& shape : shapes) AgreeOnNames(specs, spec, shape);
     if (hopeful && shapes.size() > 1) {
       hopeful = std::ranges::any_of(shapes, [&](const Shape& shape) { return spec.shape = shape, accepted(); });
     }
     if (!hopeful || shapes.size() == 1) spec.shape = shapes[0];
+  }
+}
+
+absl::StatusOr<std::vector<Tensor>> MakeUpFeeds(std::vector<FeedSpec> specs, size_t given,
+                                                absl::Span<const Value> fetches,
+                                                absl::Span<const Node* const> targets) {
+  CompleteShapes(specs, given, fetches, targets);
+  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same command gives the same answer
+  std::vector<Tensor> tensors;
+  for (const FeedSpec& spec : absl::MakeSpan(specs).subspan(given)) {
     absl::StatusOr<Tensor> tensor = RandomTensor(spec.dtype, spec.shape, random);
     HR_RETURN_IF_ERROR(Blame(*spec.value.node, tensor.status()));
     tensors.push_back(*std::move(tensor));

@@ -7,8 +7,11 @@
 
 namespace hr {
 
-// Gives a tensor for each of `specs` but the first `given`, in a shape that the graph is likely to accept. The same
-// arguments give the same tensors.
+// Gives each of `specs` but the first `given` a whole shape that the graph is likely to accept.
+void CompleteShapes(std::vector<FeedSpec>& specs, size_t given, absl::Span<const Value> fetches,
+                    absl::Span<const Node* const> targets);
+
+// A tensor in each of those shapes. The same arguments give the same tensors.
 absl::StatusOr<std::vector<Tensor>> MakeUpFeeds(std::vector<FeedSpec> specs, size_t given,
                                                 absl::Span<const Value> fetches, absl::Span<const Node* const> targets);
 

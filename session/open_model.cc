@@ -36,10 +36,11 @@ bool CanBeComputed(Value value, const Values& fed) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<OpenModel>> OpenModel::Open(const std::string& path, const LoadOptions& options) {
+absl::StatusOr<std::unique_ptr<OpenModel>> OpenModel::Open(const std::string& path, const LoadOptions& options,
+                                                           bool keep_devices) {
   auto model = std::make_unique<OpenModel>();
   try {
-    HR_ASSIGN_OR_RETURN(model->stored, ReadModel(path, options));
+    HR_ASSIGN_OR_RETURN(model->stored, ReadModel(path, options, keep_devices));
     HR_ASSIGN_OR_RETURN(model->nodes, ImportModel(model->graph, model->stored));
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(path + ": there is not enough memory to load it");

@@ -13,7 +13,9 @@
 namespace hr {
 
 struct OpenModel {
-  static absl::StatusOr<std::unique_ptr<OpenModel>> Open(const std::string& path, const LoadOptions& options);
+  // The devices that its files name are kept only for a caller who looks at the graph, and does not run it.
+  static absl::StatusOr<std::unique_ptr<OpenModel>> Open(const std::string& path, const LoadOptions& options,
+                                                         bool keep_devices = false);
   static const OpenModel& Of(const Model& model);
 
   // Call it once: see hr::Restore.
