@@ -2,6 +2,7 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
+#include "graph/closures.h"
 #include "graph/copier.h"
 #include "graph/imported.h"
 #include "graph/old_flow.h"
@@ -16,6 +17,7 @@ absl::Status CheckSupported(absl::Span<const Node* const> nodes) {
   std::map<std::string_view, std::vector<const Node*>> unknown;
   for (const Node* node : nodes) {
     // Its functions could not be read.
+    if (LacksLibrary(*node)) return node->status();
     const OpRecord* op = OpOf(*node);
     if (op == nullptr ? !absl::IsNotFound(node->status())
                       : (op->is_call && !IsCall(*node)) || (IsFlow(op->name) && FlowOf(*node) == nullptr)) {
@@ -38,14 +40,18 @@ absl::Status CheckSupported(absl::Span<const Node* const> nodes) {
 }
 
 absl::Status CheckFed(absl::Span<const Node* const> nodes) {
+  constexpr size_t kMostLines = 5;
   std::vector<std::string> missing;
+  std::string lines;
   for (const Node* node : nodes) {
     if (OpOf(*node) == nullptr || !OpOf(*node)->must_be_fed) continue;
     HR_RETURN_IF_ERROR(node->status());
     missing.push_back(absl::StrCat("'", node->name(), "' (", node->output().dtype(), node->output().shape(), ")"));
+    const std::string line = missing.size() <= kMostLines ? node->declared_at() : "";
+    if (!line.empty()) absl::StrAppend(&lines, "\n  '", node->name(), "' is declared at ", line);
   }
   HR_REQUIRE(missing.empty(), "Missing feed: you must feed a value for ",
-             missing.size() > 1 ? "placeholders " : "placeholder ", absl::StrJoin(missing, ", "));
+             missing.size() > 1 ? "placeholders " : "placeholder ", absl::StrJoin(missing, ", "), lines);
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "graph/any_type.h"
 #include "graph/held.h"
 #include "graph/observer.h"
 #include "graph/op_record.h"
@@ -130,6 +131,7 @@ const RegisteredOp kShow =
     Op("_Show", "values: T... ->")
         .Required<Ints>("places")
         .Required<int64_t>("count")
+        .With(TakesQuantized)
         .Stateful()
         .Cpu([](PrepareContext& c) {
           return Looking(c, [&node = c.node()](RunContext& run, absl::Span<const Tensor> values) {
@@ -145,6 +147,7 @@ const RegisteredOp kShow =
 const RegisteredOp kCheckFinite =
     Op("_CheckFinite", "values: T... ->")
         .Required<std::vector<std::string>>("inputs")
+        .With(TakesQuantized)
         .Stateful()
         .Cpu([](PrepareContext& c) {
           return Looking(

@@ -94,6 +94,11 @@ def test_the_line_is_the_users_and_not_the_librarys():
         assert f"declared at {place('import')}" in lines_of_error(y.name, {x.name: np.ones([1, 2])})
 
 
+def test_a_missing_feed():
+    x = tf.placeholder(tf.float32, name="x")  # unfed
+    assert lines_of_error(x * 2)[1:] == [f"'x' is declared at {place('unfed')}"]
+
+
 def test_a_fault_on_a_gpu(monkeypatch):
     monkeypatch.setenv("HEADRACE_VIRTUAL_GPUS", "1")
     table, ids = tf.placeholder(tf.float32, [4, 2]), tf.placeholder(tf.int32, [1])

@@ -76,6 +76,12 @@ def test_lists_and_strings(session):
     assert outputs[-1][0].tolist() == [b"a"]
 
 
+def test_quantised_tensors(session):
+    with tf.debug.check_numerics():
+        *_, (_, outputs) = tf.debug.trace(session, tf.quantization.quantize([0.0, 1.0], 0, 1, tf.quint8).output)
+    assert outputs[0].tolist() == [0, 255]
+
+
 def run_script(text, typed=""):
     command = [sys.executable, "-c", f"import headrace as tf\n{text}"]
     return subprocess.run(command, input=typed, capture_output=True, text=True, check=True, timeout=60).stdout
