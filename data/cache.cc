@@ -4,6 +4,7 @@
 // another name, and renamed when it is whole.
 #include <unistd.h>
 
+#include <mutex>
 #include <random>
 
 #include "core/io/tfrecord.h"

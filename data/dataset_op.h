@@ -54,7 +54,7 @@ Op Transformation(std::string_view name, std::string_view more, std::function<Ma
 // A trait for the attrs that say what the elements are. Only iterators check them.
 void DescribesElements(Op& op);
 
-// What AUTOTUNE stands for where a number is asked.
+// In the place of a number, it leaves the choice to us.
 inline constexpr int64_t kAutotune = -1;
 
 // The stages that several ops are made of.

@@ -27,7 +27,7 @@ Made EachFile(const Arguments& given, FileOpener open) {
   };
   return [start, paths = given.list("filenames")[0]]() -> Reader {
     return [start, paths, next = int64_t{0}, file = FileReader()](Stop& stop) mutable -> Item {
-      while (!stop.Poll()) {
+      do {
         if (!file && next == paths.num_elements()) return End();
         if (!file) {
           HR_ASSIGN_OR_RETURN(file, start(paths.data<std::string>()[next++]));
@@ -39,7 +39,7 @@ Made EachFile(const Arguments& given, FileOpener open) {
         HR_ASSIGN_OR_RETURN(Tensor scalar, Tensor::Allocate(kString, {}));
         *scalar.data<std::string>() = std::move(*record).value();
         return Element{std::move(scalar)};
-      }
+      } while (!stop.Poll());
       return stop.status();
     };
   };

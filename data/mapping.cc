@@ -93,7 +93,7 @@ Made Interleave(const Arguments& given) {
   HR_ASSIGN_OR_RETURN(const int64_t cycle_length, Tunable(given, "cycle_length"));
   HR_ASSIGN_OR_RETURN(const int64_t calls, Tunable(given, "num_parallel_calls"));
   HR_ASSIGN_OR_RETURN(const int64_t block_length, cycle_length > 0 ? given.Positive("block_length") : 1);
-  const bool in_parallel = (calls > 0 || !given.list("sloppy").empty()) && cycle_length <= kMaxThreads;
+  const bool in_parallel = (calls > 0 || !given.list("buffer_output_elements").empty()) && cycle_length <= kMaxThreads;
   const Interleaving how = {given.patron(), given.label(), std::max<int64_t>(cycle_length, 1), block_length,
                             in_parallel};
   return [how, function, input = given.dataset()]() -> Reader {
@@ -118,6 +118,7 @@ const RegisteredOp kOps[] = {
     Interleaved("InterleaveDataset", ""),
     Interleaved("ParallelInterleaveDataset",
                 ", sloppy: bool, buffer_output_elements: int64, prefetch_input_elements: int64"),
+    Interleaved("LegacyParallelInterleaveDatasetV2", ", buffer_output_elements: int64, prefetch_input_elements: int64"),
     Interleaved("ParallelInterleaveDatasetV2", ", num_parallel_calls: int64"),
     Interleaved("ParallelInterleaveDatasetV4",
                 ", buffer_output_elements: int64, prefetch_input_elements: int64, num_parallel_calls: int64"),

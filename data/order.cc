@@ -22,6 +22,7 @@ Dataset::Opener Choosing(Dataset input, int64_t limit, std::function<bool(int64_
   };
 }
 
+// Without a count, it takes all.
 Made Take(const Arguments& given) {
   return Choosing(given.dataset(), given.number("count", -1), [](int64_t) { return true; });
 }

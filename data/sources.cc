@@ -1,4 +1,6 @@
 // Datasets of tensors, of numbers, and of what a function gives.
+#include <array>
+
 #include "data/dataset_op.h"
 #include "data/slices.h"
 

@@ -105,8 +105,9 @@ absl::Status Patron::StartThread(absl::AnyInvocable<void()> work) const {
 }
 
 void HaltIfAsked() {
-  if (halts.load(std::memory_order_relaxed) > 0) [[maybe_unused]]
-    const Resting resting;
+  if (halts.load(std::memory_order_relaxed) == 0 || !is_ours) return;
+  --working;
+  BeginWork();
 }
 
 Resting::Resting() {

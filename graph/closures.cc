@@ -118,7 +118,7 @@ class Collector {
     absl::Status status;
     for (NodeDef& def : *(*to.mutable_library()->add_function() = *found->second).mutable_node_def()) {
       ForEachName(def, [&](const std::string& used) {
-        if (status.ok() && library_.contains(used)) status = Add(used, to);
+        if (status.ok() && (library_.contains(used) || &used != &def.op())) status = Add(used, to);
       });
     }
     path_.pop_back();
@@ -228,6 +228,13 @@ absl::Status AttachLibraries(ImportJob& job, NodeSpec& spec) {
     spec.attrs[op->attrs[i].name] = library;
   }
   return absl::OkStatus();
+}
+
+bool LacksLibrary(const Node& node) {
+  const auto is_lacking = [&](const AttrRecord& attr) {
+    return attr.name.starts_with(kLibraryAttrPrefix) && node.FindAttr(attr.name) == nullptr;
+  };
+  return !node.status().ok() && OpOf(node) != nullptr && std::ranges::any_of(OpOf(node)->attrs, is_lacking);
 }
 
 void DetachLibraries(const Node& node, NodeDef& def, GraphDef& proto, absl::flat_hash_set<std::string>& names) {

@@ -43,6 +43,8 @@ absl::StatusOr<Closure> EncloseWhole(Value result, const std::string& name);
 
 // For import: gives a node of such an op its second attrs.
 absl::Status AttachLibraries(ImportJob& job, NodeSpec& spec);
+// Whether that failed. The node's status then says why.
+bool LacksLibrary(const Node& node);
 // For export: adds the node's functions to `proto`, whose functions have `names`. If a name is taken by another, they
 // get new ones, in `def` too.
 void DetachLibraries(const Node& node, headrace::NodeDef& def, headrace::GraphDef& proto,

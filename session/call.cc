@@ -242,7 +242,12 @@ absl::StatusOr<std::string> Call::Explain(FeedReader feed) {
       const std::shared_ptr<const Program> program,
       Compile(request_, feed,
               {graph, session_->options, session_->devices, passes, session_->constants, stop, &notes}));
-  return ExplainPruning(request_, graph) +
+  std::call_once(split_, &Call::Split, this);
+  const char* halves = inlets_ == nullptr
+                           ? ""
+                           : "Iterators: they run first, and the rest is then planned for the shapes that "
+                             "they gave. Feed their results to see that plan.\n";
+  return ExplainPruning(request_, graph) + halves +
          ExplainPlan(*MakePlan(program, feed, session_->ServicesFor(*program)), notes);
 }
 

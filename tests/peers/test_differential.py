@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.ops import rows_data
 from tests.peers.differential.registry import drawn_ops
 from tests.peers.differential.running import Peer, difference
 
@@ -44,4 +45,5 @@ def test_op(op, answers):
 
 
 def test_every_op_has_a_drawer(engine_ops):
-    assert sorted(engine_ops - set(drawn_ops()) - set(WITHOUT_PEER)) == []
+    of_pipelines = rows_data.ELSEWHERE  # programs_data.py and test_pipelines.py compare these
+    assert sorted(engine_ops - of_pipelines - set(drawn_ops()) - set(WITHOUT_PEER)) == []

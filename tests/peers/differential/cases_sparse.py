@@ -157,3 +157,15 @@ known(segment_ops("Grad"), "TensorFlow does not check for an empty result", ours
 known("SparseFillEmptyRows", "only the number of rows matters", theirs="Invalid value in tensor used for shape")
 known("RaggedFillEmptyRows", "TensorFlow gives no rows as a matrix", when=lambda case: np.all(case["nrows"] == 0))
 known(segment_ops("Grad"), "TensorFlow leaves the result unwritten", when=lambda case: case["indices"].size == 0)
+
+
+@draws("SerializeSparse SerializeManySparse")
+def serialize_sparse(d):
+    return d.op(d.name, *sparse(d, d.dtype(), some_shape(d, 2)), out_type="string")
+
+
+@draws("DeserializeSparse")
+def deserialize_sparse(d):
+    x = sparse(d, dtype := d.dtype("dtype"), some_shape(d, 2))
+    serialized = d.op(d.pick(["SerializeSparse", "SerializeManySparse"]), *x, out_type="string")
+    return d.op(d.name, serialized, dtype=dtype)
