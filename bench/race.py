@@ -13,6 +13,7 @@ Other benchmarks, each with its own --help:
   ./dev bench memory      the peak memory of loading a model
   ./dev bench serving     the model server, beside a server that does nothing and beside FastAPI
   ./dev bench distributed steps across tasks, beside TensorFlow's gRPC runtime
+  ./dev bench pipelines   a training step from TFRecords and from arrays, and input pipelines by themselves
   ./dev bench scaling     the efficiency of data-parallel training on several ranks
   ./dev bench kernels     single kernels beside oneDNN, and small steps; takes Google Benchmark's flags
 

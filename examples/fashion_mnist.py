@@ -8,7 +8,9 @@ import argparse
 import gzip
 import shutil
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -29,6 +31,43 @@ def read(folder: Path, name: str) -> Bytes:
     return np.frombuffer(data, np.uint8, offset=4 + 4 * data[3]).reshape(np.frombuffer(data, ">u4", data[3], 4))
 
 
+class Input(NamedTuple):
+    image: tf.Tensor
+    label: tf.Tensor
+    feeds: Callable[[int], Iterable[dict[tf.Tensor, Any]]]  # for each step of an epoch
+
+
+def from_arrays(images: Bytes, labels: Bytes, batches: int) -> Input:
+    image, label = tf.placeholder(tf.float32, [None, 28, 28]), tf.placeholder(tf.int32, [None])
+
+    def feeds(epoch: int) -> Iterable[dict[tf.Tensor, Any]]:
+        order = np.random.default_rng(epoch).permutation(len(images))[: batches * BATCH]
+        return ({image: images[rows], label: labels[rows]} for rows in np.array_split(order, batches))
+
+    return Input(image, label, feeds)
+
+
+def write_records(images: Bytes, labels: Bytes, path: Path) -> None:
+    with tf.io.TFRecordWriter(path) as writer:
+        for image, label in zip(images, labels, strict=True):
+            example = tf.train.Example()
+            example.features.feature["image"].bytes_list.value.append(image.tobytes())
+            example.features.feature["label"].int64_list.value.append(int(label))
+            writer.write(example.SerializeToString())
+
+
+def from_records(path: Path, batches: int) -> Input:
+    def parse(records: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        wanted = {"image": tf.io.FixedLenFeature([], tf.string), "label": tf.io.FixedLenFeature([], tf.int64)}
+        features = tf.io.parse_example(records, wanted)
+        pixels = tf.reshape(tf.io.decode_raw(features["image"], tf.uint8), [-1, 28, 28])
+        return tf.cast(pixels, tf.float32), tf.cast(features["label"], tf.int32)
+
+    dataset = tf.data.TFRecordDataset(path).shuffle(10_000).repeat().batch(BATCH).map(parse).prefetch(tf.data.AUTOTUNE)
+    image, label = dataset.make_one_shot_iterator().get_next()
+    return Input(image, label, lambda _: [{}] * batches)
+
+
 def classify(image: tf.Tensor, training: bool) -> tf.Tensor:
     """The logits. All calls in one graph share their variables."""
     with tf.variable_scope("net", reuse=tf.AUTO_REUSE):
@@ -41,14 +80,21 @@ def classify(image: tf.Tensor, training: bool) -> tf.Tensor:
         return tf.layers.dense(x, 10, name="logits")
 
 
-def train(images: Bytes, labels: Bytes, epochs: int, out: Path) -> None:
-    batches = max(len(images) // BATCH, 1)
-    image, label = tf.placeholder(tf.float32, [None, 28, 28]), tf.placeholder(tf.int32, [None])
-    loss = tf.losses.sparse_softmax_cross_entropy(label, classify(image, training=True))
+def loss_and_step(source: Input, steps: int) -> tuple[tf.Tensor, tf.Operation]:
+    loss = tf.losses.sparse_softmax_cross_entropy(source.label, classify(source.image, training=True))
     counter = tf.train.get_or_create_global_step()
-    rate = tf.train.cosine_decay(0.004, counter, epochs * batches)
+    rate = tf.train.cosine_decay(0.004, counter, steps)
     with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
-        step = tf.train.AdamOptimizer(rate).minimize(loss, counter)
+        return loss, tf.train.AdamOptimizer(rate).minimize(loss, counter)
+
+
+def train(images: Bytes, labels: Bytes, epochs: int, out: Path, records: bool = False) -> None:
+    batches = max(len(images) // BATCH, 1)
+    if records:
+        write_records(images, labels, out / "train.tfrecord")
+    source = from_records(out / "train.tfrecord", batches) if records else from_arrays(images, labels, batches)
+    loss, step = loss_and_step(source, epochs * batches)
+    counter = tf.train.get_or_create_global_step()
     saver = tf.train.Saver(max_to_keep=2)
 
     with tf.Session() as session:
@@ -58,10 +104,9 @@ def train(images: Bytes, labels: Bytes, epochs: int, out: Path) -> None:
         else:
             session.run(tf.global_variables_initializer())
         for epoch in range(tf.train.global_step(session, counter) // batches, epochs):
-            order = np.random.default_rng(epoch).permutation(len(images))
-            progress = tqdm(np.array_split(order[: batches * BATCH], batches), f"epoch {epoch + 1}/{epochs}")
-            for rows in progress:
-                value, _ = session.run([loss, step], {image: images[rows], label: labels[rows]})
+            progress = tqdm(source.feeds(epoch), f"epoch {epoch + 1}/{epochs}", batches)
+            for feed in progress:
+                value, _ = session.run([loss, step], feed)
                 progress.set_postfix(loss=f"{value:.3f}", refresh=False)
             saver.save(session, str(out / "model"), counter)
 
@@ -88,6 +133,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default="/usr/share/datasets/fashion-mnist", help="the four .gz files")
     parser.add_argument("--out", type=Path, default="fashion_mnist", help="for checkpoints and exports")
     parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--records", action="store_true", help="write a TFRecord file, and train from that")
     args = parser.parse_args()
     if args.epochs < 1:
         parser.error("--epochs must be at least 1")
@@ -97,7 +143,7 @@ def main() -> None:
 
     with tf.Graph().as_default():
         tf.set_random_seed(0)
-        train(*training_set, args.epochs, args.out)
+        train(*training_set, args.epochs, args.out, args.records)
     with tf.Graph().as_default():  # a graph of its own, so that the exports hold nothing of the training
         test_and_export(*test_set, args.out)
 

@@ -61,6 +61,13 @@ def test_fashion_mnist_trains_resumes_and_exports(tmp_path):
         )
 
 
+def test_fashion_mnist_from_records(tmp_path):
+    write_data(tmp_path)
+    done = run("fashion_mnist.py", f"--data={tmp_path}", f"--out={tmp_path / 'out'}", "--records", "--epochs=5")
+    assert "test accuracy: 100.00%" in done.stdout
+    assert len(list(tf.io.tf_record_iterator(tmp_path / "out/train.tfrecord"))) == 640
+
+
 def test_fashion_mnist_says_how_to_get_its_data(tmp_path):
     done = run("fashion_mnist.py", f"--data={tmp_path}", check=False)
     assert done.returncode == 1
