@@ -9,17 +9,14 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
-import os
-import re
-import shutil
-import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
+from bundling import PREFIX, copy, copy_stripped, third_party
+
 ROOT = Path(__file__).resolve().parent.parent
-PREFIX = Path(sys.prefix)
 NAME = "headrace-gpu"
 MOST_MEBIBYTES = 60
 BACK_END = "libheadrace_cuda.so"
@@ -28,31 +25,11 @@ BACK_END = "libheadrace_cuda.so"
 PACKAGES = ["google.protobuf", "google._upb", "ml_dtypes"]
 PACKAGES += ["pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments"]
 SOURCES = ["bench/*.py", "tests/*.py", "tests/ops/*.py"]
-# The other machine has its own glibc and CUDA.
-LEFT_OUT = re.compile(r"(lib(c|m|dl|rt|pthread|resolv|util)|libcu\w+|libnv[\w-]+)\.so.*")
 
 RUN = """#!/bin/sh
 # Checks and times Headrace on this machine's GPU; see --help. PYTHON names another interpreter than python3.
 exec "${PYTHON:-python3}" -B "$(dirname "$(readlink -f "$0")")/bench/gpu_check.py" "$@"
 """
-
-
-def copy(source: Path, target: Path) -> Path:
-    """Follows links, and leaves the copy writable."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_dir():
-        for child in source.iterdir():
-            if child.name != "__pycache__" and not re.search(r"\.(params|runfiles\w*|repo_mapping)$", child.name):
-                copy(child, target / child.name)
-    else:
-        shutil.copyfile(source, target)
-    return target
-
-
-def copy_stripped(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run([PREFIX / "bin/x86_64-conda-linux-gnu-strip", "--strip-unneeded", source, "-o", target], check=True)
-    target.chmod(0o755)
 
 
 def copy_package(name: str, site: Path) -> None:
@@ -61,18 +38,6 @@ def copy_package(name: str, site: Path) -> None:
         raise SystemExit(f"{PREFIX} lacks the package {name}")
     source = Path(next(iter(spec.submodule_search_locations or [str(spec.origin)])))
     copy(source, site.joinpath(*name.split(".")[:-1], source.name))
-
-
-def copy_libraries(binaries: list[Path], lib: Path) -> None:
-    """Adds all that the binaries load. Their own search paths yield to LD_LIBRARY_PATH, which gpu_check.py sets."""
-    environment = {**os.environ, "LD_LIBRARY_PATH": f"{lib}:{PREFIX / 'lib'}"}
-    listed = subprocess.run(["ldd", *binaries], env=environment, capture_output=True, text=True, check=True).stdout
-    for name, found in re.findall(r"^\s+(lib\S+) => (not found|.+?(?= \(0x))", listed, re.MULTILINE):
-        if LEFT_OUT.fullmatch(name) or (lib / name).exists():
-            continue
-        if found == "not found":
-            raise SystemExit(f"Cannot find {name}, which the built files need")
-        copy_stripped(Path(found), lib / name)
 
 
 def assemble(built: Path, folder: Path) -> None:
@@ -92,7 +57,9 @@ def assemble(built: Path, folder: Path) -> None:
         copy_package(package, folder / "site")
     for path in (path for pattern in SOURCES for path in ROOT.glob(pattern)):
         copy(path, folder / path.relative_to(ROOT))
-    copy_libraries([folder / "bin/headrace", *folder.rglob("*.so")], folder / "lib")
+    # The binaries' own search paths yield to LD_LIBRARY_PATH, which gpu_check.py sets.
+    for library in third_party([folder / "bin/headrace", *folder.rglob("*.so")]):
+        copy_stripped(library, folder / "lib" / library.name)
     (folder / "run").write_text(RUN)
     (folder / "run").chmod(0o755)
 
