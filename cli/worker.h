@@ -9,7 +9,7 @@
 namespace hr::cli {
 
 struct WorkerArguments {
-  std::vector<std::string> jobs;  // NAME=HOST:PORT,...
+  std::vector<std::string> jobs;   // NAME=HOST:PORT,...
   std::vector<std::string> sizes;  // NAME=COUNT, for the ranks of srun or mpirun
   std::vector<std::string> hosts;
   int port_base = 8888;

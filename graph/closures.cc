@@ -85,6 +85,8 @@ class BodyWriter final : public Exporter {
  private:
   static constexpr int kProducer = 134;  // TensorFlow 1.15
 
+  bool KeepsLines() const override { return true; }
+
   std::string SpellInGraph(Value value) const override {
     const auto arg = std::ranges::find(args_, value);
     return arg != args_.end() ? absl::StrCat("argument_", arg - args_.begin())
@@ -237,13 +239,18 @@ bool LacksLibrary(const Node& node) {
   return !node.status().ok() && OpOf(node) != nullptr && std::ranges::any_of(OpOf(node)->attrs, is_lacking);
 }
 
-void DetachLibraries(const Node& node, NodeDef& def, GraphDef& proto, absl::flat_hash_set<std::string>& names) {
+void DetachLibraries(const Node& node, NodeDef& def, GraphDef& proto, absl::flat_hash_set<std::string>& names,
+                     bool keeps_lines) {
   for (const auto& [name, attr] : AttrsOf(node)) {
     const Tensor* bytes = name.starts_with(kLibraryAttrPrefix) ? std::get_if<Tensor>(&attr) : nullptr;
     GraphDef own;
     if (bytes == nullptr || bytes->dtype() != kUint8 ||
         !own.ParseFromArray(bytes->raw(), static_cast<int>(bytes->num_bytes()))) {
       continue;
+    }
+    for (FunctionDef& function : *own.mutable_library()->mutable_function()) {
+      for (int i = 0; !keeps_lines && i < function.node_def_size(); ++i)
+        function.mutable_node_def(i)->mutable_attr()->erase(kLineAttr);
     }
     const auto clashes = [&](const FunctionDef& function) {
       const auto same = [&](const FunctionDef& other) {

@@ -26,6 +26,9 @@ struct ImportJob;
 inline constexpr std::string_view kLibraryAttrPrefix = "_library_of_";
 inline std::string LibraryAttr(std::string_view role) { return absl::StrCat(kLibraryAttrPrefix, role); }
 
+// The nodes in that library have this attr, which files never get: see Node::declared_at.
+inline constexpr std::string_view kLineAttr = "_declared_at";
+
 // A trait for Op::With, which declares both attrs.
 std::function<void(Op&)> KeepsFunction(std::string role);
 
@@ -48,6 +51,6 @@ bool LacksLibrary(const Node& node);
 // For export: adds the node's functions to `proto`, whose functions have `names`. If a name is taken by another, they
 // get new ones, in `def` too.
 void DetachLibraries(const Node& node, headrace::NodeDef& def, headrace::GraphDef& proto,
-                     absl::flat_hash_set<std::string>& names);
+                     absl::flat_hash_set<std::string>& names, bool keeps_lines);
 
 }  // namespace hr

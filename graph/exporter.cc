@@ -98,7 +98,8 @@ void Exporter::Write(const Node& node, Spelling spell, NodeDefs& defs) {
     defs.Add(Describe(node, spec, spell));
   } else {
     defs.Add(Describe(node, GraphEditor::Spec(node), spell));
-    DetachLibraries(node, *defs.rbegin(), proto_, functions_);
+    if (KeepsLines()) (*defs.rbegin()->mutable_attr())[kLineAttr].set_s(node.declared_at());
+    DetachLibraries(node, *defs.rbegin(), proto_, functions_, KeepsLines());
     Edit(node, defs);
   }
 }

@@ -32,6 +32,7 @@ class Exporter {
   virtual DType TypeOf(Value value) const { return value.dtype(); }
   virtual Shape ShapeOf(Value value) const { return value.shape(); }
   virtual bool IsWritten(const Node&) const { return true; }
+  virtual bool KeepsLines() const { return false; }  // see kLineAttr
 
   // For a While, an If or a call: the outputs to keep, and what the regions read from outside and consist of.
   virtual std::vector<int> Kept(const Node& node) const;

@@ -5,6 +5,7 @@
 #include "graph/import_job.h"
 #include "graph/imported.h"
 #include "graph/op_record.h"
+#include "graph/provenance.h"
 #include "graph/sources.h"
 #include "graph/variables.h"
 
@@ -246,6 +247,10 @@ class Reader {
 }  // namespace
 
 Node& ImportJob::Make(NodeSpec spec, Region* region) {
+  std::optional<DeclaredAt> declared;
+  if (const auto line = spec.attrs.extract(std::string(kLineAttr));
+      line && std::holds_alternative<std::string>(line.mapped()))
+    declared.emplace(SourceAt(std::get<std::string>(line.mapped())));
   Node& node = Adopt(GraphEditor::Make(std::move(spec)), region);
   const OpRecord* op = OpOf(node);
   const Flow* flow = FlowOf(node);

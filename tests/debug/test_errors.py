@@ -94,6 +94,15 @@ def test_the_line_is_the_users_and_not_the_librarys():
         assert f"declared at {place('import')}" in lines_of_error(y.name, {x.name: np.ones([1, 2])})
 
 
+def test_the_function_of_a_dataset(graph):
+    def pick(i):
+        return tf.cond(i > 0, lambda: tf.gather([1, 2], i), lambda: 0)  # dataset
+
+    element = tf.data.Dataset.range(3).map(pick).batch(3).make_one_shot_iterator().get_next()
+    assert lines_of_error(element)[1] == f"declared at {place('dataset')}"
+    assert b"test_errors" not in graph.as_graph_def().SerializeToString()
+
+
 def test_a_missing_feed():
     x = tf.placeholder(tf.float32, name="x")  # unfed
     assert lines_of_error(x * 2)[1:] == [f"'x' is declared at {place('unfed')}"]

@@ -118,6 +118,15 @@ def test_a_trace_spans_devices_and_tasks(monkeypatch):
     assert places["far"] == "/job:worker/task:1/device:CPU:0"
 
 
+def test_the_hook_writes_traces(tmp_path):
+    step = tf.train.create_global_step().assign_add(1, name="count")
+    with tf.train.MonitoredSession(hooks=[tf.train.ProfilerHook(save_steps=2, output_dir=tmp_path)]) as session:
+        for _ in range(5):
+            session.run(step)
+    assert sorted(path.name for path in tmp_path.glob("*.json")) == ["timeline-2.json", "timeline-4.json"]
+    assert "count" in {event["name"] for event in json.loads((tmp_path / "timeline-4.json").read_text())["traceEvents"]}
+
+
 def test_a_trace_shows_the_threads_that_helped():
     x = tf.placeholder(tf.float32, [None, None])
     y, names = x @ x, set()

@@ -11,6 +11,7 @@ from headrace._train.hooks import (
 )
 from headrace._train.monitored_session import MonitoredSession, SingularMonitoredSession
 from headrace._train.monitored_training import MonitoredTrainingSession
+from headrace._train.profiler_hook import ProfilerHook
 from headrace._train.run_hook import SessionRunArgs, SessionRunContext, SessionRunHook, SessionRunValues
 from headrace._train.scaffold import Scaffold
 from headrace._train.session_creators import ChiefSessionCreator, SessionCreator, WorkerSessionCreator
@@ -27,7 +28,8 @@ from headrace._train.writing_hooks import (
 __all__ = [
     "CheckpointSaverHook", "CheckpointSaverListener", "ChiefSessionCreator", "FeedFnHook", "FinalOpsHook",
     "GlobalStepWaiterHook", "LoggingTensorHook", "MonitoredSession", "MonitoredTrainingSession",
-    "NanLossDuringTrainingError", "NanTensorHook", "Scaffold", "SecondOrStepTimer", "SessionCreator", "SessionManager",
-    "SessionRunArgs", "SessionRunContext", "SessionRunHook", "SessionRunValues", "SingularMonitoredSession",
-    "StepCounterHook", "StopAtStepHook", "SummarySaverHook", "Supervisor", "WorkerSessionCreator",
+    "NanLossDuringTrainingError", "NanTensorHook", "ProfilerHook", "Scaffold", "SecondOrStepTimer", "SessionCreator",
+    "SessionManager", "SessionRunArgs", "SessionRunContext", "SessionRunHook", "SessionRunValues",
+    "SingularMonitoredSession", "StepCounterHook", "StopAtStepHook", "SummarySaverHook", "Supervisor",
+    "WorkerSessionCreator",
 ]  # fmt: skip
