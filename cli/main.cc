@@ -1,6 +1,7 @@
 // The headrace program. It exits with 0 on success, 1 after an error, and 2 for a mistake in its arguments.
 #include <CLI/CLI.hpp>
 #include <filesystem>
+#include <functional>
 #include <iostream>
 #include <map>
 
@@ -88,6 +89,13 @@ CLI::App* AddRun(CLI::App& app, RunArguments& run) {
   command->add_option("--out", run.out, "Also save the results, under the names given")->type_name("FILE.npz");
   command->add_flag("--check-numerics", run.check_numerics, "Fail at the first node that makes a NaN or an infinity");
   AddTarget(command, run.request);
+  return command;
+}
+
+CLI::App* AddExplain(CLI::App& app, RequestArguments& request) {
+  CLI::App* command =
+      AddRequest(app, "explain", "Say what a run would prune, fold and fuse, and where it would run", request);
+  AddTarget(command, request);
   return command;
 }
 
@@ -180,44 +188,48 @@ CLI::App* AddLaunch(CLI::App& app, LaunchArguments& launch) {
   return command;
 }
 
+CLI::App* AddOps(CLI::App& app, bool& markdown) {
+  CLI::App* command = app.add_subcommand("ops", "List the ops that are supported");
+  command->add_flag("--markdown", markdown, "Print a table of their types, gradients and devices");
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Runs TensorFlow's models.", "headrace");
   app.require_subcommand(1);
   RunArguments run;
-  CLI::App* run_command = AddRun(app, run);
-  RequestArguments explain;
-  CLI::App* explain_command =
-      AddRequest(app, "explain", "Say what a run would prune, fold and fuse, and where it would run", explain);
-  AddTarget(explain_command, explain);
-  ProfileArguments profile;
-  CLI::App* profile_command = AddProfile(app, profile);
-  CheckArguments check;
-  CLI::App* check_command = AddCheck(app, check);
   InspectArguments inspect;
-  CLI::App* inspect_command = AddInspect(app, inspect);
+  RequestArguments explain;
+  ProfileArguments profile;
+  CheckArguments check;
   ViewArguments view;
-  CLI::App* view_command = AddView(app, view);
   ExportArguments exported;
-  CLI::App* export_command = AddExport(app, exported);
-  CLI::App* ops_command = app.add_subcommand("ops", "List the ops that are supported");
-  bool markdown = false;
-  ops_command->add_flag("--markdown", markdown, "Print a table of their types, gradients and devices");
-  CLI::App* devices_command = app.add_subcommand("devices", "List the devices, or say why there is no GPU");
   ServeArguments served;
-  CLI::App* serve_command = AddServe(app, served);
-  AddDevice(serve_command, served.options.device, served.options.gpu_precision);
   WorkerArguments worker;
-  CLI::App* worker_command = AddWorker(app, worker);
+  bool markdown = false;
+  // Those that use the registry, and so take plugins.
+  const std::pair<CLI::App*, std::function<absl::Status()>> commands[] = {
+      {AddRun(app, run), [&] { return Run(run); }},
+      {AddInspect(app, inspect), [&] { return Inspect(inspect); }},
+      {AddExplain(app, explain), [&] { return Explain(explain); }},
+      {AddProfile(app, profile), [&] { return ProfileModel(profile); }},
+      {AddCheck(app, check), [&] { return Check(check); }},
+      {AddView(app, view), [&] { return View(view); }},
+      {AddExport(app, exported), [&] { return Export(exported); }},
+      {AddServe(app, served), [&] { return Serve(served, app.get_subcommand("serve")->remaining()); }},
+      {AddWorker(app, worker), [&] { return Work(worker); }},
+      {AddOps(app, markdown), [&] { return ListOps(markdown); }},
+  };
+  AddDevice(app.get_subcommand("serve"), served.options.device, served.options.gpu_precision);
+  std::vector<std::string> plugins;
+  for (const auto& [command, action] : commands)
+    AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
+  CLI::App* devices_command = app.add_subcommand("devices", "List the devices, or say why there is no GPU");
   LaunchArguments launch;
   CLI::App* launch_command = AddLaunch(app, launch);
   std::vector<std::string> sources;
   CLI::App* compat_command = app.add_subcommand("compat", "List the tf. names in Python code that Headrace lacks");
   compat_command->add_option("PATH", sources, "Files, notebooks or folders. None of the code is run")->required();
-  std::vector<std::string> plugins;
-  for (CLI::App* command : app.get_subcommands({})) {
-    if (command == launch_command || command == devices_command) continue;
-    AddRepeated(command, "--op-library", "FILE.so", plugins, "A plugin with custom ops. Repeatable");
-  }
 
   // Under TF Serving's name, it is that program.
   std::vector<const char*> arguments(argv, argv + argc);
@@ -236,19 +248,10 @@ int Main(int argc, char** argv) {
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   absl::Status status;
   for (const std::string& plugin : plugins) status.Update(LoadPlugin(plugin));
-  if (status.ok()) {
-    status = run_command->parsed()       ? Run(run)
-             : inspect_command->parsed() ? Inspect(inspect)
-             : explain_command->parsed() ? Explain(explain)
-             : profile_command->parsed() ? ProfileModel(profile)
-             : check_command->parsed()   ? Check(check)
-             : view_command->parsed()    ? View(view)
-             : export_command->parsed()  ? Export(exported)
-             : serve_command->parsed()   ? Serve(served, serve_command->remaining())
-             : worker_command->parsed()  ? Work(worker)
-             : ops_command->parsed()     ? ListOps(markdown)
-                                         : PrintDevices();
+  for (const auto& [command, action] : commands) {
+    if (status.ok() && command->parsed()) status = action();
   }
+  if (devices_command->parsed()) status = PrintDevices();
   if (!std::cout.flush()) status.Update(absl::DataLossError("Cannot write to standard output"));
   if (!status.ok()) std::cerr << "headrace: " << status.message() << "\n";
   if (absl::IsPermissionDenied(status) && absl::StrContains(status.message(), "is not trusted"))
