@@ -2,6 +2,7 @@ workspace(name = "headrace")
 
 load("//third_party:cuda.bzl", "cuda_repository")
 load("//third_party:dagre.bzl", "dagre_repository")
+load("//third_party:other_python.bzl", "other_python_repository")
 load("//third_party:repositories.bzl", "conda_repository", "offline_repositories")
 
 offline_repositories()
@@ -17,3 +18,5 @@ cuda_repository(
 )
 
 dagre_repository(name = "dagre")
+
+other_python_repository(name = "other_python")

@@ -17,8 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The package was built for the Python that is installed with the libraries of this program.
+// The wheel's command names its Python. Otherwise the package was built for the one beside this program's libraries.
 std::string FindPython() {
+  if (const char* named = std::getenv("HEADRACE_PYTHON"); named != nullptr && *named != '\0') return named;
   Dl_info library;
   void (*const function)(std::string*) = absl::AsciiStrToLower;
   if (dladdr(reinterpret_cast<void*>(function), &library) != 0) {

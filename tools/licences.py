@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bundling import PREFIX, copy
+from project import ROOT
 
-ROOT = Path(__file__).resolve().parent.parent
 # Their code is in Headrace's own binaries.
 COMPILED_IN = ("cli11", "eigen", "libboost-headers")
 

@@ -1,4 +1,8 @@
 // headrace._engine, which is private to the package. _engine.pyi describes it.
+
+// Otherwise nanobind shares its state with other extensions, which may have another copy of libstdc++.
+#define NB_DOMAIN headrace
+
 #include "graph/plugin.h"
 #include "python/binding/arrays.h"
 #include "python/binding/handles.h"
