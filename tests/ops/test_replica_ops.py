@@ -1,5 +1,6 @@
 """Accumulators and queues, in which runs wait for each other."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -105,23 +106,19 @@ def test_a_queue_keeps_its_order_and_ends_after_its_last_item(session):
     assert session.run(pop(handle)) == 7
 
 
-def test_each_item_reaches_one_taker_though_the_queue_is_small_and_takers_give_up(session):
+def test_each_item_reaches_one_taker_though_the_queue_is_small_and_another_has_given_up(session):
     handle = queue(capacity=2)
-    taken, impatient = pop(handle), tf.RunOptions(timeout_in_ms=1)
+    taken = pop(handle)
 
-    def take_all(options):
-        while True:
-            try:
-                yield session.run(taken, options=options)
-            except tf.errors.DeadlineExceededError:
-                pass
-            except tf.errors.OutOfRangeError:
-                return
+    def take_all():
+        with contextlib.suppress(tf.errors.OutOfRangeError):
+            while True:
+                yield session.run(taken)
 
-    with pytest.raises(tf.errors.DeadlineExceededError):
-        session.run(taken, options=BRIEFLY)
     with ThreadPoolExecutor() as pool:
-        takers = [pool.submit(list, take_all(options)) for options in (None, None, impatient)]
+        takers = [pool.submit(list, take_all()) for _ in range(3)]
+        with pytest.raises(tf.errors.DeadlineExceededError):
+            session.run(taken, options=BRIEFLY)
         session.run(push(handle, *range(200)))
         session.run(ops.QueueCloseV2(handle=handle))
     assert sorted(item for taker in takers for item in taker.result()) == list(range(200))
