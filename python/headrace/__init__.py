@@ -2,55 +2,9 @@
 
 import builtins as _builtins
 import sys as _sys
+import typing as _typing
 
-from headrace import (
-    _operators,
-    app,
-    audio,
-    bitwise,
-    compat,
-    config,
-    data,
-    debug,
-    debugging,
-    device_lib,
-    distribute,
-    distributions,
-    dtypes,
-    errors,
-    flags,
-    gfile,
-    graph_util,
-    image,
-    initializers,
-    io,
-    layers,
-    linalg,
-    logging,
-    lookup,
-    losses,
-    manip,
-    math,
-    metrics,
-    moving_averages,
-    nest,
-    nn,
-    python_io,
-    quantization,
-    random,
-    raw_ops,
-    saved_model,
-    sets,
-    signal,
-    sparse,
-    spectral,
-    strings,
-    summary,
-    test,
-    timeline,
-    train,
-    version,
-)
+from headrace import _namespaces, _operators, compat, errors, raw_ops, version
 from headrace._arrays import *
 from headrace._basics import *
 from headrace._build import *
@@ -64,7 +18,7 @@ from headrace._functional import *
 from headrace._gradients import *
 from headrace._graph import Graph, get_default_graph, reset_default_graph
 from headrace._importer import import_graph_def
-from headrace._legacy_names import __dir__, __getattr__, install_as_tensorflow
+from headrace._legacy_names import install_as_tensorflow
 from headrace._logging import get_logger
 from headrace._math import *
 from headrace._model import *
@@ -89,8 +43,55 @@ from headrace.proto.config_pb2 import ConfigProto, GPUOptions, GraphOptions, Opt
 from headrace.proto.graph_pb2 import AttrValue, GraphDef, NameAttrList, NodeDef
 from headrace.proto.meta_graph_pb2 import MetaGraphDef
 
+if _typing.TYPE_CHECKING:
+    from headrace import (
+        app,
+        audio,
+        bitwise,
+        config,
+        data,
+        debug,
+        debugging,
+        device_lib,
+        distribute,
+        distributions,
+        dtypes,
+        flags,
+        gfile,
+        graph_util,
+        image,
+        initializers,
+        io,
+        layers,
+        linalg,
+        logging,
+        lookup,
+        losses,
+        manip,
+        math,
+        metrics,
+        moving_averages,
+        nest,
+        nn,
+        python_io,
+        quantization,
+        random,
+        saved_model,
+        sets,
+        signal,
+        sparse,
+        spectral,
+        strings,
+        summary,
+        test,
+        timeline,
+        train,
+    )
+
 __version__ = VERSION = version.VERSION
+__getattr__ = _namespaces.find
+__dir__ = _namespaces.listing
 
 # `from headrace import *` leaves Python's own `range`, `print` and `math` alone.
-_TAKEN = {*dir(_builtins), *_sys.stdlib_module_names, "proto"} - {"bool"}
-__all__ = [name for name in dir() if not name.startswith("_") and name not in _TAKEN]
+_TAKEN = {*dir(_builtins), *_sys.stdlib_module_names, "contrib", "proto"} - {"bool"}
+__all__ = [name for name in _namespaces.listing() if not name.startswith("_") and name not in _TAKEN]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import html
+import importlib
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -61,7 +61,7 @@ class Graph:
     def _repr_html_(self) -> str:
         """What a notebook shows: the page of `headrace view`, in a frame that keeps it and the notebook apart."""
         style = "width: 100%; height: 600px; border: 1px solid #8885; border-radius: 6px; resize: vertical"
-        page = html.escape(self._native.page())
+        page = importlib.import_module("html").escape(self._native.page())  # slow to import
         return f'<iframe title="The graph" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
     def finalize(self) -> None:

@@ -1,10 +1,7 @@
 """The package's two doors to `headrace.legacy`, which is imported only when a program goes through one."""
 
 import importlib
-import sys
 from types import ModuleType
-
-from headrace import _missing
 
 
 def install_as_tensorflow() -> None:
@@ -15,11 +12,5 @@ def install_as_tensorflow() -> None:
     importlib.import_module("headrace.legacy.installing").install()
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name != "contrib":
-        _missing.explain("headrace")(name)
+def contrib() -> ModuleType:
     return importlib.import_module("headrace.legacy.contrib")
-
-
-def __dir__() -> list[str]:
-    return sorted({*vars(sys.modules["headrace"]), "contrib"})

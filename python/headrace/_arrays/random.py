@@ -3,7 +3,6 @@
 import itertools
 import operator
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from headrace import _dtypes
@@ -221,7 +220,8 @@ def fixed_unigram_candidate_sampler(
     if vocab_file:
         if len(unigrams):
             raise ValueError("Cannot specify both 'vocab_file' and 'unigrams'")
-        unigrams = [float(line.rpartition(b",")[2]) for line in Path(vocab_file).read_bytes().splitlines() if line]
+        with open(vocab_file, "rb") as file:
+            unigrams = [float(line.rpartition(b",")[2]) for line in file.read().splitlines() if line]
     return _draw(
         "FixedUnigramCandidateSampler", seed, true_classes, num_true=num_true, num_sampled=num_sampled, unique=unique,
         range_max=range_max, distortion=distortion, num_reserved_ids=num_reserved_ids, num_shards=num_shards,

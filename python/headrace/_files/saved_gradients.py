@@ -8,7 +8,7 @@ asking for a gradient that does not exist, which is an error.
 
 import collections
 import functools
-import hashlib
+import importlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,7 +65,8 @@ def _call_of(graph_def: GraphDef, constants: _engine.LargeConstants, node: NodeD
 def _name_of(call: GraphDef, node: NodeDef) -> str:
     """TensorFlow's names are counted up in each process, so two models may well have the same ones."""
     content = call.library.SerializeToString(deterministic=True) + node.attr[_PLACES].SerializeToString()
-    return "CustomGradient-" + hashlib.sha256(content).hexdigest()[:24]
+    digest = importlib.import_module("hashlib").sha256(content)  # it loads OpenSSL, which is slow
+    return f"CustomGradient-{digest.hexdigest()[:24]}"
 
 
 def _differentiate(call: GraphDef, places: list[int], node: Operation, *dys: Any) -> list[Any]:

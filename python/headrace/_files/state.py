@@ -6,7 +6,6 @@ import ntpath
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 
 from google.protobuf import text_format
 
@@ -113,7 +112,8 @@ def get_checkpoint_state(checkpoint_dir: PathLike, latest_filename: str | None =
         return None
     state = CheckpointState()
     try:
-        parse_text(Path(path).read_bytes(), state)
+        with open(path, "rb") as file:
+            parse_text(file.read(), state)
     except (OSError, UnicodeDecodeError, text_format.ParseError) as error:
         log.warning("Ignoring the checkpoint state file %s: %s", path, error)
         return None
