@@ -1,6 +1,6 @@
 """The engine's folders, each of which may depend only on those before it."""
 
-LAYERS = ["core", "graph", "ops", "session", "data", "train"]
+LAYERS = ["core", "graph", "ops", "session", "data", "train", "c"]
 
 def layer(name, public, **kwargs):
     """Declares a folder's library, and its header lists `NAME_public` and `NAME_headers`.
