@@ -25,6 +25,14 @@ def test_custom_ops_run_in_python(b, plugin):
         session.run(y, {x: [1]})
 
 
+def test_a_plugin_gives_a_module_of_its_own_ops(plugin, session, tmp_path):
+    (tmp_path / "link.so").symlink_to(plugin)
+    for path in (plugin, tmp_path / "link.so"):
+        library = tf.load_op_library(path)
+        assert [name for name in dir(library) if name[0] != "_"] == ["Differences", "Swish", "differences", "swish"]
+        assert session.run(library.differences([1.0, 4.0, 9.0], lag=2)).tolist() == [8]
+
+
 def test_custom_ops_run_from_the_command_line(b, plugin, built, tmp_path):
     b.op("Differences", b.placeholder("x"), name="y")
     command = [built / "cli/headrace", "run", b.save(tmp_path / "g"), "--feed", "x=[1,4,9]", "--op-library", plugin]
