@@ -20,5 +20,6 @@
 #include "train/export.h"
 #include "train/initializers.h"
 #include "train/optimizer.h"
+#include "train/replica_device_setter.h"
 #include "train/saver.h"
 #include "train/summary_writer.h"

@@ -66,6 +66,26 @@ TEST_F(OneTask, AGraphSpansItAndAnother) {
   EXPECT_EQ(Text(Must(session.Run({}, {there * 5.0F}))[0]), "float32[2] [5, 5]");
 }
 
+TEST(Server, TheDeviceSetterDealsVariablesOut) {
+  Graph g;
+  const ClusterSpec cluster = {{"ps", {{0, "a:1"}, {2, "b:1"}}}, {"worker", {{0, "c:1"}}}};
+  {
+    const ReplicaDeviceSetter setter(g, cluster, "/job:worker/task:0");
+    const Value loss = Sum(g.Variable("a", Filled({2}, 1)) * g.Variable("b", Filled({2}, 1)));
+    ASSERT_TRUE(Adam(0.1).Minimize(loss)->status().ok());
+    EXPECT_EQ(loss.node->device(), "/job:worker/task:0");
+    const Scope on_gpu(g, {.device = "/gpu:1"});
+    EXPECT_EQ(g.Variable("c", Filled({2}, 1)).node->device(), "/job:ps/task:0/device:GPU:1");
+    EXPECT_EQ((-loss).node->device(), "/job:worker/task:0/device:GPU:1");
+    const Scope pinned(g, {.device = "/job:worker"});
+    EXPECT_EQ(g.Variable("local", Filled({2}, 1)).node->device(), "/job:worker");
+  }
+  EXPECT_EQ(Must(g.FindNode("a"))->device(), "/job:ps/task:0");
+  for (const char* name : {"b", "b/Adam"}) EXPECT_EQ(Must(g.FindNode(name))->device(), "/job:ps/task:2");
+  const ReplicaDeviceSetter alone(g, {{"worker", {{0, "c:1"}}}});
+  EXPECT_EQ(g.Variable("d", Filled({2}, 1)).node->device(), "");
+}
+
 TEST(Server, MistakesAreExplained) {
   const ClusterSpec two = {{"ps", {{0, "127.0.0.1:0"}, {1, "127.0.0.1:0"}}}};
   EXPECT_THAT(ErrorOf(Server::Start({.cluster = two})), HasSubstr("Say which task this is"));
