@@ -55,7 +55,7 @@ class Buffer {
     HR_RETURN_IF_ERROR(
         AwaitThreads(filled_, lock, stop, [&] { return slots_.empty() ? ended_ : slots_[0].has_value(); }));
     if (slots_.empty()) return SessionClosed();
-    Item item = std::move(slots_[0]).value();
+    Item item = *std::move(slots_[0]);  // NOLINT(bugprone-unchecked-optional-access): it was waited for
     slots_.pop_front();
     ++taken_;
     if (item.ok()) bytes_ -= BytesIn(*item);

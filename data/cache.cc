@@ -65,7 +65,7 @@ class Recorder {
   Item operator()(Stop& stop) {
     Item item = input_.Next(stop);
     if (has_failed_ || (!item.ok() && !IsEnd(item))) return item;
-    const absl::Status status = Record(item);
+    absl::Status status = Record(item);
     if (status.ok()) return item;
     has_failed_ = true;
     Discard();

@@ -7,7 +7,7 @@
 namespace hr::data {
 
 Item Stream::Next(Stop& stop) {
-  if (returned_) return *std::exchange(returned_, std::nullopt);
+  if (auto returned = std::exchange(returned_, std::nullopt)) return *std::move(returned);
   if (!reader_) return End();
   HaltIfAsked();
   if (stop.Poll()) return stop.status();

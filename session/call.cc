@@ -29,6 +29,10 @@ auto Timed(std::string_view what, Build build) {
   return result;
 }
 
+absl::Duration TimeoutOf(const SessionState& session, const RunOptions& options) {
+  return options.timeout != absl::InfiniteDuration() ? options.timeout : session.options.timeout;
+}
+
 }  // namespace
 
 SessionState::SessionState(const Graph& graph, const SessionOptions& given)
@@ -108,15 +112,19 @@ void Call::Split() {
 }
 
 absl::StatusOr<std::vector<Tensor>> Call::RunInHalves(FeedReader feed, const RunOptions& options, Observer* observer) {
+  // One deadline holds for both.
+  const absl::Duration timeout = TimeoutOf(*session_, options);
+  const absl::Time start = absl::Now();
   HR_ASSIGN_OR_RETURN(const std::vector<Tensor> brought, inlets_->Dispatch(feed, options, observer));
+  RunOptions later = options;
+  later.timeout = std::max(timeout - (absl::Now() - start), absl::Nanoseconds(1));
   const int own = static_cast<int>(request_.feeds.size());
-  return rest_->Dispatch([&](int i) -> const Tensor& { return i < own ? feed(i) : brought[i - own]; }, options,
-                         observer);
+  return rest_->Dispatch([&](int i) -> const Tensor& { return i < own ? feed(i) : brought[i - own]; }, later, observer);
 }
 
 Stop Call::StopFor(const RunOptions& options) const {
-  return {options.timeout != absl::InfiniteDuration() ? options.timeout : session_->options.timeout,
-          options.cancellation, &session_->closed, options.interrupted ? &options.interrupted : nullptr};
+  return {TimeoutOf(*session_, options), options.cancellation, &session_->closed,
+          options.interrupted ? &options.interrupted : nullptr};
 }
 
 absl::StatusOr<std::vector<Tensor>> Call::RunOnCluster(FeedReader feed, const RunOptions& options, Observer* observer) {

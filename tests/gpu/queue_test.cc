@@ -46,7 +46,7 @@ class Sabotage : public ::testing::Test {
     frame.Adopt(MakePlan(program_, feed, {.constants = &constants_}));
     std::vector<char> arena(frame.plan()->arena_bytes + 1);
     DeviceWork work;
-    HR_ASSIGN_OR_RETURN(const std::vector<Tensor> results, frame.Run(feed, arena.data(), stop_, work));
+    HR_ASSIGN_OR_RETURN(const std::vector<Tensor> results, frame.Run(feed, arena.data(), stop_, work, nullptr));
     const float seen = *results[0].data<float>();
     HR_RETURN_IF_ERROR(work.Finish(absl::OkStatus(), stop_));
     return seen;
