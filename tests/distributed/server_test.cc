@@ -71,7 +71,8 @@ TEST(Server, TheDeviceSetterDealsVariablesOut) {
   const ClusterSpec cluster = {{"ps", {{0, "a:1"}, {2, "b:1"}}}, {"worker", {{0, "c:1"}}}};
   {
     const ReplicaDeviceSetter setter(g, cluster, "/job:worker/task:0");
-    const Value loss = Sum(g.Variable("a", Filled({2}, 1)) * g.Variable("b", Filled({2}, 1)));
+    const Value a = g.Variable("a", Filled({2}, 1)), b = g.Variable("b", Filled({2}, 1));
+    const Value loss = Sum(a * b);
     ASSERT_TRUE(Adam(0.1).Minimize(loss)->status().ok());
     EXPECT_EQ(loss.node->device(), "/job:worker/task:0");
     const Scope on_gpu(g, {.device = "/gpu:1"});
