@@ -21,6 +21,9 @@ GLIBC = (2, 28)
 
 # The other machine has its own glibc and CUDA.
 _LEFT_OUT = re.compile(r"(lib(c|m|dl|rt|pthread|resolv|util)|ld-linux[\w-]+|libcu\w+|libnv[\w-]+)\.so.*")
+# glibc ends a thread with the machine's unwinder, and C++ frames abort if they answer it with another. So the private
+# copy serves only the libraries that need arithmetic which the libgcc of the oldest machines lacks.
+_UNWINDER, _OLDEST_UNWINDER = "libgcc_s.so.1", (7, 0)
 _SHT_DYNSYM, _STB_WEAK, _STB_GNU_UNIQUE = 11, 2, 10
 
 
@@ -93,15 +96,14 @@ def weaken_unique_symbols(binary: Path) -> None:
     binary.write_bytes(elf)
 
 
-def check_glibc(binary: Path) -> None:
-    versions = re.findall(r"Name: GLIBC_(\d+)\.(\d+)\S*\s+Flags", _readelf("--version-info", binary))
-    newest = max(((int(major), int(minor)) for major, minor in versions), default=GLIBC)
-    if newest > GLIBC:
-        raise SystemExit(f"{binary} needs glibc {newest[0]}.{newest[1]}, and must run on {GLIBC[0]}.{GLIBC[1]}")
+def newest_version(binary: Path, family: str) -> tuple[int, int]:
+    """Of the symbol versions such as GLIBC_2.17 that the binary asks for."""
+    versions = re.findall(rf"Name: {family}_(\d+)\.(\d+)\S*\s+Flags", _readelf("--version-info", binary))
+    return max(((int(major), int(minor)) for major, minor in versions), default=(0, 0))
 
 
 def bundle(binaries: Mapping[Path, Path], lib: Path, search: Mapping[Path, Sequence[str]] | None = None) -> list[Path]:
-    """Copies each binary to its target, and to `lib` all else that they load but glibc and NVIDIA's libraries.
+    """Copies each binary to its target, and to `lib` all else that they load but the system's and NVIDIA's libraries.
 
     The copies are stripped, and find `lib` by a relative path; libheadrace.so and its plugins belong in that folder.
     They keep their names. The third parties' libraries get a `private_name`, so they can share a process with other
@@ -112,12 +114,14 @@ def bundle(binaries: Mapping[Path, Path], lib: Path, search: Mapping[Path, Seque
     names = {library.name: private_name(library.name) for library in libraries}
 
     def relocate(source: Path, target: Path) -> None:
-        check_glibc(source)
+        if (glibc := newest_version(source, "GLIBC")) > GLIBC:
+            raise SystemExit(f"{source} needs glibc {glibc[0]}.{glibc[1]}, and must run on {GLIBC[0]}.{GLIBC[1]}")
         copy_stripped(source, target)
         weaken_unique_symbols(target)
         edits = ["--set-soname", target.name] if source in libraries else []
         for name in needed(source):
-            edits += ["--replace-needed", name, names[name]] if name in names else []
+            if name in names and (name != _UNWINDER or newest_version(source, "GCC") > _OLDEST_UNWINDER):
+                edits += ["--replace-needed", name, names[name]]
         if edits:
             _output(patchelf, *edits, target)
         folders = [str(Path("$ORIGIN", os.path.relpath(lib, target.parent))), *(search or {}).get(target, ())]

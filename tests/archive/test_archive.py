@@ -86,7 +86,7 @@ def python(*arguments, **options):
 
 
 def test_it_loads_only_its_own_libraries_and_glibc(archive):
-    glibc = r"lib(c|m|dl|rt|pthread|resolv|util)\.so"
+    glibc = r"lib(c|m|dl|rt|pthread|resolv|util|gcc_s)\.so"
     for binary in [
         archive / "bin/headrace",
         *(archive / f"lib/libheadrace_{x}.so" for x in ("serving", "distributed")),

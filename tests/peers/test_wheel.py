@@ -72,15 +72,15 @@ def test_what_it_holds(wheel):
     assert {"libabseil", "libgrpc", "libstdcxx", "openssl", "eigen", "nanobind", "dagre"} <= licensed
 
 
-def test_it_loads_only_glibc_and_cuda_from_the_machine(home, built):
+def test_it_loads_only_glibc_libgcc_and_cuda_from_the_machine(home, built):
     (site,) = home.glob("lib/python3.??/site-packages")
     binaries = [site / "_headrace/bin/headrace", *site.glob("_headrace/lib/*"), *site.glob("headrace/*.so")]
     assert (site / "_headrace/lib/libheadrace_cuda.so" in binaries) == (built / "libheadrace_cuda.so").exists()
     readelf = Path(sys.prefix, "bin/readelf")
     dynamic = output(readelf, "--dynamic", *binaries)
     outside = set(re.findall(r"NEEDED.*\[(.+)\]", dynamic)) - {binary.name for binary in binaries}
-    glibc = {"ld-linux-x86-64", "libc", "libdl", "libm", "libpthread", "libresolv", "librt"}
-    assert {name.split(".")[0] for name in outside} <= glibc | {"libcublasLt", "libcudnn", "libnvrtc"}
+    system = {"ld-linux-x86-64", "libc", "libdl", "libgcc_s", "libm", "libpthread", "libresolv", "librt"}
+    assert {name.split(".")[0] for name in outside} <= system | {"libcublasLt", "libcudnn", "libnvrtc"}
     assert sys.prefix not in dynamic
     assert all("headrace" in name for name in re.findall(r"SONAME.*\[(.+)\]", dynamic))
     symbols = output(readelf, "--dyn-syms", "--wide", *binaries)
@@ -97,6 +97,25 @@ def test_the_command_runs_a_model(home):
 def test_compat_finds_its_python_off_the_path(home, tmp_path):
     (tmp_path / "old.py").write_text("import tensorflow as tf\ntf.mul(tf.add(1, 2), 3)\n")
     assert output(home / "bin/headrace", "compat", "old.py", cwd=tmp_path) == "old.py:2: tf.mul\n"
+
+
+def test_python_can_exit_while_a_daemon_thread_runs(home):
+    """glibc unwinds that thread through the binding, which takes one unwinder for both."""
+    script = """if True:
+        import threading, time, headrace as tf
+        class Lingerer:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.2)
+        session, x, running = tf.Session(), tf.reduce_sum(tf.random_normal([100000])), threading.Event()
+        def work():
+            while True:
+                session.run(x)
+                running.set()
+        threading.Thread(target=work, daemon=True).start()
+        running.wait()
+        time.lingerer = Lingerer()
+    """
+    output(home / "bin/python", "-c", script)
 
 
 @pytest.mark.parametrize("order", ["headrace tensorflow grpc", "grpc tensorflow headrace"])
