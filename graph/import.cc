@@ -263,6 +263,7 @@ absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto
                "' is not a tensor of this graph");
     HR_ASSIGN_OR_RETURN(input_map[name], Reach(value, region));
   }
+  if (!input_map.empty()) ForgetNames(proto);
   constants.TakeFrom(proto);
   ImportJob job = {.producer = proto.versions().producer(), .constants = std::move(constants)};
   for (const auto& function : proto.library().function()) job.functions[function.signature().name()] = &function;

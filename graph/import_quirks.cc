@@ -62,4 +62,19 @@ void GuessOutputs(Node& node) {
   }
 }
 
+void ForgetNames(headrace::GraphDef& proto) {
+  const auto clear = [](headrace::TensorShapeProto& shape) {
+    for (auto& dim : *shape.mutable_dim()) dim.clear_name();
+  };
+  const auto forget = [&](headrace::NodeDef& def) {
+    for (auto& [name, attr] : *def.mutable_attr()) {
+      if (attr.has_shape()) clear(*attr.mutable_shape());
+      if (attr.has_list()) std::ranges::for_each(*attr.mutable_list()->mutable_shape(), clear);
+    }
+  };
+  std::ranges::for_each(*proto.mutable_node(), forget);
+  for (int i = 0; i < proto.library().function_size(); ++i)
+    std::ranges::for_each(*proto.mutable_library()->mutable_function(i)->mutable_node_def(), forget);
+}
+
 }  // namespace hr

@@ -24,4 +24,8 @@ void RefineRanks(Node& node);
 // share it. Colocation is dropped, since it may name an argument.
 void AdaptToInlining(const headrace::NodeDef& def, Attrs& attrs);
 
+// Clears the names of dimensions in all its nodes. Like a function's parameters they are the file's own, and would
+// clash with those of the tensors that it is joined to.
+void ForgetNames(headrace::GraphDef& proto);
+
 }  // namespace hr

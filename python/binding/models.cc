@@ -8,6 +8,7 @@
 #include "python/binding/arrays.h"
 #include "python/binding/gil.h"
 #include "python/binding/handles.h"
+#include "python/binding/numerics.h"
 #include "session/find_model.h"
 #include "session/model.h"
 #include "session/stored_model.h"
@@ -47,7 +48,8 @@ nb::dict CallModel(const Model& model, const std::string& signature, const nb::d
   for (const auto& [name, array] : arrays) inputs[nb::cast<std::string>(name)] = BorrowFeed(array);
   absl::StatusOr<NamedTensors> results = [&] {
     WithoutGil released;
-    return model.Call(signature, inputs, {}, {.interrupted = [&] { return released.Interrupted(); }});
+    return model.Call(signature, inputs, {},
+                      {.interrupted = [&] { return released.Interrupted(); }, .check_numerics = checks_numerics});
   }();
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
   nb::dict outputs;

@@ -5,6 +5,7 @@
 #include "python/binding/callback.h"
 #include "python/binding/gil.h"
 #include "python/binding/handles.h"
+#include "python/binding/numerics.h"
 #include "session/profile.h"
 
 namespace hr::python {
@@ -33,8 +34,6 @@ void MakeOptions(SessionOptions* self, int threads, bool soft_placement, bool lo
 nb::object InPlace(const Tensor& tensor) {
   return kSharedTypes.contains(tensor.dtype()) ? nb::cast(tensor, nb::rv_policy::copy) : FetchToNumpy(tensor);
 }
-
-thread_local bool checks_numerics = false;
 
 template <nb::object (*kToPython)(const Tensor&)>
 nb::list RunWith(const Callable& callable, const nb::list& arrays, int64_t timeout_ms, RunOptions& options) {

@@ -54,7 +54,7 @@ class Graph:
             if "_output_shapes" not in node_def.attr and not node_def.op.endswith("While"):
                 node = nodes[node_def.name]
                 for sizes in map(node.shape, range(node.num_outputs)):
-                    dims = [{"size": size} for size in sizes or ()]
+                    dims = [{"size": -1, "name": s} if isinstance(s, str) else {"size": s} for s in sizes or ()]
                     node_def.attr["_output_shapes"].list.shape.add(unknown_rank=sizes is None, dim=dims)
         return graph_def
 

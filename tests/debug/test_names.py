@@ -121,6 +121,22 @@ def test_names_survive_a_file(graph):
     assert str(x.shape) == "(batch, time, 8)"
 
 
+def test_a_model_with_names_is_saved_loaded_and_called_on_other_names(tmp_path):
+    x = sequences()
+    y = tf.layers.dense(x, 2)
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        tf.saved_model.simple_save(session, tmp_path / "model", {"x": x}, {"y": y})
+        expected = session.run(y, {x: np.ones([2, 3, 8])})
+    model = tf.load(tmp_path / "model")
+    np.testing.assert_array_equal(model(x=np.ones([2, 3, 8]))["y"], expected)
+    with tf.Graph().as_default(), tf.Session() as session:
+        other = tf.placeholder(tf.float32, ["rows", "steps", 8])
+        result = model(x=other)["y"] + other[..., :2]
+        assert str(result.shape) == "(rows, steps, 2)"
+        np.testing.assert_array_equal(session.run(result, {other: np.ones([2, 3, 8])}), expected + 1)
+
+
 def test_feeds_that_disagree_fail_before_anything_runs():
     x, y = sequences(), tf.placeholder(tf.float32, ["time", "time"], "y")
     count = tf.Variable(0)

@@ -110,6 +110,15 @@ def test_it_holds_for_callables_and_only_in_its_block_and_thread():
         assert np.isnan([log(-1), *elsewhere]).tolist() == [True, True]
 
 
+def test_a_loaded_model(tmp_path):
+    x = tf.placeholder(tf.float32, [])
+    with tf.Session() as session:
+        tf.saved_model.simple_save(session, tmp_path / "model", {"x": x}, {"y": tf.log(x)})
+    model = tf.load(tmp_path / "model")
+    with tf.debug.check_numerics(), pytest.raises(tf.OpError, match="Log 'Log': it made NaN"):
+        model(x=-1)
+
+
 def test_on_another_task():
     x = tf.placeholder(tf.float32, [])
     with on("worker", 1):

@@ -13,7 +13,7 @@ from headrace._dtypes import DType
 from headrace._model.loaded import Loaded
 from headrace._nest import leaves_of
 from headrace._scopes import graph_of
-from headrace._shapes import TensorShape, from_sizes
+from headrace._shapes import TensorShape, from_sizes, to_sizes
 from headrace._sparse_tensor import SparseTensor, SparseTensorValue
 from headrace._tensor import Symbolic, Tensor
 
@@ -111,6 +111,7 @@ class Signature:
         tensor = value._as_tensor() if isinstance(value, Symbolic) else convert_to_tensor(value, spec.dtype)
         own = self._loaded.element(spec.name)
         shape = own.shape if isinstance(own, Tensor) else spec.shape
+        shape = from_sizes(to_sizes(shape))  # the model's names of dimensions give way to the caller's
         if tensor.dtype != spec.dtype or not shape.is_compatible_with(tensor.shape):
             raise ValueError(f"Input '{key}' of {self} cannot be {tensor.dtype.name}{tensor.shape}")
         return identity(tensor) if shape.rank is None else ensure_shape(tensor, shape)
