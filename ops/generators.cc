@@ -3,6 +3,7 @@
 
 #include "core/dispatch.h"
 #include "graph/any_type.h"
+#include "graph/infer.h"
 #include "ops/common.h"
 #include "ops/copies.h"
 #include "ops/gpu/primitives.h"
@@ -56,6 +57,8 @@ absl::StatusOr<Shape> RangeShape(ShapeContext& c) {
   for (int i = 0; i < 3; ++i) {
     if (!c.input(i).CouldBe({1})) HR_RETURN_IF_ERROR(c.RequireRank(i, 0));
   }
+  if (kIndexTypes.contains(c.output_type()) && !c.value(1) && c.ints(0) == Ints{0} && c.ints(2) == Ints{1})
+    return PartialInts::WithNames(c, 1, Shape::OfRank(1));
   if (!c.value(0) || !c.value(1) || !c.value(2) || kHalves.contains(c.output_type())) return Shape::OfRank(1);
   return Dispatch<RealTypes>(c.output_type(), [&]<class T>() {
     return RangeLength(*c.value(0)->data<T>(), *c.value(1)->data<T>(), *c.value(2)->data<T>());

@@ -17,7 +17,7 @@ def batch_shape(batch_size: TensorLike, size: Any) -> Tensor:
 
     def vector(sizes: Any) -> Tensor:
         if isinstance(sizes, Symbolic):
-            return op("Reshape", op("Cast", sizes, DstT=_dtypes.int32), [-1])
+            return op("Reshape", sizes if sizes.dtype == _dtypes.int32 else op("Cast", sizes, DstT=_dtypes.int32), [-1])
         return convert_to_tensor(TensorShape(sizes), _dtypes.int32)
 
     return op("ConcatV2", [vector(batch_size), vector(size)], 0, name="concat")
