@@ -64,8 +64,8 @@ bool DecodeStrings(std::string_view bytes, uint32_t checksum, absl::Span<std::st
   for (uint64_t& length : lengths) {
     if (!TakeVarint(bytes, length)) return false;
   }
-  const absl::crc32c_t crc = absl::ComputeCrc32c(LengthsAsChecked(lengths));
-  if (bytes.size() < sizeof(uint32_t) || Masked(absl::ExtendCrc32c(crc, bytes)) != checksum) return false;
+  const absl::crc32c_t crc = Crc(LengthsAsChecked(lengths));
+  if (bytes.size() < sizeof(uint32_t) || Masked(Crc(bytes, crc)) != checksum) return false;
   bytes.remove_prefix(sizeof(uint32_t));
   for (size_t i = 0; i < strings.size(); ++i) {
     if (lengths[i] > bytes.size()) return false;
@@ -85,7 +85,7 @@ absl::Status ReadNumbers(const FileBytes& file, const CheckpointEntry& entry, ch
     const int64_t count = std::min(kPart, entry.size - done);
     char* part = to == nullptr ? scratch.data() : to + done;
     HR_RETURN_IF_ERROR(file.Read(entry.offset + done, count, part));
-    crc = absl::ExtendCrc32c(crc, std::string_view(part, count));
+    crc = Crc(std::string_view(part, count), crc);
   }
   return Masked(crc) == entry.checksum ? absl::OkStatus() : WrongChecksum(file);
 }

@@ -113,7 +113,7 @@ absl::Status AddEntry(const std::string& key, const CheckpointEntry& entry, Chec
 absl::Status WriteElements(const Tensor& tensor, Draft& shard, CheckpointEntry& entry) {
   absl::crc32c_t crc{0};
   const auto append = [&](std::string_view bytes) {
-    crc = absl::ExtendCrc32c(crc, bytes);
+    crc = Crc(bytes, crc);
     entry.size += std::ssize(bytes);
     return shard.Append(bytes);
   };
@@ -123,7 +123,7 @@ absl::Status WriteElements(const Tensor& tensor, Draft& shard, CheckpointEntry& 
     std::string varints;
     for (const std::string& text : tensor.values<std::string>()) PutVarint(lengths.emplace_back(text.size()), varints);
     HR_RETURN_IF_ERROR(append(varints));
-    crc = absl::ComputeCrc32c(LengthsAsChecked(lengths));
+    crc = Crc(LengthsAsChecked(lengths));
     std::string checksum;
     PutFixed(Masked(crc), checksum);
     HR_RETURN_IF_ERROR(append(checksum));

@@ -13,6 +13,10 @@ namespace hr {
 
 static_assert(std::endian::native == std::endian::little);
 
+// The CRC32C of the bytes that `crc` is of, followed by these. Abseil's uses the processor's instruction only if it was
+// itself compiled for it.
+absl::crc32c_t Crc(std::string_view bytes, absl::crc32c_t crc = absl::crc32c_t(0));
+
 // What is stored in place of a CRC, because the CRC of bytes that hold their own CRC is a poor check.
 inline uint32_t Masked(absl::crc32c_t crc) { return std::rotr(static_cast<uint32_t>(crc), 15) + 0xA282EAD8U; }
 

@@ -52,7 +52,7 @@ std::string PutBlock(Table::const_iterator& next, Table::const_iterator end, siz
   PutVarint(start, handle);
   PutVarint(file.size() - start, handle);
   file += kPlain;
-  PutFixed(Masked(absl::ComputeCrc32c(std::string_view(file).substr(start))), file);
+  PutFixed(Masked(Crc(std::string_view(file).substr(start))), file);
   return handle;
 }
 
@@ -79,7 +79,7 @@ absl::StatusOr<Handle> TakeHandle(std::string_view& bytes, std::string_view file
 absl::StatusOr<std::string> Unpack(std::string_view file, Handle handle) {
   const std::string_view stored = file.substr(handle.offset, handle.size);
   const size_t trailer = handle.offset + handle.size;
-  if (Masked(absl::ComputeCrc32c(file.substr(handle.offset, handle.size + 1))) != FixedAt<uint32_t>(file, trailer + 1))
+  if (Masked(Crc(file.substr(handle.offset, handle.size + 1))) != FixedAt<uint32_t>(file, trailer + 1))
     return absl::DataLossError(absl::StrCat("the checksum of the block at byte ", handle.offset, " does not match"));
   if (file[trailer] == kPlain) return std::string(stored);
   // Uncompress believes the size that a block claims, so the block is checked first.

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "absl/crc/crc32c.h"
 #include "core/io/coding.h"
 #include "core/machine.h"
 
@@ -15,23 +14,7 @@ namespace {
 
 constexpr int kChecksumBytes = sizeof(uint32_t), kHeaderBytes = sizeof(uint64_t) + kChecksumBytes;
 
-#if defined(__x86_64__)
-[[gnu::target("sse4.2")]] absl::crc32c_t CrcByInstruction(std::string_view bytes) {
-  uint64_t crc = UINT32_MAX;
-  for (; bytes.size() >= sizeof crc; bytes.remove_prefix(sizeof crc))
-    crc = __builtin_ia32_crc32di(crc, FixedAt<uint64_t>(bytes, 0));
-  for (const char byte : bytes) crc = __builtin_ia32_crc32qi(crc, byte);
-  return absl::crc32c_t(~static_cast<uint32_t>(crc));
-}
-#endif
-
-// Abseil uses the instruction only if it was itself compiled for it. Its tables take most of the time of reading.
-uint32_t Checksum(std::string_view bytes) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("sse4.2")) return Masked(CrcByInstruction(bytes));
-#endif
-  return Masked(absl::ComputeCrc32c(bytes));
-}
+uint32_t Checksum(std::string_view bytes) { return Masked(Crc(bytes)); }
 
 // Appends the checksum of the bytes from `begin` on.
 void Seal(std::string& frame, size_t begin) { PutFixed(Checksum(std::string_view(frame).substr(begin)), frame); }
