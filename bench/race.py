@@ -11,6 +11,7 @@ Other benchmarks, each with its own --help:
   ./dev bench corpus      published models, beside TensorFlow
   ./dev bench recompute   the memory and the time of recomputed gradients
   ./dev bench memory      the peak memory of loading a model
+  ./dev bench growth      loading and planning at 10,000 and 100,000 nodes, and memory over a million runs
   ./dev bench serving     the model server, beside a server that does nothing and beside FastAPI
   ./dev bench distributed steps across tasks, beside TensorFlow's gRPC runtime
   ./dev bench pipelines   a training step from TFRecords and from arrays, and input pipelines by themselves
