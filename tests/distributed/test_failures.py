@@ -236,7 +236,7 @@ def test_malformed_messages_get_an_error(cluster):
         ([HELLO, registration(field(1, field(1, b"Unheard")))], "not supported"),
     ]
     script = """
-import grpc, sys, threading
+import grpc, os, sys, threading
 for frames, cause in eval(sys.stdin.read()):
     def send():
         yield from frames
@@ -250,10 +250,11 @@ for frames, cause in eval(sys.stdin.read()):
             text = error.details()
         answered.set()
     assert cause in text, (cause, text)
+os._exit(0)  # grpcio's finalizers can wait for ever for a lock that one of its ended threads held
 """
     cluster.start("worker")
     command = [os.environ["HEADRACE_PEERS_PYTHON"], "-c", script, cluster.cluster["worker"][0]]
-    subprocess.run(command, input=repr(cases), text=True, env={}, check=True)
+    subprocess.run(command, input=repr(cases), text=True, env={}, check=True, timeout=300)
     assert session(cluster.target()).run(tf.constant(1) + 1) == 2
 
 

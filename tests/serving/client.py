@@ -134,6 +134,7 @@ def main():
             reply = None, traceback.format_exc()
         pickle.dump(reply, replies)
         replies.flush()
+    os._exit(0)  # grpcio's finalizers can hang
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def python_surface():
 
 def flags(program):
     def helped(*arguments):
-        return subprocess.run([program, *arguments, "--help"], capture_output=True, text=True, check=True).stdout
+        return subprocess.run([*program, *arguments, "--help"], capture_output=True, text=True, check=True).stdout
 
     lines = set()
     for command in re.findall(r"^  (\w+) ", helped().split("SUBCOMMANDS")[1], re.MULTILINE):
@@ -90,7 +90,8 @@ def c_declarations():
 
 
 def other_surface():
-    return flags(Path(os.environ["HEADRACE_BIN"], "cli/headrace")) | c_declarations()
+    built = os.environ.get("HEADRACE_BIN")
+    return flags([Path(built, "cli/headrace")] if built else [ROOT / "dev", "headrace"]) | c_declarations()
 
 
 def pinned():
