@@ -129,6 +129,7 @@ for _ in range(2):
     assert os.wait()[1] == 0
 print(session.run(elements[0]))
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits that it is ignored
 threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     session.run(elements[1])
