@@ -4,6 +4,7 @@ memory stays flat over many runs whose shapes and fetches keep changing.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 import resource
@@ -35,7 +36,7 @@ def fan(x: Any, count: int) -> Any:
 
 def branches(x: Any, count: int) -> Any:
     for _ in range(count):
-        x = tf.cond(x[0, 0] > 0, lambda x=x: tf.tanh(x), lambda x=x: -x)
+        x = tf.cond(x[0, 0] > 0, functools.partial(tf.tanh, x), functools.partial(tf.negative, x))
     return x
 
 
