@@ -13,14 +13,13 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from bundling import GLIBC, bundle, copy
+from bundling import BACK_END, GLIBC, bundle, copy
 from licences import copy_licences
 from project import PROJECT, ROOT, STEM, metadata
 
 MOST_MEGABYTES = 60
 OLDEST_PYTHON = tuple(map(int, PROJECT["requires-python"].removeprefix(">=").split(".")))
 LIBRARIES = ["libheadrace.so", *(f"libheadrace_{name}.so" for name in ("serving", "distributed", "collectives"))]
-BACK_END = "libheadrace_cuda.so"
 # NVIDIA's Python packages, which the extra `cuda` installs, and then the usual place of the toolkit.
 CUDA_FOLDERS = [*(f"$ORIGIN/../../nvidia/{name}/lib" for name in ("cu13", "cudnn", "nccl")), "/usr/local/cuda/lib64"]
 

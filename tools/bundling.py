@@ -18,6 +18,8 @@ from pathlib import Path
 PREFIX = Path(sys.prefix)
 # The toolchain's sysroot. The other machine needs this glibc or a later one.
 GLIBC = (2, 28)
+# Built only on a machine that has a CUDA toolkit.
+BACK_END = "libheadrace_cuda.so"
 
 # The other machine has its own glibc and CUDA.
 _LEFT_OUT = re.compile(r"(lib(c|m|dl|rt|pthread|resolv|util)|ld-linux[\w-]+|libcu\w+|libnv[\w-]+)\.so.*")

@@ -10,7 +10,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from bundling import PREFIX, bundle, private_name
+from bundling import BACK_END, PREFIX, bundle, private_name
 from licences import copy_licences
 from private_symbols import make_private
 from project import PROJECT, ROOT, STEM
@@ -18,7 +18,6 @@ from project import PROJECT, ROOT, STEM
 NAME = f"{STEM}-linux-x86_64"
 
 LIBRARIES = ["libheadrace.so", "libheadrace_serving.so", "libheadrace_distributed.so"]
-BACK_END = "libheadrace_cuda.so"
 # The files of tools/archive, and their folders in lib/.
 PACKAGE_FILES = {
     "headrace.pc": "pkgconfig",

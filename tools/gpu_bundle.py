@@ -14,12 +14,11 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from bundling import PREFIX, copy, copy_stripped, third_party
+from bundling import BACK_END, PREFIX, copy, copy_stripped, third_party
+from project import ROOT
 
-ROOT = Path(__file__).resolve().parent.parent
 NAME = "headrace-gpu"
 MOST_MEBIBYTES = 60
-BACK_END = "libheadrace_cuda.so"
 
 # What Headrace imports, and then pytest, which the op table does.
 PACKAGES = ["google.protobuf", "google._upb", "ml_dtypes"]

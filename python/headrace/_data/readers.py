@@ -1,6 +1,6 @@
 """Datasets of the records of files. Each element is a string."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from headrace import _dtypes
 from headrace._build import op
@@ -43,32 +43,32 @@ def _buffer(size: TensorLike) -> Tensor:
     return int64(_given(size, _BUFFER_BYTES), "buffer_size")
 
 
-class TFRecordDataset(_Records):
+class _Delimited(_Records):
+    """Of files that say themselves where each record ends."""
+
+    _op_type: ClassVar[str]
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: TensorLike = None,
+        buffer_size: TensorLike = None,
+        num_parallel_reads: TensorLike = None,
+    ) -> None:
+        inputs = _given(compression_type, ""), _buffer(buffer_size)
+        super().__init__(self._op_type, filenames, num_parallel_reads, *inputs)
+
+
+class TFRecordDataset(_Delimited):
     """`compression_type` is "", "ZLIB" or "GZIP". With `num_parallel_reads`, so many files take turns."""
 
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: TensorLike = None,
-        buffer_size: TensorLike = None,
-        num_parallel_reads: TensorLike = None,
-    ) -> None:
-        inputs = _given(compression_type, ""), _buffer(buffer_size)
-        super().__init__("TFRecordDataset", filenames, num_parallel_reads, *inputs)
+    _op_type = "TFRecordDataset"
 
 
-class TextLineDataset(_Records):
+class TextLineDataset(_Delimited):
     """The lines, without their ends."""
 
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: TensorLike = None,
-        buffer_size: TensorLike = None,
-        num_parallel_reads: TensorLike = None,
-    ) -> None:
-        inputs = _given(compression_type, ""), _buffer(buffer_size)
-        super().__init__("TextLineDataset", filenames, num_parallel_reads, *inputs)
+    _op_type = "TextLineDataset"
 
 
 class FixedLengthRecordDataset(_Records):
