@@ -56,9 +56,11 @@ class Call:
         watch: Callable[[str, list[Any]], bool] | None = None,
     ) -> list[Any]:
         """Takes a value for each key. Returns a result for each fetch, which is None for an operation."""
+        if self._nested_keys is not None:
+            values = _spread(self._nested_keys, values)
         arrays = [*values]
-        if self._nested_keys is not None or not _engine.are_plain_arrays(arrays, self._dtypes):
-            arrays = self._converted(arrays)
+        if not _engine.are_plain_arrays(arrays, self._dtypes):
+            arrays = list(map(to_feed, arrays, self._dtypes, self._names))
         try:
             if profile is None and watch is None:
                 results = self._run(arrays, timeout_ms)
@@ -76,16 +78,13 @@ class Call:
         return results
 
     def explain(self, session: _engine.Session, values: Iterable[Any]) -> str:
-        arrays = self._converted(values)
+        flat = values if self._nested_keys is None else _spread(self._nested_keys, values)
+        arrays = list(map(to_feed, flat, self._dtypes, self._names))
         try:
             return session.explain(self._fed, arrays, self._fetched, self._targets)
         except errors.InvalidArgumentError as error:
             self._check_shapes(arrays, error)
             raise
-
-    def _converted(self, values: Iterable[Any]) -> list[_Feed]:
-        flat = values if self._nested_keys is None else _spread(self._nested_keys, values)
-        return list(map(to_feed, flat, self._dtypes, self._names))
 
     def _check_shapes(self, arrays: list[_Feed], error: errors.OpError) -> None:
         """TensorFlow raises ValueError for these. The engine checks them anyway, so a good run need not."""
