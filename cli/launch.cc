@@ -16,9 +16,9 @@
 #include <fstream>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "cli/launch_tasks.h"
+#include "core/shell_word.h"
 #include "core/status.h"
 #include "session/environment.h"
 
@@ -46,10 +46,6 @@ bool CanRun(const std::string& program) {
                              [&](const std::string& at) { return runs((at.empty() ? "." : at) + "/" + program); });
 }
 
-std::string Quoted(std::string_view word) {
-  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
-}
-
 // Each is held until all are chosen, so that they differ.
 absl::StatusOr<std::vector<std::string>> FreeAddresses(int count) {
   std::vector<std::string> addresses;
@@ -74,7 +70,7 @@ class Cluster {
  public:
   Cluster(const LaunchArguments& arguments, std::string folder, LabelledOutput& output)
       : arguments_(arguments), folder_(std::move(folder)), output_(output) {
-    for (const std::string& word : arguments.command) absl::StrAppend(&command_, " ", Quoted(word));
+    for (const std::string& word : arguments.command) absl::StrAppend(&command_, " ", ShellWord(word));
   }
 
   absl::StatusOr<std::vector<Task>> WithMpirun() {
@@ -92,7 +88,7 @@ class Cluster {
     setenv("HOME", folder_.c_str(), 0);
     const std::string mpirun =
         absl::StrCat(" mpirun --oversubscribe --bind-to none --host localhost:", arguments_.workers, " -n ",
-                     arguments_.workers, " /bin/sh ", Quoted(rank));
+                     arguments_.workers, " /bin/sh ", ShellWord(rank));
     HR_ASSIGN_OR_RETURN(std::string script, Script("mpirun", Exec(mpirun, "mpirun")));
     return std::vector<Task>{{"mpirun", Task::Role::kMpirun, std::move(script)}};
   }
@@ -111,8 +107,8 @@ class Cluster {
       const std::string config =
           absl::StrCat(R"({"cluster": {)", cluster, R"(}, "task": {"type": ")", job, R"(", "index": )", index, "}}");
       HR_RETURN_IF_ERROR(AddPipes(name));
-      HR_ASSIGN_OR_RETURN(std::string script, Script(name, absl::StrCat("export TF_CONFIG=", Quoted(config), "\n",
-                                                                        Exec(command_, Quoted(name)))));
+      HR_ASSIGN_OR_RETURN(std::string script, Script(name, absl::StrCat("export TF_CONFIG=", ShellWord(config), "\n",
+                                                                        Exec(command_, ShellWord(name)))));
       tasks.push_back({name, serves ? Task::Role::kServer : Task::Role::kWorker, std::move(script)});
     }
     return tasks;
@@ -126,7 +122,7 @@ class Cluster {
 
   // The shell expands `name` to that of the pipes.
   std::string Exec(std::string_view command, std::string_view name) const {
-    const std::string pipe = absl::StrCat(Quoted(folder_ + "/"), name);
+    const std::string pipe = absl::StrCat(ShellWord(folder_ + "/"), name);
     return absl::StrCat("exec </dev/null >", pipe, ".out 2>", pipe, ".err\nexec", command, "\n");
   }
 

@@ -1,8 +1,5 @@
 #include "distributed/security.h"
 
-#include <netdb.h>
-#include <netinet/in.h>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "core/io/file.h"
@@ -55,22 +52,6 @@ absl::StatusOr<Endpoint> ParseAddress(std::string_view address) {
                  endpoint.port >= 0 && endpoint.port <= 65535 && endpoint.host.find('/') == std::string::npos,
              "The address '", address, "' is not HOST:PORT");
   return endpoint;
-}
-
-absl::StatusOr<bool> IsLoopback(const std::string& host) {
-  const std::string bare(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
-  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
-  addrinfo* list = nullptr;
-  const int error = getaddrinfo(bare.c_str(), nullptr, &hints, &list);
-  HR_REQUIRE(error == 0, "Cannot find the host '", host, "': ", gai_strerror(error));
-  bool is_loopback = true;
-  for (const addrinfo* item = list; item != nullptr; item = item->ai_next) {
-    is_loopback &= item->ai_family == AF_INET
-                       ? ntohl(reinterpret_cast<const sockaddr_in*>(item->ai_addr)->sin_addr.s_addr) >> 24 == 127
-                       : IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(item->ai_addr)->sin6_addr);
-  }
-  freeaddrinfo(list);
-  return is_loopback;
 }
 
 }  // namespace hr::distributed

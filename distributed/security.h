@@ -36,7 +36,4 @@ struct Endpoint {
 };
 absl::StatusOr<Endpoint> ParseAddress(std::string_view address);
 
-// Whether every address of the host is one.
-absl::StatusOr<bool> IsLoopback(const std::string& host);
-
 }  // namespace hr::distributed

@@ -2,11 +2,13 @@
 
 #include <grpcpp/server.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "core/device_name.h"
+#include "core/hosts.h"
 #include "distributed/worker.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
@@ -95,8 +97,8 @@ absl::StatusOr<std::unique_ptr<Server>> StartServer(const ServerOptions& options
   Task& self = *std::ranges::find_if(tasks, is_self);
   HR_ASSIGN_OR_RETURN(const Security security, Security::FromEnvironment());
   HR_ASSIGN_OR_RETURN(const Endpoint endpoint, ParseAddress(self.address));
-  HR_ASSIGN_OR_RETURN(const bool is_loopback, IsLoopback(endpoint.host));
-  if (!is_loopback && !options.insecure && !security.allows_exposure()) {
+  HR_ASSIGN_OR_RETURN(const std::vector<std::string> addresses, AddressesOf(endpoint.host));
+  if (!std::ranges::all_of(addresses, IsLoopback) && !options.insecure && !security.allows_exposure()) {
     return absl::PermissionDeniedError(absl::StrCat(
         self.Describe(),
         " would run any graph for anybody who can reach it. Give every task and client the same secret in ",

@@ -226,6 +226,14 @@ absl::StatusOr<Attr> TakeAttr(AttrValue& proto) {
   }
 }
 
+absl::StatusOr<Tensor> WholeTensor(const Attr& attr) {
+  const auto* brief = std::get_if<internal::ShortTensor>(&attr);
+  if (brief == nullptr) return std::holds_alternative<Tensor>(attr) ? std::get<Tensor>(attr) : Tensor();
+  HR_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(brief->values.dtype(), brief->shape));
+  Expand(*brief, tensor.raw());
+  return tensor;
+}
+
 void AttrToProto(const Attr& attr, AttrValue& proto) { std::visit(AttrWriter{proto}, attr); }
 
 void MakeConstant(headrace::NodeDef& node, const Tensor& value) {

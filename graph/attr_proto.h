@@ -11,6 +11,8 @@ absl::StatusOr<Attr> TakeAttr(headrace::AttrValue& proto);
 
 // The same for a tensor of a type that Tensors can have. It gives a Tensor, or a ShortTensor.
 absl::StatusOr<Attr> TakeTensor(headrace::TensorProto& proto);
+// What either gave, written out in full. Nothing if it is no tensor.
+absl::StatusOr<Tensor> WholeTensor(const Attr& attr);
 // Fills the list for the elements' type, such as float_val.
 void ListValues(const Tensor& values, headrace::TensorProto& proto);
 

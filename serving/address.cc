@@ -3,11 +3,9 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <memory>
 
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "core/io/disk.h"
 
 namespace hr::serving {
@@ -24,22 +22,6 @@ absl::StatusOr<Addresses> Lookup(const std::string& host, int port) {
 }
 
 }  // namespace
-
-absl::StatusOr<std::string> ResolveHost(const std::string& host) {
-  HR_ASSIGN_OR_RETURN(const Addresses list,
-                      Lookup(std::string(absl::StripSuffix(absl::StripPrefix(host, "["), "]")), 0));
-  const addrinfo* chosen = list.get();
-  for (const addrinfo* other = chosen; other != nullptr && chosen->ai_family != AF_INET; other = other->ai_next) {
-    if (other->ai_family == AF_INET) chosen = other;
-  }
-  std::array<char, NI_MAXHOST> text = {};
-  getnameinfo(chosen->ai_addr, chosen->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-  return text.data();
-}
-
-bool IsLoopback(std::string_view address) {
-  return address == "::1" || absl::StripPrefix(address, "::ffff:").starts_with("127.");
-}
 
 std::string WithPort(std::string_view address, int port) {
   return absl::StrContains(address, ':') ? absl::StrCat("[", address, "]:", port) : absl::StrCat(address, ":", port);

@@ -4,7 +4,6 @@
 
 #include "core/elements.h"
 #include "graph/attr_proto.h"
-#include "graph/sources.h"
 #include "serving/metrics.h"
 #include "session/meta_proto.h"
 #include "session/open_model.h"
@@ -59,12 +58,8 @@ absl::StatusOr<Tensor> TakeInput(headrace::TensorProto& proto, const Options& op
     HR_REQUIRE(ListedValues(proto, {ListOf(dtype)}) == listed, "its type is ", dtype,
                ", but it lists values of another");
   }
-  HR_ASSIGN_OR_RETURN(Attr attr, TakeTensor(proto));
-  const auto* brief = std::get_if<internal::ShortTensor>(&attr);
-  if (brief == nullptr) return std::get<Tensor>(std::move(attr));
-  HR_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, shape));
-  Expand(*brief, tensor.raw());
-  return tensor;
+  HR_ASSIGN_OR_RETURN(const Attr attr, TakeTensor(proto));
+  return WholeTensor(attr);
 }
 
 void WriteTensor(const Tensor& tensor, bool as_content, headrace::TensorProto& proto) {

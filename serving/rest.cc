@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "core/io/inflate.h"
+#include "core/shell_word.h"
 #include "serving/json_replies.h"
 #include "serving/json_requests.h"
 #include "serving/metrics.h"
@@ -64,10 +64,6 @@ absl::StatusOr<std::string> ExampleBody(const Servable& servable) {
   if (servable.example_signature == nullptr)
     return absl::NotFoundError("The model has not been run on made-up inputs, so there is no example");
   return PredictRequestJson(servable.example_signature->first, servable.example);
-}
-
-std::string ShellWord(std::string_view text) {
-  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "core/hosts.h"
 #include "graph/plugin.h"
 #include "serving/address.h"
 #include "serving/grpc_server.h"
@@ -98,7 +99,8 @@ class Server {
       Log("warning: --batching_parameters_file has no effect without --enable_batching");
     HR_ASSIGN_OR_RETURN(metrics_route_, ReadMetricsRoute(options().monitoring_config_file));
     HR_ASSIGN_OR_RETURN(tls_, ReadTls(options().ssl_config_file));
-    HR_ASSIGN_OR_RETURN(address_, ResolveHost(options().host));
+    HR_ASSIGN_OR_RETURN(const std::vector<std::string> addresses, AddressesOf(options().host));
+    address_ = addresses[0];
     for (const int port : {options().port, rest_port_}) {
       if (port > 0) HR_RETURN_IF_ERROR(CheckPort(address_, port));
     }

@@ -1,7 +1,6 @@
 #include "session/meta_proto.h"
 
 #include "graph/attr_proto.h"
-#include "graph/sources.h"
 
 namespace hr {
 namespace {
@@ -38,12 +37,7 @@ absl::StatusOr<Tensor> TensorFromProto(const headrace::TensorProto& proto) {
   headrace::AttrValue holder;
   *holder.mutable_tensor() = proto;
   HR_ASSIGN_OR_RETURN(const Attr attr, TakeAttr(holder));
-  if (const auto* brief = std::get_if<internal::ShortTensor>(&attr)) {
-    HR_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(brief->values.dtype(), brief->shape));
-    Expand(*brief, tensor.raw());
-    return tensor;
-  }
-  return std::holds_alternative<Tensor>(attr) ? std::get<Tensor>(attr) : Tensor();
+  return WholeTensor(attr);
 }
 
 void WriteSpecs(const TensorSpecs& specs, Infos& infos) {
