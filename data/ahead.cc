@@ -3,7 +3,7 @@
 #include <deque>
 #include <new>
 
-#include "session/call.h"
+#include "session/session_state.h"
 
 namespace hr::data {
 namespace {

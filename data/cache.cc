@@ -10,7 +10,7 @@
 #include "core/io/tfrecord.h"
 #include "data/dataset_op.h"
 #include "graph/tensor_bytes.h"
-#include "session/call.h"
+#include "session/session_state.h"
 
 namespace hr::data {
 namespace {

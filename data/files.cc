@@ -7,7 +7,7 @@
 #include "core/io/tfrecord.h"
 #include "core/machine.h"
 #include "data/dataset_op.h"
-#include "session/call.h"
+#include "session/session_state.h"
 
 namespace hr::data {
 namespace {

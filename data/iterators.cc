@@ -148,7 +148,7 @@ Op Declaration(std::string_view name) {
       .With(DescribesElements)
       .Optional("container", std::string())
       .Optional("shared_name", std::string())
-      .With(HasNoEffect)
+      .With(FindsIterator)
       .With(HoldsOutputs);
 }
 
@@ -178,6 +178,7 @@ absl::StatusOr<Kernel> PrepareGetNext(PrepareContext& c) {
 Op GetNext(std::string_view name) {
   return OnHandles(name, "iterator: resource -> components: output_types...", PrepareGetNext)
       .With(ListsOutputShapes)
+      .With(TakesElement)
       .With(HoldsOutputs);
 }
 
@@ -204,7 +205,7 @@ Op FromStringHandle(std::string_view name) {
       .Optional("output_types", std::vector<DType>())
       .Optional("output_shapes", std::vector<Shape>())
       .With(TakesHandles)
-      .With(HasNoEffect)
+      .With(FindsIterator)
       .With(HoldsOutputs);
 }
 
@@ -217,7 +218,7 @@ const RegisteredOp kOps[] = {
     GetNext("IteratorGetNextSync"),
     OnHandles("IteratorToStringHandle", "resource_handle: resource -> string_handle: string",
               ops::Simply(ToStringHandle))
-        .With(HasNoEffect),
+        .With(FindsIterator),
     FromStringHandle("IteratorFromStringHandle"),
     FromStringHandle("IteratorFromStringHandleV2"),
 };

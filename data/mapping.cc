@@ -2,7 +2,7 @@
 #include "core/thread_pool.h"
 #include "data/ahead.h"
 #include "data/dataset_op.h"
-#include "session/call.h"
+#include "session/session_state.h"
 
 namespace hr::data {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "core/await.h"
 #include "core/denormals.h"
-#include "session/call.h"
+#include "session/session_state.h"
 
 namespace hr::data {
 namespace {

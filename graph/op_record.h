@@ -77,8 +77,10 @@ struct OpRecord {
   bool is_view = false;
   bool declares_variable = false;
   bool reads_variable = false;  // its result is the value of its input
-  bool is_call = false;         // output i is input i, and needs no other: see graph/imported.h
-  bool is_old_flow = false;     // Switch, Merge and their kin: see graph/raise.h
+  bool finds_iterator = false;
+  bool takes_element = false;
+  bool is_call = false;      // output i is input i, and needs no other: see graph/imported.h
+  bool is_old_flow = false;  // Switch, Merge and their kin: see graph/raise.h
 
   static OpRecord& Of(const Op& op) { return *op.record_; }
   const AttrRecord* FindAttr(std::string_view attr) const;
@@ -108,6 +110,10 @@ inline void HasNoEffect(Op& op) { OpRecord::Of(op).has_no_effect = true; }
 inline void HoldsOutputs(Op& op) { OpRecord::Of(op).holds_outputs = true; }
 // If its input is a variable then so is its output, which is read only by the next op.
 inline void PassesRefs(Op& op) { OpRecord::Of(op).passes_refs = true; }
+// It only gives the handle of an iterator, in one form or another.
+inline void FindsIterator(Op& op) { OpRecord::Of(op.With(HasNoEffect)).finds_iterator = true; }
+// It takes the next element from the iterator that is its input: see session/inlets.h.
+inline void TakesElement(Op& op) { OpRecord::Of(op).takes_element = true; }
 // Where `when` holds, its result is the rows of input 0 that input 1 picks. Those of a variable are then read under its
 // lock, so that no update by another thread has to copy the whole table.
 inline auto PicksRows(std::function<bool(const Node&)> when) {
@@ -160,7 +166,7 @@ inline auto RunsOnGpuFor(DTypeSet types) {
 inline auto StandsFor(IdiomFinder find) {
   return [find = std::move(find)](Op& op) { OpRecord::Of(op.With(RunsOnGpu)).idiom = find; };
 }
-// Those of these inputs and outputs that it has are in host memory, wherever it runs.
+// Those of these inputs and outputs that it has are in host memory, wherever it runs. They may be handles.
 std::function<void(Op&)> KeepsOnHost(std::vector<std::string> args);
 // Its kernel factory only makes views, so it runs wherever its inputs are.
 inline void IsView(Op& op) { OpRecord::Of(op.With(RunsOnGpu)).is_view = true; }

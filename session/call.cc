@@ -5,8 +5,6 @@
 
 #include "absl/time/clock.h"
 #include "core/denormals.h"
-#include "core/machine.h"
-#include "core/thread_pool.h"
 #include "graph/observer.h"
 #include "session/environment.h"
 #include "session/explain.h"
@@ -34,29 +32,6 @@ absl::Duration TimeoutOf(const SessionState& session, const RunOptions& options)
 }
 
 }  // namespace
-
-SessionState::SessionState(const Graph& graph, const SessionOptions& given)
-    : graph(&graph),
-      options(given),
-      devices(given),
-      passes(given.optimize ? PassesFromEnvironment() : Passes()),
-      cluster(OpenCluster(given)) {
-  options.threads = std::min(given.threads > 0 ? given.threads : UsableCores(), kMaxThreads);
-  if (!given.confine_to.empty()) resources.files = FileAccess(given.confine_to);
-}
-
-void SessionState::Close() {
-  closed.Cancel();
-  arenas.Clear();
-  resources.Clear();
-  constants.Sweep();
-  devices.Close();
-  if (cluster.ok() && *cluster != nullptr) (*cluster)->Close();
-}
-
-Services SessionState::ServicesFor(const Program& program) {
-  return {options.threads, &constants, &resources, program.passes.has(Pass::kWinograd)};
-}
 
 absl::StatusOr<std::vector<Tensor>> Call::Run(FeedReader feed, const RunOptions& options) {
   if (session_->closed.cancelled()) return SessionClosed();

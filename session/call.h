@@ -6,35 +6,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "graph/constant_cache.h"
-#include "session/arena.h"
 #include "session/frame.h"
 #include "session/plan_cache.h"
-#include "session/remote.h"
-#include "session/session.h"
+#include "session/session_state.h"
 
 namespace hr {
-
-// What the calls of a session share.
-struct SessionState {
-  SessionState(const Graph& graph, const SessionOptions& options);
-  // Cancels the runs under way, and frees what the calls share.
-  void Close();
-  // What it lends to the kernels of a program.
-  Services ServicesFor(const Program& program);
-
-  const Graph* graph;
-  SessionOptions options;
-  DeviceSet devices;
-  absl::StatusOr<Passes> passes;
-  Cancellation closed;
-  ConstantCache constants;
-  Resources resources;
-  ArenaPool arenas;
-  absl::StatusOr<std::shared_ptr<Cluster>> cluster;  // null if it runs in this process
-};
-
-inline absl::Status SessionClosed() { return absl::FailedPreconditionError("The session is closed"); }
 
 // Thread-safe. No lock is held while it compiles or runs, so threads that meet a new shape together each plan it.
 class Call {

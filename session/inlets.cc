@@ -13,10 +13,10 @@ namespace {
 // straight from an iterator or from a feed.
 bool CanGoFirst(const Node& inlet, const Demand& demand) {
   for (const Node* node = &inlet; node->control_inputs().empty() && RegionOf(*node) == nullptr;) {
-    if (node->inputs().empty()) return node->op_name().find("Iterator") != std::string::npos;
+    if (node->inputs().empty()) return OpOf(*node)->finds_iterator;
     const Value input = node->inputs()[0];
     if (demand.IsFed(input)) return true;
-    if (node->inputs().size() > 1 || input.node->op_name().find("Iterator") == std::string::npos) return false;
+    if (node->inputs().size() > 1 || !OpOf(*input.node)->finds_iterator) return false;
     node = input.node;
   }
   return false;
@@ -38,9 +38,8 @@ std::optional<Halves> SplitAtInlets(const Request& whole) {
   for (const Node* node : demand.nodes()) {
     const Values outputs = OutputsOf(*node);
     const auto can_be_fed = [&](Value value) { return kAllTypes.contains(value.dtype()) && !demand.IsFed(value); };
-    if (!node->op_name().starts_with("IteratorGetNext") || node->num_outputs() == 0 ||
-        !std::ranges::all_of(outputs, can_be_fed) || !CanGoFirst(*node, demand) ||
-        std::ranges::all_of(outputs, [](Value value) { return value.shape().known(); })) {
+    if (!OpOf(*node)->takes_element || node->num_outputs() == 0 || !std::ranges::all_of(outputs, can_be_fed) ||
+        !CanGoFirst(*node, demand) || std::ranges::all_of(outputs, [](Value value) { return value.shape().known(); })) {
       continue;
     }
     inlets.insert(node);
