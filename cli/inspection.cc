@@ -24,10 +24,7 @@ void Add(const Flops& part, Flops& sum) {
 }
 
 Flops FlopsOf(const Node& node) {
-  std::vector<const TensorInfo*> inputs;
-  for (const Value input : node.inputs()) inputs.push_back(&InfoOf(input));
-  auto outputs = GraphEditor::Outputs(node);
-  const int64_t count = CountFlops({node, inputs, absl::MakeSpan(outputs)});
+  const int64_t count = CountFlops(node);
   if (count <= 0) return {.uncounted = count < 0 ? 1 : 0};
   return {.by_op = {{GraphEditor::Origin(node).op_name(), count}}};
 }

@@ -25,6 +25,11 @@ struct DeviceFault {
   long long position = 0;
   long long value = 0;
   long long limit = 0;
+  long long mark = 0;
 };
+
+// A record lies at a multiple of kFaultSpan. A kernel is given an address some steps further on, and their number is
+// its launch's *mark*. So the host can tell which launch failed, and the device has no more to do while none does.
+inline constexpr unsigned long long kFaultSpan = 16384, kMarkStep = 16;
 
 }  // namespace hr

@@ -5,15 +5,13 @@
 
 namespace hr {
 
-namespace {
+using internal::Reworded;
 
-absl::Status Reworded(const absl::Status& status, std::string_view message) {
+absl::Status internal::Reworded(const absl::Status& status, std::string_view message) {
   absl::Status reworded(status.code(), message);
   status.ForEachPayload([&](std::string_view key, const absl::Cord& payload) { reworded.SetPayload(key, payload); });
   return reworded;
 }
-
-}  // namespace
 
 absl::Status Annotate(const absl::Status& status, std::string_view context) {
   return status.ok() ? status : Reworded(status, absl::StrCat(context, ": ", status.message()));

@@ -23,6 +23,8 @@ absl::Status Annotate(const absl::Status& status, std::string_view context);
 absl::Status AddLine(const absl::Status& status, std::string_view line);
 
 namespace internal {
+// `status` with another message.
+absl::Status Reworded(const absl::Status& status, std::string_view message);
 [[noreturn]] void CheckFailed(const char* file, int line, std::string_view what);
 }  // namespace internal
 }  // namespace hr

@@ -44,13 +44,13 @@ int64_t CountFlops(const NodeContext& c) {
   const absl::StatusOr<Subgraph> lowered = Lower(alone, /*simplify=*/false);
   if (!lowered.ok()) return -1;
   Dim total = 0;
-  for (const Node* part : lowered->LiveNodes()) {
-    std::vector<const TensorInfo*> inputs;
-    for (const Value input : part->inputs()) inputs.push_back(&InfoOf(input));
-    auto outputs = GraphEditor::Outputs(*part);
-    total = total + CountKernel({*part, inputs, absl::MakeSpan(outputs)});
-  }
+  for (const Node* part : lowered->LiveNodes()) total = total + CountFlops(*part);
   return total.size();
+}
+
+int64_t CountFlops(const Node& node) {
+  auto outputs = GraphEditor::Outputs(node);
+  return CountFlops({node, InputInfos(node), absl::MakeSpan(outputs)});
 }
 
 }  // namespace hr

@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "graph/editor.h"
-#include "graph/provenance.h"
 
 namespace hr {
 namespace {
 
 // In the words of the CPU's kernels.
 absl::Status Describe(const DeviceFault& fault) {
-  const auto& [node, kind, position, value, limit] = fault;
+  const auto& [node, kind, position, value, limit, mark] = fault;
   switch (kind) {
     case FaultKind::kIndex:
       return Invalid("index ", value, " is out of range: indices[", position, "] is not in [0, ", limit, ")");
@@ -33,19 +32,22 @@ DeviceWork::Lane& DeviceWork::Find(Queue& queue) {
   return found != lanes_.end() ? *found : lanes_.emplace_back(Lane{&queue});
 }
 
-absl::StatusOr<DeviceFault*> DeviceWork::Fault(Queue& queue) {
+absl::StatusOr<void*> DeviceWork::Fault(Queue& queue, Inputs inputs, Stop& stop) {
   Lane& lane = Find(queue);
   if (lane.fault == nullptr) {
-    HR_ASSIGN_OR_RETURN(std::shared_ptr<void> record, queue.Allocate(sizeof(DeviceFault), Purpose::kTensor));
+    HR_ASSIGN_OR_RETURN(const std::shared_ptr<void> block, queue.Allocate(2 * kFaultSpan, Purpose::kTensor));
+    char* record = static_cast<char*>(block.get()) + -reinterpret_cast<uintptr_t>(block.get()) % kFaultSpan;
     const DeviceFault none;
-    HR_RETURN_IF_ERROR(queue.Upload(&none, record.get(), sizeof none));
-    lane.fault = std::move(record);
+    HR_RETURN_IF_ERROR(queue.Upload(&none, record, sizeof none));
+    lane.fault = {block, record};
   }
-  lane.unchecked = true;
-  return static_cast<DeviceFault*>(lane.fault.get());
+  if (lane.unchecked.size() == kFaultSpan / kMarkStep) HR_RETURN_IF_ERROR(Await(lane, stop));
+  void* marked = static_cast<char*>(lane.fault.get()) + lane.unchecked.size() * kMarkStep;
+  Launch& launch = lane.unchecked.emplace_back(std::move(inputs));
+  for (const Inside* inside = inside_; inside != nullptr; inside = inside->outer_)
+    launch.turns.push_back(inside->turn_);
+  return marked;
 }
-
-DeviceFault* DeviceWork::Guard(Queue& queue) { return static_cast<DeviceFault*>(Find(queue).fault.get()); }
 
 absl::StatusOr<std::shared_ptr<void>> DeviceWork::StartDownload(Queue& queue, const void* from, int64_t bytes) {
   Find(queue).downloading = true;
@@ -59,24 +61,27 @@ absl::Status DeviceWork::AwaitDownloads(Queue& queue, Stop& stop) {
 
 absl::Status DeviceWork::Await(Lane& lane, Stop& stop) {
   std::shared_ptr<void> report;
-  if (lane.unchecked) {
+  if (!lane.unchecked.empty()) {
     HR_ASSIGN_OR_RETURN(report, lane.queue->StartDownload(lane.fault.get(), sizeof(DeviceFault)));
   }
   HR_RETURN_IF_ERROR(lane.queue->Wait(stop));
-  lane.unchecked = lane.downloading = false;
-  if (const auto* fault = static_cast<const DeviceFault*>(report.get()); fault != nullptr && fault->node != 0) {
+  if (const auto* fault = static_cast<const DeviceFault*>(report.get()); fault && fault->node != 0 && fault_.ok()) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a device has atomics only for integers
     const Node& node = *reinterpret_cast<const Node*>(fault->node);
+    const Launch& launch = lane.unchecked.at(fault->mark);
     std::vector<const TensorInfo*> inputs;
-    for (const Value input : node.inputs()) inputs.push_back(&InfoOf(input));
-    fault_.Update(WithInputs(Blame(node, Describe(*fault)), inputs, lane.queue->options().name));
+    for (const TensorInfo& input : *launch.inputs) inputs.push_back(&input);
+    fault_ = WithInputs(Blame(node, Describe(*fault)), inputs, lane.queue->options().name);
+    for (const Turn& turn : launch.turns) fault_ = Blame(*turn.flow, turn.Note(fault_));
   }
+  lane.unchecked.clear();
+  lane.downloading = false;
   return fault_;
 }
 
 absl::Status DeviceWork::Check(Stop& stop) {
   for (Lane& lane : lanes_) {
-    if (lane.unchecked) HR_RETURN_IF_ERROR(Await(lane, stop));
+    if (!lane.unchecked.empty()) HR_RETURN_IF_ERROR(Await(lane, stop));
   }
   return absl::OkStatus();
 }

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "core/fault.h"
 #include "core/queue.h"
 #include "graph/constant_cache.h"
+#include "graph/provenance.h"
 
 namespace hr {
 
@@ -15,10 +18,27 @@ class DeviceWork {
   // Finish will wait for this queue.
   void Use(Queue& queue) { Find(queue); }
 
-  // For a kernel that can fail.
-  absl::StatusOr<DeviceFault*> Fault(Queue& queue);
+  // While it lives, the run is inside this loop or branch. Its owner keeps the turn up to date.
+  class Inside {
+   public:
+    Inside(DeviceWork& work, const Turn& turn) : work_(work), turn_(turn), outer_(std::exchange(work.inside_, this)) {}
+    Inside(const Inside&) = delete;
+    ~Inside() { work_.inside_ = outer_; }
+
+   private:
+    friend class DeviceWork;
+
+    DeviceWork& work_;
+    const Turn& turn_;
+    const Inside* outer_;
+  };
+
+  // The types and shapes for which a kernel was prepared.
+  using Inputs = std::shared_ptr<const std::vector<internal::TensorInfo>>;
+  // For one launch of a kernel that can fail. If the marks have run out, it first waits, as Check does.
+  absl::StatusOr<void*> Fault(Queue& queue, Inputs inputs, Stop& stop);
   // For one that must do nothing after a failure. Null if nothing can have failed.
-  DeviceFault* Guard(Queue& queue);
+  void* Guard(Queue& queue) { return Find(queue).fault.get(); }
 
   absl::StatusOr<std::shared_ptr<void>> StartDownload(Queue& queue, const void* from, int64_t bytes);
   // Returns once the downloads have arrived, or with the fault that has made them worthless.
@@ -33,10 +53,15 @@ class DeviceWork {
   }
 
  private:
+  struct Launch {
+    Inputs inputs;
+    absl::InlinedVector<Turn, 2> turns;  // the innermost first
+  };
+
   struct Lane {
     Queue* queue;
     std::shared_ptr<void> fault;
-    bool unchecked = false;
+    std::vector<Launch> unchecked;  // by mark
     bool downloading = false;
   };
 
@@ -46,6 +71,7 @@ class DeviceWork {
 
   absl::InlinedVector<Lane, 1> lanes_;
   absl::Status fault_;
+  const Inside* inside_ = nullptr;
 };
 
 // These take null for the host.

@@ -24,13 +24,12 @@ std::unique_ptr<Node> GraphEditor::Make(NodeSpec spec, const Node* origin) {
   std::vector<DType> dtypes;
   absl::Status status = CheckSignature(*node->op_, node->spec_, dtypes);
   for (const DType dtype : dtypes) node->outputs_.push_back({.dtype = dtype});
-  absl::InlinedVector<const TensorInfo*, 8> inputs;
-  for (const Value input : node->inputs()) inputs.push_back(&InfoOf(input));
+  const auto inputs = InputInfos(*node);
   // A type stays open only behind an unknown op. The node is checked again when a feed has settled it.
   const bool typed = std::ranges::none_of(inputs, [](auto* input) { return input->dtype == kUnknownType; });
   if (status.ok() && typed) status = Infer(*node, inputs, absl::MakeSpan(node->outputs_), /*evaluate=*/true);
   node->status_ = Blame(*node, status);
-  if (origin != nullptr) node->status_ = WithInputs(node->status_, inputs, /*device=*/"");
+  if (origin != nullptr) node->status_ = BeforePlacing(node->status_, inputs, origin->origin_->device());
   return node;
 }
 

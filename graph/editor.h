@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "graph/graph.h"
 
 namespace hr {
@@ -74,6 +75,11 @@ inline int IdOf(const Node& node) { return GraphEditor::Id(node); }
 // Those that were given or inferred, without the defaults.
 inline const Attrs& AttrsOf(const Node& node) { return GraphEditor::Spec(node).attrs; }
 inline const TensorInfo& InfoOf(Value value) { return GraphEditor::Outputs(*value.node)[value.index]; }
+inline auto InputInfos(const Node& node) {
+  absl::InlinedVector<const TensorInfo*, 8> infos;
+  for (const Value input : node.inputs()) infos.push_back(&InfoOf(input));
+  return infos;
+}
 
 // The node as its user knows it, such as "MatMul 'dense/MatMul'".
 std::string Label(const Node& node);

@@ -24,6 +24,25 @@ inline Tensor Lend(const RunContext& run, int i, DType dtype, const Shape& shape
   return Owner(run, i) ? Owner(run, i) : Tensor::Borrow(dtype, shape, run.input(i));
 }
 
+// The same for all the inputs from `first` on. It is made when the kernel is prepared.
+class Lender {
+ public:
+  explicit Lender(const NodeContext& c, int first = 0) : first_(first) {
+    for (int i = first; i < c.num_inputs(); ++i) inputs_.emplace_back(c.input_type(i), c.input(i));
+  }
+
+  std::vector<Tensor> operator()(const RunContext& run) const {
+    std::vector<Tensor> tensors;
+    tensors.reserve(inputs_.size());
+    for (int i = first_; const auto& [dtype, shape] : inputs_) tensors.push_back(Lend(run, i++, dtype, shape));
+    return tensors;
+  }
+
+ private:
+  int first_;
+  std::vector<std::pair<DType, Shape>> inputs_;
+};
+
 // The same tensor if it owns its memory, and otherwise a copy. It must not be written to.
 inline absl::StatusOr<Tensor> Keep(const Tensor& tensor) {
   return tensor.buffer().use_count() > 0 ? tensor : tensor.Clone();

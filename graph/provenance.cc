@@ -11,7 +11,7 @@
 namespace hr {
 namespace {
 
-constexpr std::string_view kHasInputs = "headrace/has_inputs";
+constexpr std::string_view kHasInputs = "headrace/has_inputs", kRequest = "headrace/requested_device";
 
 thread_local const DeclaredAt* innermost = nullptr;
 
@@ -72,18 +72,40 @@ std::string Listed(absl::Span<const TensorInfo* const> tensors) {
 absl::Status WithInputs(const absl::Status& status, absl::Span<const TensorInfo* const> inputs,
                         std::string_view device) {
   if (status.ok() || status.GetPayload(kHasInputs)) return status;
-  const std::string given =
-      inputs.empty() ? "" : absl::StrCat("with input", inputs.size() > 1 ? "s " : " ", Listed(inputs));
-  return WithoutInputs(AddLine(status, absl::StrCat(given,
-                                                    device.empty()  ? ""
-                                                    : given.empty() ? "on "
-                                                                    : ", on ",
-                                                    device)));
+  return WithDevice(BeforePlacing(status, inputs, ""), device);
 }
 
 absl::Status WithoutInputs(absl::Status status) {
   status.SetPayload(kHasInputs, {});
   return status;
+}
+
+absl::Status BeforePlacing(const absl::Status& status, absl::Span<const TensorInfo* const> inputs,
+                           std::string_view request) {
+  if (status.ok() || status.GetPayload(kHasInputs)) return status;
+  absl::Status noted = WithoutInputs(
+      AddLine(status, inputs.empty() ? "without inputs"
+                                     : absl::StrCat("with input", inputs.size() > 1 ? "s " : " ", Listed(inputs))));
+  noted.SetPayload(kRequest, absl::Cord(request));
+  return noted;
+}
+
+std::optional<std::string> AwaitedDevice(const absl::Status& status) {
+  const auto request = status.GetPayload(kRequest);
+  return request ? std::optional(std::string(*request)) : std::nullopt;
+}
+
+absl::Status WithDevice(const absl::Status& status, std::string_view device) {
+  if (!status.GetPayload(kRequest)) return status;
+  absl::Status placed = internal::Reworded(status, absl::StrCat(status.message(), ", on ", device));
+  placed.ErasePayload(kRequest);
+  return placed;
+}
+
+absl::Status Turn::Note(const absl::Status& status) const {
+  return AddLine(status, repeats
+                             ? absl::StrCat("in iteration ", number, " of ", Label(*flow))
+                             : absl::StrCat("in the ", number != 0 ? "true" : "false", " branch of ", Label(*flow)));
 }
 
 }  // namespace hr

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "graph/graph.h"
@@ -45,11 +46,28 @@ std::string Provenance(const Node& node);
 
 // Such as "float32[2, 3], int32[]".
 std::string Listed(absl::Span<const internal::TensorInfo* const> tensors);
-// An error with a line about the inputs of its node, and about its device unless that is empty. Only the first such
-// line is added, since those of the enclosing loops would say nothing.
+// An error with a line about the inputs of its node, and about its device. Only the first such line is added, since
+// those of the enclosing loops would say nothing.
 absl::Status WithInputs(const absl::Status& status, absl::Span<const internal::TensorInfo* const> inputs,
                         std::string_view device);
 // An error that gets no such line.
 absl::Status WithoutInputs(absl::Status status);
+
+// The same for a node of a program that is being made, which has only a request for a device. Its error waits for
+// WithDevice, and until then gives that request. Other errors give nothing, and pass WithDevice unchanged.
+absl::Status BeforePlacing(const absl::Status& status, absl::Span<const internal::TensorInfo* const> inputs,
+                           std::string_view request);
+std::optional<std::string> AwaitedDevice(const absl::Status& status);
+absl::Status WithDevice(const absl::Status& status, std::string_view device);
+
+// One pass through the inside of a loop or a branch.
+struct Turn {
+  const Node* flow;
+  bool repeats;
+  int64_t number;  // the iteration, or the condition
+
+  // An error from inside, with a line that says so.
+  absl::Status Note(const absl::Status& status) const;
+};
 
 }  // namespace hr

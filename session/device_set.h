@@ -33,6 +33,7 @@ class DeviceSet {
   // For an error: the devices that there are, and why there is no GPU.
   std::string Describe() const;
   static std::string FullName(const Queue* queue);
+  static std::string ShortName(const Queue* queue) { return queue != nullptr ? queue->options().name : "CPU:0"; }
 
   void Close();
 

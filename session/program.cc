@@ -1,8 +1,11 @@
 #include "session/program.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "graph/op_record.h"
+#include "graph/provenance.h"
 #include "session/fuse.h"
 #include "session/idioms.h"
 #include "session/notes.h"
@@ -12,6 +15,8 @@
 
 namespace hr {
 namespace {
+
+using Compiled = absl::StatusOr<std::shared_ptr<const Program>>;
 
 // Where the feeds lie, and where the fetches are wanted: see AddTransfers.
 struct Ends {
@@ -78,8 +83,16 @@ Ends EndsOfBody(const absl::StatusOr<Subgraph>& body, Queue* queue) {
   return ends;
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgraph> sequenced, const Ends& ends,
-                                                            const Compilation& c) {
+// A node that is faulty is never placed, so its error gets the device that it asks for, or else the preferred one.
+Compiled Situated(Compiled program, const Compilation& c) {
+  const std::optional<std::string> asked = AwaitedDevice(program.status());
+  if (!asked) return program;
+  const std::vector<Queue*> matching = c.devices.Matching(DeviceName::Parse(*asked).value_or(DeviceName()));
+  const bool suits = matching.empty() || std::ranges::count(matching, c.devices.preferred()) > 0;
+  return WithDevice(program.status(), DeviceSet::ShortName(suits ? c.devices.preferred() : matching[0]));
+}
+
+Compiled CompileGraph(absl::StatusOr<Subgraph> sequenced, const Ends& ends, const Compilation& c) {
   HR_RETURN_IF_ERROR(sequenced.status());
   auto program = std::make_shared<Program>();
   program->passes = c.passes;
@@ -94,7 +107,7 @@ absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgr
     for (int side = 0; side < 2 && bodies != nullptr; ++side) {
       const Ends inner = EndsOfBody(bodies->graphs[side], placement[IdOf(*node)]);
       bodies->compiled[side] =
-          std::make_shared<Routine>(CompileGraph(std::move(bodies->graphs[side]), inner, c), arenas);
+          std::make_shared<Routine>(Situated(CompileGraph(std::move(bodies->graphs[side]), inner, c), c), arenas);
       HR_RETURN_IF_ERROR(c.stop.status());
     }
   }
@@ -119,11 +132,30 @@ absl::StatusOr<std::shared_ptr<const Program>> CompileGraph(absl::StatusOr<Subgr
   return program;
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> CompileTop(Subgraph sequenced, const Ends& ends, Compilation c,
-                                                          Watching watching) {
+Compiled CompileTop(Subgraph sequenced, const Ends& ends, Compilation c, Watching watching) {
   if (!watching) return CompileGraph(std::move(sequenced), ends, c);
   c.passes = Passes();
   return CompileGraph(AddWatches(sequenced, watching), ends, c);
+}
+
+absl::StatusOr<Subgraph> PruneFor(const Request& request, FeedReader feed, const Graph& graph, bool with_sizes) {
+  std::vector<FeedSpec> feeds;
+  feeds.reserve(request.feeds.size());
+  for (int i = 0; i < request.feeds.size(); ++i) {
+    const Shape& shape = feed(i).shape();
+    feeds.push_back({request.feeds[i], feed(i).dtype(), with_sizes ? shape : Shape::OfRank(shape.rank())});
+  }
+  const auto lock = GraphEditor::LockToRead(graph);
+  return Prune(feeds, request.fetches, request.targets);
+}
+
+// A program knows only the ranks of its feeds. If those reveal a fault, a second try with the sizes tells more of it.
+template <class Make>
+auto TellingSizes(Make make) {
+  auto made = make(/*with_sizes=*/false);
+  if (!AwaitedDevice(made.status())) return made;
+  auto again = make(/*with_sizes=*/true);
+  return AwaitedDevice(again.status()) ? std::move(again) : std::move(made);
 }
 
 }  // namespace
@@ -136,27 +168,27 @@ bool Program::Suits(FeedReader feed) const {
 }
 
 absl::StatusOr<Subgraph> PruneFor(const Request& request, FeedReader feed, const Graph& graph) {
-  std::vector<FeedSpec> feeds;
-  feeds.reserve(request.feeds.size());
-  for (int i = 0; i < request.feeds.size(); ++i) {
-    feeds.push_back({request.feeds[i], feed(i).dtype(), Shape::OfRank(feed(i).shape().rank())});
-  }
-  const auto lock = GraphEditor::LockToRead(graph);
-  return Prune(feeds, request.fetches, request.targets);
+  absl::StatusOr<Subgraph> needed = TellingSizes([&](bool sizes) { return PruneFor(request, feed, graph, sizes); });
+  const std::string asked = AwaitedDevice(needed.status()).value_or("");
+  return needed.ok() ? std::move(needed)
+                     : WithDevice(needed.status(), asked.empty() ? "the session's own task" : asked);
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> CompileSequenced(Subgraph graph, const Compilation& c,
                                                                 Watching watching) {
   const Ends on_host = {{}, std::vector<Queue*>(graph.fetches.size())};
-  return CompileTop(std::move(graph), on_host, c, watching);
+  return Situated(CompileTop(std::move(graph), on_host, c, watching), c);
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Request& request, FeedReader feed, const Compilation& c) {
-  HR_ASSIGN_OR_RETURN(Subgraph needed, PruneFor(request, feed, c.graph));
-  const size_t wanted_on_host = request.results == Results::kOnHost ? request.fetches.size() : 0;
-  HR_ASSIGN_OR_RETURN(Subgraph sequenced, Sequence(std::move(needed)));
-  return CompileTop(std::move(sequenced), {request.feed_queues, std::vector<Queue*>(wanted_on_host)}, c,
-                    request.watching);
+  const auto compile = [&](bool with_sizes) -> Compiled {
+    HR_ASSIGN_OR_RETURN(Subgraph needed, PruneFor(request, feed, c.graph, with_sizes));
+    const size_t wanted_on_host = request.results == Results::kOnHost ? request.fetches.size() : 0;
+    HR_ASSIGN_OR_RETURN(Subgraph sequenced, Sequence(std::move(needed)));
+    return CompileTop(std::move(sequenced), {request.feed_queues, std::vector<Queue*>(wanted_on_host)}, c,
+                      request.watching);
+  };
+  return Situated(TellingSizes(compile), c);
 }
 
 }  // namespace hr

@@ -1,8 +1,19 @@
 #include "session/routine.h"
 
+#include "graph/provenance.h"
 #include "session/environment.h"
 
 namespace hr {
+namespace {
+
+// A fault that was found before the run knows no sizes but the declared ones.
+absl::Status WithFeeds(const absl::Status& fault, absl::Span<const Tensor> feeds) {
+  std::vector<TensorInfo> infos;
+  for (const Tensor& feed : feeds) infos.push_back({feed.dtype(), feed.shape()});
+  return AddLine(fault, infos.empty() ? "" : "when the inside was given " + Listed(Pointers(infos)));
+}
+
+}  // namespace
 
 Routine::Activation::Activation(Routine& routine, const Services& services) : routine_(routine), services_(services) {
   const std::lock_guard lock(routine.mutex_);
@@ -20,6 +31,7 @@ Routine::Activation::~Activation() {
 
 absl::StatusOr<std::vector<Tensor>> Routine::Activation::Run(absl::Span<const Tensor> feeds, const RunContext& outer) {
   const auto feed = [&](int i) -> const Tensor& { return feeds[i]; };
+  if (!routine_.program_.ok()) return WithFeeds(routine_.program_.status(), feeds);
   if (frame_->plan() == nullptr || !frame_->plan()->Suits(feed)) HR_RETURN_IF_ERROR(Adopt(feed));
   if (const int64_t bytes = frame_->plan()->arena_bytes; arena_.block == nullptr || arena_.bytes < bytes) {
     arena_ = {};
@@ -32,7 +44,7 @@ absl::StatusOr<std::vector<Tensor>> Routine::Activation::Run(absl::Span<const Te
 absl::Status Routine::Activation::Adopt(FeedReader feed) {
   std::shared_ptr<const Plan> plan = routine_.plans_.Find(feed);
   if (plan == nullptr) {
-    HR_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, routine_.program_);
+    std::shared_ptr<const Program> program = *routine_.program_;
     for (int i = 0; i < program->num_feeds(); ++i) {
       HR_REQUIRE(program->slots[i].shape().CouldBe(feed(i).shape()), "loop variable '", program->slots[i].node->name(),
                  "' has the shape invariant ", program->slots[i].shape(), ", but has come to have shape ",

@@ -9,6 +9,7 @@
 #include "graph/op_record.h"
 #include "graph/provenance.h"
 #include "graph/subgraph.h"
+#include "session/device_set.h"
 
 namespace hr {
 namespace {
@@ -100,7 +101,7 @@ std::string Step::Ops() const {
   return absl::StrJoin(parts.empty() ? std::vector{this} : parts, ">", ops);
 }
 
-std::string Step::Device() const { return queue != nullptr ? queue->options().name : "CPU:0"; }
+std::string Step::Device() const { return DeviceSet::ShortName(queue); }
 
 std::string Step::ToString() const {
   const Node& last = *(parts.empty() ? this : parts.back())->members.back().node;

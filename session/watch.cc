@@ -116,15 +116,8 @@ class Watcher {
 // A kernel that only looks at its inputs.
 template <class Look>
 Kernel Looking(const PrepareContext& c, Look look) {
-  std::vector<std::pair<DType, Shape>> inputs;
-  inputs.reserve(c.num_inputs());
-  for (int i = 0; i < c.num_inputs(); ++i) inputs.emplace_back(c.input_type(i), c.input(i));
-  return [inputs = std::move(inputs), look = std::move(look)](RunContext& run) {
-    std::vector<Tensor> tensors;
-    tensors.reserve(inputs.size());
-    for (int i = 0; const auto& [dtype, shape] : inputs) tensors.push_back(Lend(run, i++, dtype, shape));
-    return WithoutInputs(look(run, tensors));
-  };
+  return
+      [inputs = Lender(c), look = std::move(look)](RunContext& run) { return WithoutInputs(look(run, inputs(run))); };
 }
 
 const RegisteredOp kShow =

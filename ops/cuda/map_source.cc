@@ -116,7 +116,7 @@ class Writer {
     // With 31 bits, an index has room to step past the end.
     const bool narrow = !by_rows() && kernel.threads <= INT_MAX;
     kernel.source = Substitute(kFrame, narrow ? "unsigned" : "long long", fields, sizes_.size(), kMapEntry,
-                               map_.guarded ? "  if (p.fault != nullptr && p.fault->node != 0) return;\n" : "",
+                               map_.guarded ? "  if (HasFailed(p.fault)) return;\n" : "",
                                Coordinates() + (by_rows() ? Substitute(kRowsLoop, Body()) : Body()));
     return kernel;
   }

@@ -1,5 +1,7 @@
 #include "ops/gpu/launches.h"
 
+#include <algorithm>
+
 #include "graph/device_work.h"
 
 namespace hr::gpu {
@@ -12,7 +14,8 @@ int64_t ItemsOf(const auto& kernel) { return kernel.count(); }
 }  // namespace
 
 absl::Status LaunchList::operator()(RunContext& run, absl::Span<void* const> given) const {
-  DeviceWork& work = *Preparation::StateOf(run).devices;
+  const internal::RunState& state = Preparation::StateOf(run);
+  DeviceWork& work = *state.devices;
   for (const auto& [launcher, args] : launches_) {
     Command command = {.launcher = launcher};
     for (const auto [kind, index] : args) {
@@ -24,7 +27,7 @@ absl::Status LaunchList::operator()(RunContext& run, absl::Span<void* const> giv
       if (kind == Arg::kGiven) pointer = given[index];
       if (kind == Arg::kGuard) pointer = work.Guard(*queue_);
       if (kind == Arg::kFault) {
-        HR_ASSIGN_OR_RETURN(pointer, work.Fault(*queue_));
+        HR_ASSIGN_OR_RETURN(pointer, work.Fault(*queue_, inputs_, *state.stop));
       }
     }
     HR_RETURN_IF_ERROR(queue_->Push(std::move(command)));
@@ -44,6 +47,12 @@ Launches& Launches::Add(const Job& job, std::vector<Arg> args) {
   status_ = launcher.status();
   if (!status_.ok()) return *this;
   if (const int64_t bytes = (*launcher)->scratch_bytes(); bytes > 0) args.push_back(Scratch(bytes, kUint8));
+  if (std::ranges::count(args, Arg::kFault, &Arg::kind) > 0) {
+    std::vector<TensorInfo> inputs;
+    inputs.reserve(c_.num_inputs());
+    for (int i = 0; i < c_.num_inputs(); ++i) inputs.push_back({c_.input_type(i), c_.input(i)});
+    list_.inputs_ = std::make_shared<const std::vector<TensorInfo>>(std::move(inputs));
+  }
   list_.launches_.push_back({*std::move(launcher), std::move(args)});
   return *this;
 }

@@ -40,6 +40,7 @@ class LaunchList {
   Queue* queue_ = nullptr;
   std::vector<Launch> launches_;
   std::vector<Tensor> constants_;
+  std::shared_ptr<const std::vector<TensorInfo>> inputs_;  // for the error, if a launch can fail
 };
 
 // Writes a LaunchList. The first error is kept for the end.

@@ -82,7 +82,7 @@ class Interpreter {
   void operator()(absl::Span<void* const> args) const {
     const size_t count = map_.buffers.size();
     auto* fault = static_cast<DeviceFault*>(args[count]);
-    if (map_.guarded && fault != nullptr && fault->node != 0) return;
+    if (map_.guarded && HasFailed(fault)) return;
     std::vector<uint64_t> registers(loops_.size() * kStretch);
     std::vector<char*> rows(count);
     const int64_t width = map_.sizes.back();

@@ -17,8 +17,18 @@
 
 namespace hr::gpu {
 
-HR_ANYWHERE void Report(DeviceFault* fault, FaultSite site, long long position = 0, long long value = 0,
+// These take the marked address that a kernel is given: see kFaultSpan.
+HR_ANYWHERE unsigned long long PastRecord(DeviceFault* marked) {
+  return reinterpret_cast<unsigned long long>(marked) % kFaultSpan;
+}
+HR_ANYWHERE DeviceFault* RecordOf(DeviceFault* marked) {
+  return reinterpret_cast<DeviceFault*>(reinterpret_cast<char*>(marked) - PastRecord(marked));
+}
+HR_ANYWHERE bool HasFailed(DeviceFault* marked) { return marked != nullptr && RecordOf(marked)->node != 0; }
+
+HR_ANYWHERE void Report(DeviceFault* marked, FaultSite site, long long position = 0, long long value = 0,
                         long long limit = 0) {
+  DeviceFault* fault = RecordOf(marked);
   const auto node = reinterpret_cast<unsigned long long>(site.node);
 #ifdef __CUDA_ARCH__
   if (atomicCAS(&fault->node, 0ULL, node) != 0) return;
@@ -30,6 +40,7 @@ HR_ANYWHERE void Report(DeviceFault* fault, FaultSite site, long long position =
   fault->position = position;
   fault->value = value;
   fault->limit = limit;
+  fault->mark = static_cast<long long>(PastRecord(marked) / kMarkStep);
 }
 
 // These two are only stored and converted.

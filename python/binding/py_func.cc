@@ -25,14 +25,11 @@ absl::Status Call(RunContext& run, const std::string& token, absl::Span<const Te
 }
 
 absl::StatusOr<Kernel> PrepareCall(PrepareContext& c) {
-  std::vector<std::pair<DType, Shape>> inputs;
-  inputs.reserve(c.num_inputs());
-  for (int i = 0; i < c.num_inputs(); ++i) inputs.emplace_back(c.input_type(i), c.input(i));
-  return [inputs = std::move(inputs), token = c.attr<std::string>("token"),
+  return [inputs = Lender(c), token = c.attr<std::string>("token"),
           dtypes = c.attr<std::vector<DType>>("Tout")](RunContext& run) -> absl::Status {
-    std::vector<Tensor> copies(inputs.size());  // the function may keep its arguments, or write to them
-    for (int i = 0; i < inputs.size(); ++i) {
-      HR_ASSIGN_OR_RETURN(copies[i], Lend(run, i, inputs[i].first, inputs[i].second).Clone());
+    std::vector<Tensor> copies = inputs(run);  // the function may keep its arguments, or write to them
+    for (Tensor& copy : copies) {
+      HR_ASSIGN_OR_RETURN(copy, copy.Clone());
     }
     return CallPython([&] { return Call(run, token, copies, dtypes); });
   };

@@ -136,8 +136,9 @@ TEST(Map, ARefusedElementIsReportedAndNotStored) {
     const int x = map.Load(kInt32);
     map.Save(map.Call(fn, x, map.Load(kInt32)));
     std::vector<int32_t> a = {7, 7, 7, 7}, b = {2, 0, -2, 1}, found(4, 99);
-    DeviceFault fault;
-    map.Run({a.data(), b.data(), found.data(), &fault});
+    alignas(kFaultSpan) DeviceFault fault;
+    map.Run({a.data(), b.data(), found.data(), reinterpret_cast<char*>(&fault) + 2 * kMarkStep});
+    EXPECT_EQ(fault.mark, 2);
     EXPECT_EQ(found, fn == Fn::kPow ? std::vector({49, 1, 99, 7}) : std::vector({3, 99, -4, 7}));
     EXPECT_EQ(fault.node, reinterpret_cast<uintptr_t>(&map));
     EXPECT_EQ(fault.kind, fn == Fn::kPow ? FaultKind::kPower : FaultKind::kDivision);
@@ -153,7 +154,7 @@ TEST(Map, EqualKeysApplyInTurnUnlessThereIsAFault) {
   map.stores = {{0, map.Call(Fn::kAdd, map.Call(Fn::kMul, table, rate), map.Call(Fn::kMul, updates, by_row))}};
   std::vector<float> values(12, 1), changes = Counting(20, 0.0F), ten = {10}, signs = {1, 1, -1, 1, 1};
   std::vector<int64_t> keys = {0, 2, 2, 2, 3}, positions = {2, 0, 1, 4, 3};
-  DeviceFault fault;
+  alignas(kFaultSpan) DeviceFault fault;
   const auto run = [&] {
     map.Run({values.data(), changes.data(), ten.data(), signs.data(), &fault, keys.data(), positions.data()});
     return values;

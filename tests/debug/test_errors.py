@@ -117,6 +117,66 @@ def test_a_fault_on_a_gpu(monkeypatch):
     assert lines[1:] == [f"declared at {place('gpu')}", "with inputs float32[4, 2], int32[1], int32[], on GPU:0"]
 
 
+@pytest.mark.usefixtures("both_paths")
+@pytest.mark.parametrize("bad", [0, 3, 2500])  # the last is past a wait for more marks
+@pytest.mark.parametrize("waits", [False, True], ids=["condition on the host", "condition on the GPU"])
+def test_a_fault_on_a_gpu_reads_as_on_the_cpu_inside_loops_and_branches(monkeypatch, bad, waits):
+    table, ids = tf.placeholder(tf.float32, [None, 2]), tf.placeholder(tf.int32, [None, 9])
+    taken = tf.placeholder(tf.bool, [])
+
+    def inner(i, total):
+        def add():
+            return total + tf.reduce_sum(tf.gather(table * total, tf.gather(ids, i), name="rows"))
+
+        return i + 1, tf.cond(taken, add, lambda: total)
+
+    def goes_on(i, total):
+        return (i < 2600) & (total < 1) if waits else i < 2600
+
+    def outer(j, total):
+        return j + 1, tf.while_loop(goes_on, inner, [2600 * (1 - j), total], name="inner")[1]
+
+    total = tf.while_loop(lambda j, _: j < 2, outer, [0, 0.0], name="outer")[1]
+    feeds = {table: np.ones([4, 2]), ids: np.zeros([2600, 9]), taken: True}
+    feeds[ids][bad, 5] = 7
+    on_cpu = lines_of_error(total, feeds, config=tf.ConfigProto(device_count={"GPU": 0}))
+    assert [line.split(" of ")[0] for line in on_cpu[2:] if not line.startswith("declared")] == [
+        "with inputs float32[4, 2], int32[9], int32[], on CPU:0",
+        "in the true branch",
+        f"in iteration {bad}",
+        "in iteration 1",
+    ]
+    monkeypatch.setenv("HEADRACE_VIRTUAL_GPUS", "1")
+    assert lines_of_error(total, feeds) == [line.replace("CPU:0", "GPU:0") for line in on_cpu]
+
+
+@pytest.mark.usefixtures("both_paths")
+@pytest.mark.parametrize(("gpus", "asked", "device"), [(0, "", "CPU:0"), (2, "", "GPU:0"), (2, "/gpu:1", "GPU:1")])
+def test_a_fault_that_the_ranks_of_the_feeds_reveal(monkeypatch, gpus, asked, device):
+    monkeypatch.setenv("HEADRACE_VIRTUAL_GPUS", str(gpus))
+    x = tf.placeholder(tf.float32)
+    with tf.device(asked):
+        y = tf.transpose(x * 2, [1, 0])  # ranks
+    lines = lines_of_error(y, {x: np.ones([2, 3, 4])})
+    assert "?" not in lines[0]
+    assert lines[1:] == [f"declared at {place('ranks')}", f"with inputs float32[2, 3, 4], int32[2], on {device}"]
+
+
+def test_such_a_fault_inside_a_loop_or_on_another_task():
+    x = tf.placeholder(tf.float32)
+    inside = tf.while_loop(lambda y: y < 1, lambda y: y + tf.reduce_sum(tf.transpose(x, [1, 0])), [0.0])
+    assert lines_of_error(inside, {x: np.ones([2, 3, 4])})[2:5] == [
+        "with inputs float32[?, ?, ?], int32[2], on CPU:0",
+        "when the inside was given float32[], float32[2, 3, 4]",
+        "in iteration 0 of While 'while/While'",
+    ]
+    with on("worker", 1):
+        remote = tf.transpose(x, [1, 0])
+    with servers(worker=2) as target:
+        lines = lines_of_error(remote, {x: np.ones([2, 3, 4])}, target=target)
+    assert lines[2] == "with inputs float32[2, 3, 4], int32[2], on /job:worker/task:1"
+
+
 def test_an_error_on_another_task():
     x, seed = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])
     with on("worker", 1):
