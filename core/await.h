@@ -3,7 +3,9 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <thread>
 
+#include "core/status.h"
 #include "core/stop.h"
 
 namespace hr {
@@ -18,6 +20,18 @@ absl::Status Await(std::condition_variable& changed, std::unique_lock<std::mutex
     if (is_stopped) return stop.status();
   }
   return absl::OkStatus();
+}
+
+// Asks `done` until it gives true or an error. Most waits are short, and waking from sleep would take as long as they
+// do.
+template <class Done>
+absl::Status PollUntil(Done done) {
+  using namespace std::chrono_literals;
+  for (const auto start = std::chrono::steady_clock::now();;) {
+    HR_ASSIGN_OR_RETURN(const bool finished, done());
+    if (finished) return absl::OkStatus();
+    std::chrono::steady_clock::now() - start < 5ms ? std::this_thread::yield() : std::this_thread::sleep_for(20us);
+  }
 }
 
 }  // namespace hr

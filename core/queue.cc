@@ -2,10 +2,9 @@
 
 #include <unistd.h>
 
-#include <chrono>
 #include <cstring>
-#include <thread>
 
+#include "core/await.h"
 #include "core/memory.h"
 
 namespace hr {
@@ -15,17 +14,6 @@ namespace {
 constexpr size_t kLongestBatch = 8192;
 constexpr int64_t kMostStagedBytes = 256 << 20;
 constexpr int64_t kMostBatchesAhead = 2;
-
-// Most waits are short, and waking from sleep would take as long as they do.
-template <class Done>
-absl::Status Until(Done done) {
-  using namespace std::chrono_literals;
-  for (const auto start = std::chrono::steady_clock::now();;) {
-    HR_ASSIGN_OR_RETURN(const bool finished, done());
-    if (finished) return absl::OkStatus();
-    std::chrono::steady_clock::now() - start < 5ms ? std::this_thread::yield() : std::this_thread::sleep_for(20us);
-  }
-}
 
 }  // namespace
 
@@ -161,7 +149,7 @@ absl::StatusOr<bool> Queue::HasFinished(int64_t batch) {
 absl::Status Queue::Drain(int64_t batches_left) {
   HR_RETURN_IF_ERROR(Flush());
   if (batches_ == nullptr) return absl::OkStatus();
-  return Until([&] { return HasFinished(batches_->started() - batches_left); });
+  return PollUntil([&] { return HasFinished(batches_->started() - batches_left); });
 }
 
 absl::Status Queue::Wait(Stop& stop) {
@@ -170,7 +158,7 @@ absl::Status Queue::Wait(Stop& stop) {
   if (batches_ == nullptr) return absl::OkStatus();
   const int64_t last = batches_->started();
   lock.unlock();
-  return Until([&]() -> absl::StatusOr<bool> {
+  return PollUntil([&]() -> absl::StatusOr<bool> {
     if (stop.Poll()) return stop.status();
     const std::lock_guard polling(mutex_);
     return HasFinished(last);

@@ -24,11 +24,16 @@ bool CanRunOnGpu(const Node& node) {
     });
   }
   if (!op.on_gpu) return false;
+  const auto suits = [&](Value value, const ArgRecord& arg) {
+    return fits(value.dtype()) || (arg.on_host && value.dtype() == kResource);
+  };
   for (int i = 0; i < node.num_outputs(); ++i) {
-    if (!fits(node.output(i).dtype())) return false;
+    if (!suits(node.output(i), op.outputs[0])) return false;
   }
-  const auto input_fits = [&](Value input) { return fits(input.dtype()) || OpOf(*input.node)->declares_variable; };
-  return std::ranges::all_of(node.inputs(), input_fits) && op.on_gpu(node);
+  for (int i = 0; const Value input : node.inputs()) {
+    if (!suits(input, InputArg(node, i++)) && !OpOf(*input.node)->declares_variable) return false;
+  }
+  return op.on_gpu(node);
 }
 
 }  // namespace hr

@@ -66,10 +66,10 @@ absl::StatusOr<std::shared_ptr<Collective>> Collective::Make(std::shared_ptr<con
   return made;
 }
 
-std::shared_ptr<Collective> Collective::MakeOnGpu(std::shared_ptr<const Terms> terms, GpuSide& gpu, uint64_t identity,
-                                                  int ranks) {
+std::shared_ptr<Collective> Collective::MakeOnGpu(std::shared_ptr<const Terms> terms, std::unique_ptr<GpuSide> gpu,
+                                                  uint64_t identity, int ranks) {
   std::shared_ptr<Collective> made = Begin(std::move(terms), identity, ranks);
-  made->gpu_ = &gpu;
+  made->gpu_ = std::move(gpu);
   return made;
 }
 
@@ -108,6 +108,7 @@ absl::StatusOr<bool> Collective::Advance(const Mpi& mpi) {
     HR_RETURN_IF_ERROR(step(mpi));
   }
   sent_.clear();
+  gpu_ = nullptr;
   return true;
 }
 
@@ -141,9 +142,9 @@ absl::Status Collective::PlanOnGpu(const Mpi& mpi) {
   for (const Offer& offer : offers_) gpus.push_back(offer.gpu);
   if (const std::set distinct(gpus.begin(), gpus.end()); distinct.contains(0) || distinct.size() < gpus.size()) {
     AddErrand([this](Patience patience) -> absl::Status {
-      HR_ASSIGN_OR_RETURN(const auto downloads, gpu_->Download(patience));
+      HR_ASSIGN_OR_RETURN(const std::vector<Tensor> downloads, gpu_->Download(patience));
       std::vector<const void*> inputs(downloads.size());
-      std::ranges::transform(downloads, inputs.begin(), [](const auto& download) { return download.get(); });
+      std::ranges::transform(downloads, inputs.begin(), &Tensor::raw);
       return Pack(inputs);
     });
     steps_.emplace_back(std::bind_front(&Collective::PlanReduction, this));
@@ -161,6 +162,8 @@ absl::Status Collective::PlanOnGpu(const Mpi& mpi) {
     AddErrand([this, gpus, rank = mpi.rank](Patience patience) { return gpu_->Connect(gpus, id_, rank, patience); });
   }
   AddErrand([this, gpus](Patience patience) { return gpu_->Exchange(gpus, patience); });
+  results_ = gpu_->items();
+  home_ = gpu_->queue();
   return absl::OkStatus();
 }
 

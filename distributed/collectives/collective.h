@@ -20,23 +20,24 @@ class Collective : public Object {
   // Copies the inputs, of which there is one for each item. `ranks` is their number.
   static absl::StatusOr<std::shared_ptr<Collective>> Make(std::shared_ptr<const Terms> terms,
                                                           absl::Span<const void* const> inputs, int ranks);
-  // The inputs stay where they are, so they must not change until it is complete. It is no gather.
-  static std::shared_ptr<Collective> MakeOnGpu(std::shared_ptr<const Terms> terms, GpuSide& gpu, uint64_t identity,
-                                               int ranks);
+  // The inputs have been packed. It is no gather.
+  static std::shared_ptr<Collective> MakeOnGpu(std::shared_ptr<const Terms> terms, std::unique_ptr<GpuSide> gpu,
+                                               uint64_t identity, int ranks);
 
   // Does what can be done without waiting, and says whether it is complete. All ranks must complete one collective
   // before they advance the next. Where they disagree, all get the same error.
   absl::StatusOr<bool> Advance(const Mpi& mpi);
 
-  // Work on a GPU is an errand for the thread that made the collective, and Advance does nothing until it has been
-  // ended. Others may call Advance while it is run.
+  // Work on a GPU may block, so it is an errand for another thread, and Advance does nothing until it has been ended.
+  // Advance may be called while it is run.
   bool has_errand() const { return errand_ != nullptr; }
   absl::Status RunErrand(Patience patience) const { return errand_(patience); }
   void EndErrand() { errand_ = nullptr; }
 
   const std::string& name() const { return terms_->name; }
-  // Once it is complete: one for each item, or none if NCCL has put them in place.
+  // Once it is complete: one for each item, and the GPU that has them, or null. That ends with its session.
   std::vector<Tensor>& results() { return results_; }
+  Queue* home() const { return home_; }
 
   int64_t number = 0;  // how many this rank started before it
   bool complete = false;
@@ -67,9 +68,10 @@ class Collective : public Object {
   std::shared_ptr<const Terms> terms_;
   std::vector<Tensor> sent_;  // one for each item in a gather, and else all in one
   std::vector<Tensor> results_;
+  Queue* home_ = nullptr;
   std::deque<Step> steps_;
   Errand errand_;
-  GpuSide* gpu_ = nullptr;  // it ends with its run, which outlasts the last step or else has failed the job
+  std::unique_ptr<GpuSide> gpu_;
   NcclCalls::Id id_ = {};
   Mpi::Handle request_ = nullptr;
   Offer offer_ = {};

@@ -20,8 +20,6 @@ absl::StatusOr<NcclCalls> LoadCalls(const std::string& path) {
   library.Find(calls.comm_init_rank_config, "ncclCommInitRankConfig");
   library.Find(calls.comm_get_async_error, "ncclCommGetAsyncError");
   library.Find(calls.comm_abort, "ncclCommAbort");
-  library.Find(calls.group_start, "ncclGroupStart");
-  library.Find(calls.group_end, "ncclGroupEnd");
   library.Find(calls.all_reduce, "ncclAllReduce");
   library.Find(calls.broadcast, "ncclBroadcast");
   int version = 0;
@@ -94,23 +92,15 @@ absl::StatusOr<bool> Nccl::IsIdle(const Gpus& gpus) {
   return state == NcclCalls::kSuccess;
 }
 
-// NCCL joins the calls of a group into few kernels, so the items need not be packed.
-void Nccl::Enqueue(NcclCalls::Handle comm, const Terms& terms, absl::Span<void* const> buffers, void* stream) {
-  Note(calls_.group_start());
-  for (size_t i = 0; i < terms.items.size(); ++i) {
-    const DType dtype = terms.items[i].dtype;
-    const int64_t count = terms.items[i].shape.num_elements();
-    if (count == 0) continue;
-    void *from = buffers[2 * i], *to = buffers[2 * i + 1];
-    Note(terms.kind == Kind::kBroadcast
-             ? calls_.broadcast(from, to, count * SizeOf(dtype), NcclCalls::kUint8, /*root=*/0, comm, stream)
-             : calls_.all_reduce(from, to, count, TypeOf(dtype), ReductionOf(terms.kind), comm, stream));
+void Nccl::Start(const Gpus& gpus, Kind kind, const Tensor& buffer, void* stream) {
+  if (const std::lock_guard lock(mutex_); failure_.ok()) {
+    const NcclCalls::Handle comm = communicators_.at(gpus);
+    void* data = buffer.raw();
+    Note(kind == Kind::kBroadcast
+             ? calls_.broadcast(data, data, buffer.num_bytes(), NcclCalls::kUint8, /*root=*/0, comm, stream)
+             : calls_.all_reduce(data, data, buffer.num_elements(), TypeOf(buffer.dtype()), ReductionOf(kind), comm,
+                                 stream));
   }
-  Note(calls_.group_end());
-}
-
-void Nccl::Start(const Gpus& gpus, const Terms& terms, absl::Span<void* const> buffers, void* stream) {
-  if (const std::lock_guard lock(mutex_); failure_.ok()) Enqueue(communicators_.at(gpus), terms, buffers, stream);
   // Until then, what comes next on the stream could overtake it.
   while (!IsIdle(gpus).value_or(true)) std::this_thread::sleep_for(std::chrono::microseconds(20));
 }

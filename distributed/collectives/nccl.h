@@ -9,7 +9,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/status.h"
+#include "core/tensor.h"
 #include "distributed/collectives/nccl_calls.h"
 #include "distributed/collectives/terms.h"
 
@@ -34,8 +34,8 @@ class Nccl {
   absl::Status Connect(const Gpus& gpus, const NcclCalls::Id& id, int rank);
   // Whether its last call has had its effect. The error is the first of any call, or why it was aborted.
   absl::StatusOr<bool> IsIdle(const Gpus& gpus);
-  // Returns once the work is on the stream, or has failed. `buffers` has the input and then the output of each item.
-  void Start(const Gpus& gpus, const Terms& terms, absl::Span<void* const> buffers, void* stream);
+  // Returns once the work is on the stream, or has failed. It works in place.
+  void Start(const Gpus& gpus, Kind kind, const Tensor& buffer, void* stream);
 
   // Ends all communicators for good. It does not wait.
   void Abort(const absl::Status& cause);
@@ -43,9 +43,8 @@ class Nccl {
  private:
   Nccl(const NcclCalls& calls, bool was_chosen) : calls_(calls), was_chosen_(was_chosen) {}
 
-  // These need the lock.
+  // It needs the lock.
   void Note(NcclCalls::Result result);
-  void Enqueue(NcclCalls::Handle comm, const Terms& terms, absl::Span<void* const> buffers, void* stream);
 
   const NcclCalls calls_;
   const bool was_chosen_;

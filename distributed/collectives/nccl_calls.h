@@ -33,8 +33,6 @@ struct NcclCalls {
   Result (*comm_init_rank_config)(Handle* comm, int ranks, Id id, int rank, Config* config);
   Result (*comm_get_async_error)(Handle comm, Result* state);
   Result (*comm_abort)(Handle comm);
-  Result (*group_start)();
-  Result (*group_end)();
   Result (*all_reduce)(const void* from, void* to, size_t count, Type type, Reduction op, Handle comm, void* stream);
   Result (*broadcast)(const void* from, void* to, size_t count, Type type, int root, Handle comm, void* stream);
 };

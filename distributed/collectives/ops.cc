@@ -1,8 +1,7 @@
-// The ops behind headrace.distribute. A collective is two of them, so that a run can compute while it is under way. On
-// a GPU, whose one queue allows no such overlap, it is a single op. A rank may use either form, whatever the others do.
+// The ops behind headrace.distribute. A collective is two of them, so that a run can compute while it is under way.
+// Each may be on any device, whatever the other ranks do.
 #include <algorithm>
 
-#include "core/elements.h"
 #include "distributed/collectives/ranks.h"
 #include "graph/device_work.h"
 #include "graph/op_record.h"
@@ -22,12 +21,11 @@ absl::StatusOr<Kernel> PrepareJoin(PrepareContext& c) {
     HR_RETURN_IF_ERROR(ranks.Join(timeout, *Preparation::StateOf(run).stop));
     *run.output<int32_t>(0) = ranks.rank();
     *run.output<int32_t>(1) = ranks.size();
-    *run.output<bool>(2) = ranks.nccl() != nullptr;
     return absl::OkStatus();
   };
 }
 
-const RegisteredOp kJoinRanks = Op("JoinRanks", " -> rank: int32, size: int32, has_nccl: bool")
+const RegisteredOp kJoinRanks = Op("JoinRanks", " -> rank: int32, size: int32")
                                     .Required<int64_t>("timeout_in_ms")
                                     .Stateful()
                                     .NoGradient()
@@ -74,17 +72,34 @@ std::shared_ptr<const Terms> TermsOf(const NodeContext& c) {
   return std::make_shared<const Terms>(Terms::Of(KindOf(c), std::move(name), std::move(items)));
 }
 
-absl::StatusOr<std::shared_ptr<Collective>> StartOnHost(const std::shared_ptr<const Terms>& terms, RunContext& run) {
-  std::vector<const void*> inputs(terms->items.size());
+std::vector<const void*> InputsOf(const RunContext& run, const Terms& terms) {
+  std::vector<const void*> inputs(terms.items.size());
   for (int i = 0; i < inputs.size(); ++i) inputs[i] = run.input(i);
-  return Ranks::Get().Start([&](int ranks) { return Collective::Make(terms, inputs, ranks); });
+  return inputs;
+}
+
+absl::Status Start(RunContext& run, absl::FunctionRef<absl::StatusOr<std::shared_ptr<Collective>>(int)> make) {
+  HR_ASSIGN_OR_RETURN(std::shared_ptr<Collective> collective, Ranks::Get().Start(make));
+  SetHandle(run, 0, std::move(collective));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Kernel> PrepareStart(PrepareContext& c) {
-  return [terms = TermsOf(c)](RunContext& run) -> absl::Status {
-    HR_ASSIGN_OR_RETURN(std::shared_ptr<Collective> collective, StartOnHost(terms, run));
-    SetHandle(run, 0, std::move(collective));
-    return absl::OkStatus();
+  Queue* queue = QueueOf(c);
+  if (queue == nullptr) {
+    return [terms = TermsOf(c)](RunContext& run) {
+      return Start(run, [&](int ranks) { return Collective::Make(terms, InputsOf(run, *terms), ranks); });
+    };
+  }
+  Nccl* nccl = Ranks::Get().nccl();
+  HR_ASSIGN_OR_RETURN(const uint64_t identity, GpuSide::IdentityOf(queue->device(), nccl));
+  return [terms = TermsOf(c), queue, nccl, identity](RunContext& run) -> absl::Status {
+    HR_ASSIGN_OR_RETURN(std::unique_ptr<GpuSide> gpu, GpuSide::Pack(terms, InputsOf(run, *terms), *queue, nccl));
+    // What has been computed from bad data must not reach the other ranks.
+    const internal::RunState& state = Preparation::StateOf(run);
+    HR_RETURN_IF_ERROR(state.devices->Check(*state.stop));
+    HR_RETURN_IF_ERROR(queue->Wait(*state.stop));
+    return Start(run, [&](int ranks) { return Collective::MakeOnGpu(terms, std::move(gpu), identity, ranks); });
   };
 }
 
@@ -93,18 +108,33 @@ void HasTerms(Op& op) {
   op.Required<std::string>("title").Required<std::vector<std::string>>("labels").Stateful().NoGradient();
 }
 
-const RegisteredOp kStartCollective = Op("StartCollective", "inputs: T... -> handle: resource")
-                                          .Choice("kind", {"sum", "mean", "min", "max", "broadcast", "gather"})
-                                          .With(HasTerms)
-                                          .With(HoldsOutputs)
-                                          .ShapeRule(StartShape)
-                                          .Cpu(PrepareStart);
+const RegisteredOp kStartCollective =
+    Op("StartCollective", "inputs: T... -> handle: resource")
+        .Choice("kind", {"sum", "mean", "min", "max", "broadcast", "gather"})
+        .With(HasTerms)
+        .With(HoldsOutputs)
+        .ShapeRule(StartShape)
+        .Cpu(PrepareStart)
+        .With(RunsOnGpuIf([](const Node& node) { return node.attr<std::string>("kind") != "gather"; }))
+        .With(KeepsOnHost({"handle"}));
+
+// Null stands for the host.
+absl::StatusOr<Tensor> Move(Tensor tensor, Queue* from, Queue* to) {
+  if (from == to) return tensor;
+  if (from != nullptr) {
+    HR_ASSIGN_OR_RETURN(tensor, from->CopyOut(tensor));
+  }
+  if (to == nullptr) return tensor;
+  HR_ASSIGN_OR_RETURN(Tensor moved, to->Allocate(tensor.dtype(), tensor.shape(), Purpose::kTensor));
+  if (moved.num_bytes() > 0) HR_RETURN_IF_ERROR(to->Upload(tensor.raw(), moved.raw(), moved.num_bytes()));
+  return moved;
+}
 
 absl::StatusOr<Kernel> PrepareAwait(PrepareContext& c) {
   std::vector<std::pair<DType, Shape>> promised;
   promised.reserve(c.num_outputs());
   for (int i = 0; i < c.num_outputs(); ++i) promised.emplace_back(c.output_type(i), c.output(i));
-  return [promised = std::move(promised)](RunContext& run) -> absl::Status {
+  return [promised = std::move(promised), queue = QueueOf(c)](RunContext& run) -> absl::Status {
     HR_ASSIGN_OR_RETURN(Collective * collective, ObjectInput<Collective>(run, 0, "a collective"));
     Stop stop = CopyOfStop(run);
     HR_RETURN_IF_ERROR(Ranks::Get().Await(*collective, stop));
@@ -115,7 +145,8 @@ absl::StatusOr<Kernel> PrepareAwait(PrepareContext& c) {
       const auto& [dtype, shape] = promised[i];
       HR_REQUIRE(results[i].dtype() == dtype && shape.CouldBe(results[i].shape()), "result ", i, " of ",
                  collective->name(), " is ", results[i].dtype(), results[i].shape(), ", and not ", dtype, shape);
-      SetOutput(run, i, std::move(results[i]));
+      HR_ASSIGN_OR_RETURN(Tensor result, Move(std::move(results[i]), collective->home(), queue));
+      SetOutput(run, i, std::move(result));
     }
     return absl::OkStatus();
   };
@@ -126,45 +157,22 @@ const RegisteredOp kAwaitCollective = Op("AwaitCollective", "handle: resource ->
                                           .NoGradient()
                                           .With(HoldsOutputs)
                                           .With(ListsOutputShapes)
-                                          .Cpu(PrepareAwait);
+                                          .Cpu(PrepareAwait)
+                                          .With(RunsOnGpu)
+                                          .With(KeepsOnHost({"handle"}));
 
-absl::Status RunOnHost(const std::shared_ptr<const Terms>& terms, RunContext& run) {
-  HR_ASSIGN_OR_RETURN(const std::shared_ptr<Collective> collective, StartOnHost(terms, run));
-  Stop stop = CopyOfStop(run);
-  HR_RETURN_IF_ERROR(Ranks::Get().Await(*collective, stop));
-  for (int i = 0; const Tensor& result : collective->results())
-    CopyElements(result.dtype(), result.raw(), run.output(i++), result.num_elements());
-  return absl::OkStatus();
+Values StartAndAwait(Rewrite& r) {
+  std::vector<DType> dtypes;
+  std::vector<Shape> shapes;
+  for (const Value input : r.node().inputs()) {
+    dtypes.push_back(input.dtype());
+    shapes.push_back(input.shape());
+  }
+  const Value handle = r.Add("StartCollective", r.node().inputs(), AttrsOf(r.node()));
+  return r.AddAll("AwaitCollective", {handle}, {{"Tout", dtypes}, {"output_shapes", shapes}});
 }
 
-absl::StatusOr<Kernel> PrepareRun(PrepareContext& c) {
-  Queue* queue = QueueOf(c);
-  if (queue == nullptr) return [terms = TermsOf(c)](RunContext& run) { return RunOnHost(terms, run); };
-  Nccl* nccl = Ranks::Get().nccl();
-  HR_ASSIGN_OR_RETURN(const uint64_t identity, GpuSide::IdentityOf(queue->device(), nccl));
-  return [terms = TermsOf(c), queue, nccl, identity](RunContext& run) -> absl::Status {
-    // What has been computed from bad data must not reach the other ranks. And the work so far, as a batch without
-    // NCCL's, can be replayed.
-    const internal::RunState& state = Preparation::StateOf(run);
-    HR_RETURN_IF_ERROR(state.devices->Check(*state.stop));
-    HR_RETURN_IF_ERROR(queue->Wait(*state.stop));
-    std::vector<void*> buffers;
-    for (int i = 0; const Terms::Item& item : terms->items) {
-      const bool is_empty = item.shape.num_elements() == 0;
-      buffers.push_back(is_empty ? nullptr : const_cast<void*>(run.input(i)));
-      buffers.push_back(is_empty ? nullptr : run.output(i));
-      ++i;
-    }
-    GpuSide gpu(terms, *queue, std::move(buffers), nccl);
-    HR_ASSIGN_OR_RETURN(const std::shared_ptr<Collective> collective, Ranks::Get().Start([&](int ranks) {
-      return Collective::MakeOnGpu(terms, gpu, identity, ranks);
-    }));
-    Stop stop = CopyOfStop(run);
-    HR_RETURN_IF_ERROR(Ranks::Get().Await(*collective, stop));
-    return gpu.Upload(collective->results());
-  };
-}
-
+// Both in one, as stored graphs may have it.
 const RegisteredOp kRunCollective = Op("RunCollective", "inputs: T... -> outputs: T...")
                                         .Choice("kind", {"sum", "mean", "min", "max", "broadcast"})
                                         .With(HasTerms)
@@ -172,8 +180,7 @@ const RegisteredOp kRunCollective = Op("RunCollective", "inputs: T... -> outputs
                                           for (int i = 0; i < c.num_outputs(); ++i) c.set_output(i, c.input(i));
                                           return StartShape(c).status();
                                         })
-                                        .Cpu(PrepareRun)
-                                        .With(RunsOnGpu);
+                                        .Lower(StartAndAwait);
 
 }  // namespace
 }  // namespace hr::collectives

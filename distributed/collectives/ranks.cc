@@ -87,6 +87,22 @@ void Ranks::Serve() {
   changed_.notify_all();
 }
 
+// A collective stays in the queue while it has an errand, and for good after a failure.
+void Ranks::RunErrands() {
+  for (std::unique_lock lock(mutex_);; Advance()) {
+    has_errand_.wait(lock, [&] { return failure_.ok() && !queue_.empty() && queue_.front()->has_errand(); });
+    Collective& collective = *queue_.front();
+    lock.unlock();
+    const absl::Status status = collective.RunErrand([&] {
+      const std::lock_guard asking(mutex_);
+      return failure_;
+    });
+    lock.lock();
+    collective.EndErrand();
+    failure_.Update(Annotate(status, absl::StrCat("rank ", rank(), " at ", collective.name())));
+  }
+}
+
 void Ranks::Advance() {
   while (!queue_.empty() && failure_.ok()) {
     Collective& next = *queue_.front();
@@ -97,6 +113,10 @@ void Ranks::Advance() {
     }
     const absl::StatusOr<bool> complete = next.Advance(mpi_);
     failure_ = complete.status();
+    if (next.has_errand()) {
+      std::call_once(errands_started_, [this] { std::thread(&Ranks::RunErrands, this).detach(); });
+      has_errand_.notify_one();
+    }
     if (!complete.value_or(false)) return;
     next.complete = true;
     queue_.pop_front();
@@ -143,11 +163,6 @@ absl::StatusOr<std::shared_ptr<Collective>> Ranks::Start(
 }
 
 absl::Status Ranks::Await(Collective& collective, Stop& stop) {
-  const auto patience = [&] {
-    if (stop.Poll()) return stop.status();
-    const std::lock_guard asking(mutex_);
-    return failure_;
-  };
   const Clock::time_point start = Clock::now();
   Clock::time_point next_warning = start + kBetweenWarnings;
   std::unique_lock lock(mutex_);
@@ -159,12 +174,8 @@ absl::Status Ranks::Await(Collective& collective, Stop& stop) {
                    Format(std::chrono::floor<std::chrono::seconds>(now - start)).c_str(), Holdup(collective).c_str());
       next_warning += kBetweenWarnings;
     }
-    const bool has_errand = collective.has_errand();
-    absl::Status errand;
     lock.unlock();  // a signal handler of Python's may run in the poll
-    if (has_errand) {
-      errand = collective.RunErrand(patience);
-    } else if (now - start < kSpin) {
+    if (now - start < kSpin) {
       std::this_thread::yield();
     } else {
       std::this_thread::sleep_for(kPause);
@@ -174,10 +185,6 @@ absl::Status Ranks::Await(Collective& collective, Stop& stop) {
     if (stopped) {
       failure_.Update({stop.status().code(),
                        absl::StrCat("rank ", rank(), " gave up ", Holdup(collective), ". ", stop.status().message())});
-    }
-    if (has_errand) {
-      collective.EndErrand();
-      failure_.Update(Annotate(errand, absl::StrCat("rank ", rank(), " at ", collective.name())));
     }
   }
   --waiters_;

@@ -1,8 +1,8 @@
 // This process's place among the ranks, and its queue of collectives.
 //
 // A thread of its own sends the heartbeats, and moves the collectives on while the session computes. A thread that
-// waits for one takes that work over. The first failure is final, and reaches all ranks: after it their variables may
-// differ.
+// waits for one takes that work over. A second thread runs their errands on GPUs. The first failure is final, and
+// reaches all ranks: after it their variables may differ.
 #pragma once
 
 #include <sys/types.h>
@@ -37,13 +37,14 @@ class Ranks {
   // It makes the collective, for the number of ranks. Never waits for another rank.
   absl::StatusOr<std::shared_ptr<Collective>> Start(
       absl::FunctionRef<absl::StatusOr<std::shared_ptr<Collective>>(int)> make);
-  // Waits for as long as the other ranks are alive, and runs the collective's errands. To stop it is a failure.
+  // Waits for as long as the other ranks are alive. To stop it is a failure.
   absl::Status Await(Collective& collective, Stop& stop);
 
  private:
   enum class Phase { kApart, kJoining, kJoined, kFinalizing, kOver };
 
   void Serve();
+  void RunErrands();
   void Advance();
   void Tick();
   void Leave(int exit_status);
@@ -51,7 +52,8 @@ class Ranks {
   std::string Holdup(const Collective& collective) const;
 
   std::mutex mutex_;  // guards all below, and the calls of MPI
-  std::condition_variable changed_;
+  std::condition_variable changed_, has_errand_;
+  std::once_flag errands_started_;
   std::atomic<pid_t> process_ = 0;  // that joined: a forked child has no thread, and must leave MPI alone
   Phase phase_ = Phase::kApart;
   Clock::duration timeout_ = {};

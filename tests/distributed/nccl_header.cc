@@ -24,8 +24,6 @@ HR_SAME_CALL(get_unique_id, ncclGetUniqueId);
 HR_SAME_CALL(comm_init_rank_config, ncclCommInitRankConfig);
 HR_SAME_CALL(comm_get_async_error, ncclCommGetAsyncError);
 HR_SAME_CALL(comm_abort, ncclCommAbort);
-HR_SAME_CALL(group_start, ncclGroupStart);
-HR_SAME_CALL(group_end, ncclGroupEnd);
 HR_SAME_CALL(all_reduce, ncclAllReduce);
 HR_SAME_CALL(broadcast, ncclBroadcast);
 

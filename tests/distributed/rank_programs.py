@@ -1,5 +1,6 @@
 """What the ranks of test_data_parallel.py run: `rank_programs.py NAME ARGS`. Each saves its result as RANK.pickle."""
 
+import itertools
 import os
 import pickle
 import signal
@@ -11,6 +12,7 @@ import numpy as np
 
 import headrace as tf
 from headrace import distribute
+from headrace._build import node
 
 BATCH, STEPS = 24, 8
 
@@ -238,6 +240,46 @@ def with_nccl():
         trained = train("adam in small buckets", rank, size, distributed=True, config=config)[0]
         found[way] = trained, reductions(rank, config), nccl_calls()[before:]
     return found
+
+
+def overlapping():
+    """NCCL completes nothing until the backward pass has gone on, which that does only once NCCL has a bucket."""
+    distribute.init()
+    rank, seen = distribute.rank(), []
+
+    def release(slope):
+        while "all-reduce" not in nccl_calls():
+            time.sleep(0.01)
+        seen.extend(nccl_calls())
+        Path(f"past.{rank}").touch()
+        if Path(f"past.{1 - rank}").exists():
+            Path("held").unlink(missing_ok=True)
+        return slope
+
+    @tf.custom_gradient
+    def gate(x):
+        return tf.identity(x), lambda dy: tf.ensure_shape(tf.py_func(release, [dy * 2], tf.float32), [3])
+
+    first, last = tf.Variable(tf.ones([3])), tf.Variable(tf.fill([3], rank + 1.0))
+    optimizer = distribute.DistributedOptimizer(tf.train.GradientDescentOptimizer(1), bucket_bytes=1)
+    means = [grad for grad, _ in optimizer.compute_gradients(tf.reduce_sum(gate(first) * last))]
+    with tf.Session(config=own_gpu()) as session:
+        session.run(tf.global_variables_initializer())
+        return [mean.tolist() for mean in session.run(means)], seen
+
+
+def stored_form():
+    """The op that does a whole collective, and halves of one that are on different devices."""
+    distribute.init()
+    value, terms = tf.fill([3], distribute.rank() + 1.0), {"kind": "sum", "title": "t", "labels": ["x"]}
+    results = list(node("RunCollective", [value], **terms).outputs)
+    for starts, awaits in itertools.product(["/cpu:0", "/gpu:0", "/gpu:1"], repeat=2):
+        with tf.device(starts):
+            handle = node("StartCollective", [value], **terms).outputs[0]
+        with tf.device(awaits):
+            results += node("AwaitCollective", handle, Tout=[tf.float32], output_shapes=[value.shape]).outputs
+    with tf.Session(config=own_gpu(f"{distribute.rank()},{1 - distribute.rank()}")) as session:
+        return [result.tolist() for result in session.run(results)]
 
 
 def nccl_fails():

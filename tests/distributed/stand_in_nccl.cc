@@ -1,6 +1,6 @@
 // Stands in for libnccl.so.2 on virtual devices, as a communicator that does not block. The ranks exchange files in the
 // folder "nccl", and each logs its calls there. STAND_IN_NCCL_FAULT makes rank 1 fail "at connecting", or fail or
-// freeze ("fails", "freezes") in its second group.
+// freeze ("fails", "freezes") in its second call. No call completes while there is a file "held".
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,7 +38,7 @@ struct Communicator {
   int ranks, rank;
   int round = 0;  // connecting is the first
   bool is_waiting = true;
-  std::vector<Call> calls;
+  Call call = {};
 
   std::string Path(int of) const { return "nccl/" + id + "." + std::to_string(round) + "." + std::to_string(of); }
   void Log(const char* what) const { std::ofstream("nccl/log." + std::to_string(rank), std::ios::app) << what << "\n"; }
@@ -49,14 +49,11 @@ struct Communicator {
 
   void Post() const {
     std::ofstream file(Path(rank) + ".part", std::ios::binary);
-    for (const Call& call : calls) file.write(static_cast<const char*>(call.from), static_cast<int64_t>(call.bytes()));
+    file.write(static_cast<const char*>(call.from), static_cast<int64_t>(call.bytes()));
     file.close();
     std::filesystem::rename(Path(rank) + ".part", Path(rank));
   }
 };
-
-thread_local bool is_in_group = false;
-thread_local Communicator* grouped = nullptr;
 
 template <class T>
 void Combine(const Call& call, std::vector<std::ifstream>& files) {
@@ -76,11 +73,15 @@ void Combine(const Call& call, std::vector<std::ifstream>& files) {
 }
 
 Calls::Result Add(void* handle, const Call& call) {
-  grouped = static_cast<Communicator*>(handle);
-  if (!is_in_group || grouped->is_waiting) return kInvalidUsage;
-  grouped->calls.push_back(call);
-  grouped->Log(call.op < 0 ? "broadcast" : "all-reduce");
-  return Calls::kSuccess;
+  Communicator& comm = *static_cast<Communicator*>(handle);
+  if (comm.is_waiting) return kInvalidUsage;
+  comm.call = call;
+  comm.is_waiting = true;
+  comm.Log(call.op < 0 ? "broadcast" : "all-reduce");
+  const bool is_second = ++comm.round == 2;
+  if (is_second && comm.Has("freezes")) raise(SIGSTOP);
+  if (!is_second || !comm.Has("fails")) comm.Post();
+  return Calls::kInProgress;
 }
 
 }  // namespace
@@ -114,18 +115,17 @@ Calls::Result ncclCommGetAsyncError(void* handle, Calls::Result* state) {
   Communicator& comm = *static_cast<Communicator*>(handle);
   *state = comm.round == 2 && comm.Has("fails") ? kRemoteError : Calls::kSuccess;
   if (!comm.is_waiting || *state != Calls::kSuccess) return Calls::kSuccess;
+  if (comm.round > 0 && std::filesystem::exists("held")) return *state = Calls::kInProgress, Calls::kSuccess;
   std::vector<std::ifstream> files;
   for (int rank = 0; rank < comm.ranks; ++rank) {
     if (!files.emplace_back(comm.Path(rank), std::ios::binary)) return *state = Calls::kInProgress, Calls::kSuccess;
   }
-  for (const Call& call : comm.calls) {
-    (call.type == Calls::kUint8   ? Combine<uint8_t>
-     : call.type == Calls::kInt32 ? Combine<int32_t>
-     : call.type == Calls::kInt64 ? Combine<int64_t>
-     : call.type == Calls::kFloat ? Combine<float>
-                                  : Combine<double>)(call, files);
-  }
-  comm.calls.clear();
+  const Calls::Type type = comm.call.type;
+  (type == Calls::kUint8   ? Combine<uint8_t>
+   : type == Calls::kInt32 ? Combine<int32_t>
+   : type == Calls::kInt64 ? Combine<int64_t>
+   : type == Calls::kFloat ? Combine<float>
+                           : Combine<double>)(comm.call, files);
   comm.is_waiting = false;
   return Calls::kSuccess;
 }
@@ -134,22 +134,6 @@ Calls::Result ncclCommAbort(void* handle) {
   static_cast<Communicator*>(handle)->Log("abort");
   delete static_cast<Communicator*>(handle);
   return Calls::kSuccess;
-}
-
-Calls::Result ncclGroupStart() {
-  is_in_group = true;
-  grouped = nullptr;
-  return Calls::kSuccess;
-}
-
-Calls::Result ncclGroupEnd() {
-  is_in_group = false;
-  if (grouped == nullptr) return Calls::kSuccess;
-  grouped->is_waiting = true;
-  const bool is_second = ++grouped->round == 2;
-  if (is_second && grouped->Has("freezes")) raise(SIGSTOP);
-  if (!is_second || !grouped->Has("fails")) grouped->Post();
-  return Calls::kInProgress;
 }
 
 Calls::Result ncclAllReduce(const void* from, void* to, size_t count, Calls::Type type, int op, void* comm, void*) {

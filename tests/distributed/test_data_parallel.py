@@ -189,6 +189,16 @@ def test_nccl_serves_ranks_that_have_their_own_gpus_and_mpi_the_rest(job, stand_
         )
 
 
+def test_a_bucket_travels_by_nccl_while_the_backward_pass_goes_on(job, stand_in, tmp_path):
+    (tmp_path / "held").touch()
+    expected = [[3, 3, 3], [1, 1, 1]], ["connect", "all-reduce"]
+    assert job(2, "overlapping", **stand_in)[0] == {0: expected, 1: expected}
+
+
+def test_a_collective_may_be_one_op_or_end_on_another_device(job, stand_in):
+    assert job(2, "stored_form", **stand_in)[0] == {rank: [[3, 3, 3]] * 10 for rank in range(2)}
+
+
 @pytest.mark.parametrize(
     ("fault", "steps", "message"),
     [

@@ -16,7 +16,7 @@ from headrace._shapes import TensorShape
 from headrace._tensor import IndexedSlices, Operation, Tensor, TensorLike
 from headrace._variables.partitioned import parts_of
 from headrace._variables.variable import Variable
-from headrace.distribute._ranks import has_nccl, rank, size
+from headrace.distribute._ranks import rank, size
 
 BUCKET_BYTES = 16 << 20
 _FIRST_BUCKET_BYTES = 1 << 20
@@ -33,9 +33,6 @@ class Started(NamedTuple):
 
 
 def _start(kind: str, title: str, labels: Sequence[str], tensors: Sequence[Tensor]) -> Started:
-    if has_nccl() and kind != "gather":
-        whole = node("RunCollective", tensors, kind=kind, title=title, labels=labels, name="run")
-        return Started(whole, lambda: list(whole.outputs))
     start = node("StartCollective", tensors, kind=kind, title=title, labels=labels, name="start")
     shapes = [TensorShape([None]).concatenate(x.shape[1:]) if kind == "gather" else x.shape for x in tensors]
     attrs: dict[str, Any] = {"Tout": [x.dtype for x in tensors], "output_shapes": shapes}

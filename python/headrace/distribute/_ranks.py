@@ -17,7 +17,6 @@ from headrace.proto.config_pb2 import ConfigProto
 _LONGEST_TIMEOUT_MS = 2**40  # the engine counts nanoseconds
 
 _place: tuple[int, int] | None = None  # the rank and the size
-_has_nccl = False
 
 
 def init(timeout_in_ms: int = 15_000) -> None:
@@ -51,10 +50,6 @@ def rank() -> int:
 def size() -> int:
     """The number of ranks."""
     return _joined()[1]
-
-
-def has_nccl() -> bool:
-    return _has_nccl
 
 
 def _joined() -> tuple[int, int]:
@@ -108,9 +103,7 @@ def _plugin() -> Path:
 
 
 def _join(timeout_in_ms: int) -> tuple[int, int]:
-    global _has_nccl  # noqa: PLW0603
     load_op_library(_plugin())
     with Graph().as_default(), Session(config=ConfigProto(device_count={"GPU": 0})) as session:
-        own, all_ranks, nccl = session.run(node("JoinRanks", timeout_in_ms=timeout_in_ms, name="init").outputs)
-    _has_nccl = bool(nccl)
+        own, all_ranks = session.run(node("JoinRanks", timeout_in_ms=timeout_in_ms, name="init").outputs)
     return int(own), int(all_ranks)
