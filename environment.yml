@@ -13,6 +13,9 @@ dependencies:
   - lld=22
   - clang-tools=22.1
   - clangxx=22.1
+  - compiler-rt=22.1
+  - llvm-tools=22.1
+  - ccache=4
   - libprotobuf=6.33.5
   - libabseil=20260107
   - eigen=5.0.1

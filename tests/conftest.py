@@ -10,6 +10,20 @@ import headrace as tf
 from tests.graphs import Builder
 
 
+def pytest_runtest_setup(item):
+    if "HEADRACE_SANITIZER_REPORTS" in os.environ and (mark := item.get_closest_marker("unsanitized")):
+        pytest.skip(f"under a sanitizer, {mark.args[0]}")
+
+
+@pytest.fixture(autouse="HEADRACE_SANITIZER_REPORTS" in os.environ)
+def no_sanitizer_report():
+    """A report counts whichever process wrote it, even one that the test has killed or expects to fail."""
+    folder = Path(os.environ["HEADRACE_SANITIZER_REPORTS"])
+    yield
+    reports = [report.rename(report.with_stem("seen")) for report in folder.glob("report.*")]
+    assert not reports, "\n".join(report.read_text(errors="replace") for report in reports)
+
+
 @pytest.fixture
 def b():
     return Builder()
@@ -34,11 +48,14 @@ def both_paths(request, monkeypatch):
     monkeypatch.setenv("HEADRACE_OPTIMIZE", "1" if request.param == "optimised" else "0")
 
 
-@pytest.fixture(params=[0, (1 << 9) - 1, (1 << 10) - 1], ids=["best", "without AVX-512", "without AVX2"])
+SIMD_TARGETS = {"best": 0, "without AVX-512": (1 << 9) - 1, "without AVX2": (1 << 10) - 1}
+
+
+@pytest.fixture(params=SIMD_TARGETS)
 def each_simd_target(request):
     """Runs a test with the kernels of each processor that this machine can stand in for."""
     disable_targets = ctypes.CDLL("libhwy.so.1")["_ZN3hwy14DisableTargetsEl"]
-    disable_targets(ctypes.c_int64(request.param))
+    disable_targets(ctypes.c_int64(SIMD_TARGETS[request.param]))
     yield
     disable_targets(ctypes.c_int64(0))
 

@@ -1,0 +1,31 @@
+"""The fuzzer's targets, without the fuzzer."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.fuzz import seeds
+
+
+@pytest.fixture(scope="module")
+def answers(built, tmp_path_factory):
+    """What a target says of each of its seeds."""
+    folder, replay = tmp_path_factory.mktemp("fuzz"), built / "tests/fuzz/replay"
+    paths, variables = seeds.write(folder, replay), os.environ | {"HEADRACE_FUZZ_FOLDER": str(folder)}
+
+    def of(target):
+        done = subprocess.run([replay, target, *paths[target]], env=variables, capture_output=True, check=False)
+        assert done.returncode == 0, done.stderr[-3000:]
+        return done.stdout.decode().splitlines()
+
+    return of
+
+
+@pytest.mark.parametrize("target", seeds.TARGETS)
+def test_the_seeds_get_through(answers, target):
+    """One that is refused at the door would teach the fuzzer nothing. A few graphs need files or another run's state."""
+    said = answers(target)
+    refused = [answer for answer in said if answer != "ok"]
+    assert len(said) > 1
+    assert len(refused) <= (len(said) // 20 if target in ("graph", "worker") else 0), refused
