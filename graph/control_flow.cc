@@ -68,6 +68,15 @@ absl::Status CheckBranch(const Flow& flow, Value condition) {
   return absl::OkStatus();
 }
 
+// Compiling and running recurse into each level, on the caller's stack.
+absl::Status CheckRoomForALevel(Graph& graph) {
+  constexpr int kDeepest = 2000;
+  int depth = 1;
+  for (const Region* region = CurrentRegion(graph); region != nullptr; region = region->parent) ++depth;
+  HR_REQUIRE(depth <= kDeepest, "loops and branches are nested more than ", kDeepest, " levels deep");
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 NodeSpec ArgSpec(int index, DType dtype, const Shape& invariant) {
@@ -163,6 +172,8 @@ absl::StatusOr<const Node*> FlowBuilder::Close(const std::string& name, Values i
 
 Values If(Value condition, absl::FunctionRef<Values()> if_true, absl::FunctionRef<Values()> if_false,
           const std::string& name) {
+  if (absl::Status room = CheckRoomForALevel(condition.graph()); !room.ok())
+    return {FaultIn(condition.graph(), std::move(room))};
   FlowBuilder builder(condition.graph(), /*repeats=*/false);
   for (int side = 0; side < 2; ++side) {
     Region& region = builder.flow().regions[side];
@@ -181,6 +192,8 @@ Values While(absl::FunctionRef<Value(const Values&)> condition, absl::FunctionRe
     return Values(initial.size(), FaultIn(graph, Invalid("the loop has ", initial.size(), " variables, but ",
                                                          invariants.size(), " shape invariants")));
   }
+  if (absl::Status room = CheckRoomForALevel(graph); !room.ok())
+    return Values(initial.size(), FaultIn(graph, std::move(room)));
   FlowBuilder builder(graph, /*repeats=*/true);
   for (size_t i = 0; i < initial.size(); ++i) {
     builder.AddVariable(initial[i], invariants.empty() ? initial[i].shape() : invariants[i]);
