@@ -26,6 +26,8 @@ def steps_in(table):
     return {line[45:] for line in table.splitlines() if "more steps" not in line} - {""}
 
 
+@pytest.mark.usefixtures("each_simd_target")
+@pytest.mark.parametrize("each_simd_target", ["without AVX-512"], indirect=True)  # a product's scratch depends on it
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.split()[2])
 def test_the_page_shows_what_its_code_prints(program, capsys):
     names = {"__name__": "__main__"}
