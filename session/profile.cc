@@ -81,7 +81,9 @@ std::string Profile::Trace() const {
     const auto event = [&](const char* phase, std::string_view name, const Json& arguments) {
       return Json::Object().Add("ph", phase).Add("name", name).Add("pid", pid).Add("tid", tid).Add("args", arguments);
     };
-    if (is_new) events.Add(event("M", "process_name", Json::Object().Add("name", step.device)));
+    // Perfetto would take a name that starts with a slash for a path, and leave out the task.
+    const char* lead = step.device.starts_with('/') ? " " : "";
+    if (is_new) events.Add(event("M", "process_name", Json::Object().Add("name", lead + step.device)));
     if (threads.insert(tid).second) {
       const std::string name = span.thread == 0 ? "steps" : absl::StrCat("helper ", span.thread);
       events.Add(event("M", "thread_name", Json::Object().Add("name", name)));

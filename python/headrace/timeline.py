@@ -17,7 +17,8 @@ class Timeline:
         events: list[dict[str, Any]] = []
         origin = min((s.all_start_nanos for device in self._stats.dev_stats for s in device.node_stats), default=0)
         for pid, device in enumerate(self._stats.dev_stats, 1):
-            events.append({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": device.device}})
+            # Of a name that starts with a slash, Perfetto shows only the last part.
+            events.append({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": " " + device.device}})
             for thread, name in device.thread_names.items():
                 track = {"pid": pid, "tid": pid * 1000 + thread}
                 events.append({"ph": "M", "name": "thread_name", "args": {"name": name}, **track})

@@ -113,6 +113,10 @@ def test_a_trace_spans_devices_and_tasks(monkeypatch):
         far = tf.negative(y, "far")
     with servers(worker=2) as target, tf.Session(target) as session:
         stats = full_trace(session, far, {x: np.ones([2, 256])})
+        profile = tf.debug.profile(session, far, {x: np.ones([2, 256])})
+    for trace in profile.trace(), tf.timeline.Timeline(stats).generate_chrome_trace_format():
+        names = {event["args"]["name"] for event in json.loads(trace)["traceEvents"] if event["ph"] == "M"}
+        assert names > {" /job:worker/task:0/device:GPU:0", " /job:worker/task:1/device:CPU:0"}
     places = {step.node_name: device.device for device in stats.dev_stats for step in device.node_stats}
     assert places["product"] == "/job:worker/task:0/device:GPU:0"
     assert places["far"] == "/job:worker/task:1/device:CPU:0"
