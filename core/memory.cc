@@ -1,6 +1,9 @@
 #include "core/memory.h"
 
 #include <sys/mman.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 #include <array>
 #include <new>
@@ -25,6 +28,10 @@ struct TailAllocator {
     auto* head = static_cast<T*>(::operator new(count * sizeof(T) + room));
     *tail = head + count;
     std::align(kAlignment, bytes, *tail, room);
+#ifdef __SANITIZE_ADDRESS__  // it would miss what strays into the padding
+    ASAN_POISON_MEMORY_REGION(head + count, bytes + kAlignment);
+    ASAN_UNPOISON_MEMORY_REGION(*tail, bytes);
+#endif
     return head;
   }
   void deallocate(T* head, size_t) { ::operator delete(head); }

@@ -1,9 +1,12 @@
 #include "graph/read.h"
 
+#include <utf8_validity.h>
+
 #include <algorithm>
 #include <limits>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/io/coding.h"
@@ -60,6 +63,30 @@ absl::Status ParseBinary(std::string_view bytes, Message& message) {
   return message.ParseFromString(bytes) ? absl::OkStatus() : NotBinary(message);
 }
 
+// The text parser lets such fields through, and the binary one would then refuse what we made of them.
+absl::Status CheckUtf8(const Message& message) {
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  std::string scratch;
+  for (const google::protobuf::FieldDescriptor* field : fields) {
+    const bool is_list = field->is_repeated(), is_text = field->type() == field->TYPE_STRING;
+    if (!is_text && field->message_type() == nullptr) continue;
+    for (int i = 0; i < (is_list ? reflection.FieldSize(message, field) : 1); ++i) {
+      if (!is_text) {
+        HR_RETURN_IF_ERROR(CheckUtf8(is_list ? reflection.GetRepeatedMessage(message, field, i)
+                                             : reflection.GetMessage(message, field)));
+        continue;
+      }
+      const std::string& text = is_list ? reflection.GetRepeatedStringReference(message, field, i, &scratch)
+                                        : reflection.GetStringReference(message, field, &scratch);
+      HR_REQUIRE(utf8_range::IsStructurallyValid(text), "the ", field->name(), " '",
+                 absl::CHexEscape(text.substr(0, 100)), "' of a ", NameOf(message), " is not UTF-8");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ParseText(std::string_view text, Message& message) {
   HR_RETURN_IF_ERROR(CheckSize(text, message));
   FirstError error;
@@ -71,7 +98,7 @@ absl::Status ParseText(std::string_view text, Message& message) {
   parser.SetRecursionLimit(100);
   HR_REQUIRE(parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"), &message), "cannot parse it as a text ",
              NameOf(message), ": ", error.text);
-  return absl::OkStatus();
+  return CheckUtf8(message);
 }
 
 bool IsUtf16(std::string_view file) { return file.starts_with("\xFF\xFE") || file.starts_with("\xFE\xFF"); }

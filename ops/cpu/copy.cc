@@ -12,7 +12,7 @@ constexpr int64_t kBlockBytes = 16 * 1024;
 constexpr int64_t kTransposedSide = 32;  // both sides of such a block stay in the L1 cache
 
 // Sizes and strides are those of the block, the strides in elements.
-template <size_t kSize>
+template <int64_t kSize>
 void CopyWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
   if (columns.size < 8 && rows.size > columns.size) std::swap(rows, columns);  // the longer loop goes inside
   for (int64_t r = 0; r < rows.size; ++r, from += rows.strides[0] * kSize, to += rows.strides[1] * kSize) {
@@ -22,17 +22,23 @@ void CopyWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
   }
 }
 
-using Quad = uint32_t __attribute__((vector_size(16), aligned(1), may_alias));
+using Quad = uint32_t __attribute__((vector_size(16)));
+
+// The address need not be aligned.
+Quad LoadQuad(const char* from) {
+  Quad quad;
+  std::memcpy(&quad, from, sizeof quad);
+  return quad;
+}
+void StoreQuad(char* to, Quad quad) { std::memcpy(to, &quad, sizeof quad); }
 
 // Each row is so many quads. Calling memcpy would take longer than copying them.
 void CopyShortRows(const char* from, char* to, Axis<2> rows, int64_t size, int64_t quads) {
   for (int64_t r = 0; r < rows.size; ++r, from += rows.strides[0] * size, to += rows.strides[1] * size) {
-    const auto* source = reinterpret_cast<const Quad*>(from);
-    auto* target = reinterpret_cast<Quad*>(to);
-    for (int64_t i = 0; i < quads; i += 2) {
-      const Quad first = source[i], second = source[i + 1];
-      target[i] = first;
-      target[i + 1] = second;
+    for (int64_t at = 0; at < 16 * quads; at += 32) {
+      const Quad first = LoadQuad(from + at), second = LoadQuad(from + at + 16);
+      StoreQuad(to + at, first);
+      StoreQuad(to + at + 16, second);
     }
   }
 }
@@ -43,15 +49,15 @@ void TransposeWords(const char* from, char* to, Axis<2> rows, Axis<2> columns) {
   constexpr int kLinesAhead = 16;
   const int64_t height = rows.size & -4, width = columns.size & -4;
   const auto turn = [=](int64_t r, int64_t c) __attribute__((always_inline)) {
-    const auto in = [&](int i) { return *reinterpret_cast<const Quad*>(from + (c + i) * down + r * 4); };
-    const auto out = [&](int i) { return reinterpret_cast<Quad*>(to + (r + i) * across + c * 4); };
+    const auto in = [&](int i) { return LoadQuad(from + (c + i) * down + r * 4); };
+    const auto out = [&](int i, Quad quad) { StoreQuad(to + (r + i) * across + c * 4, quad); };
     const Quad a = in(0), b = in(1), x = in(2), y = in(3);
     const Quad ab0 = __builtin_shufflevector(a, b, 0, 4, 1, 5), ab1 = __builtin_shufflevector(a, b, 2, 6, 3, 7);
     const Quad xy0 = __builtin_shufflevector(x, y, 0, 4, 1, 5), xy1 = __builtin_shufflevector(x, y, 2, 6, 3, 7);
-    *out(0) = __builtin_shufflevector(ab0, xy0, 0, 1, 4, 5);
-    *out(1) = __builtin_shufflevector(ab0, xy0, 2, 3, 6, 7);
-    *out(2) = __builtin_shufflevector(ab1, xy1, 0, 1, 4, 5);
-    *out(3) = __builtin_shufflevector(ab1, xy1, 2, 3, 6, 7);
+    out(0, __builtin_shufflevector(ab0, xy0, 0, 1, 4, 5));
+    out(1, __builtin_shufflevector(ab0, xy0, 2, 3, 6, 7));
+    out(2, __builtin_shufflevector(ab1, xy1, 0, 1, 4, 5));
+    out(3, __builtin_shufflevector(ab1, xy1, 2, 3, 6, 7));
   };
   // Four lines of the side whose lines lie further apart are finished at a time, as more might evict each other.
   if (std::abs(down) >= std::abs(across)) {

@@ -1,6 +1,7 @@
 """Damaged models, and what is no model at all."""
 
 import io
+import re
 import zipfile
 
 import pytest
@@ -101,3 +102,16 @@ def test_a_saved_model_that_is_cut_anywhere_is_an_error(headrace, tmp_path):
     for size in (0, 1, 2, 3, 40, len(whole) // 2, len(whole) - 1):
         file.write_bytes(whole[:size])
         assert headrace("m", code=1).startswith("headrace: m/saved_model.pb: ")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b'node { name: "caf\xe9" op: "NoOp" }',
+        b'node { name: "a" op: "NoOp" attr { key: "caf\\351" value { func { name: "f" } } } }',
+        b'node { name: "a" op: "NoOp" } library { function { ret { key: "y" value: "caf\xe9" } } }',
+    ],
+)
+def test_a_text_whose_names_are_not_utf8(headrace, tmp_path, text):
+    (tmp_path / "m.pbtxt").write_bytes(text)
+    assert re.search(r"'caf\\xe9' of a \w+ is not UTF-8", headrace("m.pbtxt", code=1))

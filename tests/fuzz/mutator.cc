@@ -1,11 +1,16 @@
 #include "tests/fuzz/mutator.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <limits>
+#include <memory>
+#include <random>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "graph/op_record.h"
+#include "headrace/proto/tensor.pb.h"
 
 namespace hr::fuzz {
 namespace {
@@ -58,6 +63,7 @@ class Mutator {
 
   void Run() {
     if (places_.empty()) return Grow(root_);
+    if (Below(3) > 0 && ChangeValue()) return;
     const Place place = Pick(places_);
     const size_t choice = Below(10);
     if (choice == 0) return Remove(place);
@@ -97,16 +103,52 @@ class Mutator {
     static const auto* ops = new std::vector(AllOps());
     if (place.field->name() == "op" && Below(2) == 0) return Pick(*ops)->name;
     std::string text = place.item < 0 ? "" : place.text();
-    // It may hold the elements of a tensor.
-    if (const size_t size = Below(2) == 0 ? 4 : 8; place.field->name() == "tensor_content" && text.size() >= size) {
-      const int64_t number = Number();
-      std::memcpy(&text[Below(text.size() / size) * size], &number, size);
-      return text;
-    }
     if (const Place* donor = Below(3) > 0 ? Donor(place) : nullptr)
       return Pick(std::array{"", "", "", "^"}) + donor->text() + Pick(std::array{"", "", "", ":1", ":7"});
     mutate_bytes_(text);
+    if (place.field->type() == FieldDescriptor::TYPE_STRING) {
+      for (char& byte : text) byte &= 0x7F;  // the parser would refuse what is not UTF-8
+    }
     return text;
+  }
+
+  // Most changes to a graph would break it before any shape rule or kernel is reached. These keep it whole.
+  bool ChangeValue() {
+    std::vector<Place> values;
+    std::ranges::copy_if(places_, std::back_inserter(values), [](const Place& place) {
+      return place.field->name().size() == 1 || place.field->message_type() == headrace::TensorProto::descriptor();
+    });
+    if (values.empty()) return false;
+    const Place place = Pick(values);
+    place.field->message_type() != nullptr ? ChangeTensor(static_cast<headrace::TensorProto&>(place.child()))
+                                           : Change(place);
+    return true;
+  }
+
+  void ChangeTensor(headrace::TensorProto& tensor) {
+    std::string& content = *tensor.mutable_tensor_content();
+    const auto dtype = static_cast<DType>(tensor.dtype());
+    const size_t size = SizeOf(dtype);
+    if (size > 0 && content.size() >= size && Below(2) == 0) {
+      const double real = Real();
+      const auto single = static_cast<float>(real);
+      const int64_t whole = Number();
+      const void* value = dtype == kFloat ? &single : dtype == kDouble ? static_cast<const void*>(&real) : &whole;
+      std::memcpy(&content[Below(content.size() / size) * size], value, std::min<size_t>(size, sizeof whole));
+      return;
+    }
+    auto& sizes = *tensor.mutable_tensor_shape()->mutable_dim();
+    if (!sizes.empty() && Below(6) == 0) {
+      sizes.RemoveLast();
+    } else {
+      auto& axis = sizes.empty() || Below(6) == 0 ? *sizes.Add() : sizes[static_cast<int>(Below(sizes.size()))];
+      axis.set_size(Pick(std::array{0, 0, 1, 1, 2, 3, 4, 7, 17, 65}));
+    }
+    size_t bytes = size;
+    for (const auto& axis : sizes) bytes *= axis.size();
+    if (bytes > 4096) return content.clear();  // it is then all zeros
+    while (!content.empty() && content.size() < bytes) content += std::string(content);
+    content.resize(std::min(content.size(), bytes));
   }
 
   void Remove(const Place& place) {
@@ -127,6 +169,7 @@ class Mutator {
     if (const Place* donor = Donor(place)) copy = donor->child().SerializeAsString();
     const bool adds = place.field->is_repeated() && place.item < 0;
     Message& child = adds ? *place.reflection().AddMessage(place.message, place.field) : place.child();
+    places_.clear();  // some may have gone with another member of a oneof
     if (copy.empty() || Below(2) == 0 || !child.ParseFromString(copy)) Grow(child);
   }
 
@@ -171,8 +214,20 @@ class Mutator {
 
 }  // namespace
 
-void Mutate(Message& root, std::mt19937& random, absl::FunctionRef<void(std::string&)> mutate_bytes) {
-  Mutator(root, random, mutate_bytes).Run();
+std::string Mutant(const Target& target, std::string_view input, unsigned seed,
+                   absl::FunctionRef<void(std::string&)> mutate_bytes) {
+  std::mt19937 random(seed);
+  Parts parts = Split(input);
+  const size_t place = random() % 2 == 0 ? 0 : random() % parts.size();
+  const Message* kind = target.kind != nullptr ? target.kind(place) : nullptr;
+  const std::unique_ptr<Message> message(kind != nullptr ? kind->New() : nullptr);
+  if (message != nullptr && random() % 8 > 0 && message->ParseFromString(parts[place])) {
+    for (size_t changes = 1 + random() % 2; changes > 0; --changes) Mutator(*message, random, mutate_bytes).Run();
+    parts[place] = message->SerializeAsString();
+  } else {
+    mutate_bytes(parts[place]);
+  }
+  return absl::StrJoin(parts, kSeparator);
 }
 
 }  // namespace hr::fuzz

@@ -1,15 +1,16 @@
-// Changes a message field by field, so that mutants get past the parser and reach what interprets them.
+// Changes inputs. A part that holds a message is changed field by field, so that its mutants get past the parser.
 #pragma once
 
-#include <random>
 #include <string>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "google/protobuf/message.h"
+#include "tests/fuzz/target.h"
 
 namespace hr::fuzz {
 
-// Makes one change. `mutate_bytes` is for strings that are not replaced whole.
-void Mutate(google::protobuf::Message& root, std::mt19937& random, absl::FunctionRef<void(std::string&)> mutate_bytes);
+// `mutate_bytes` is for what has no structure. The seed decides the rest.
+std::string Mutant(const Target& target, std::string_view input, unsigned seed,
+                   absl::FunctionRef<void(std::string&)> mutate_bytes);
 
 }  // namespace hr::fuzz
