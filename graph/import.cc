@@ -197,6 +197,11 @@ class Importer {
     Node& node = ImportNode(job_, std::move(spec), site_.region);
     nodes_[place] = &node;
     if (OpOf(node) == nullptr) GuessOutputs(node);
+    // A few bytes can ask for a million outputs, which take hundreds of megabytes.
+    constexpr int kUsualOutputs = 8, kMostFurther = 1 << 22;
+    job_.further_outputs += std::max(node.num_outputs() - kUsualOutputs, 0);
+    HR_REQUIRE(job_.further_outputs <= kMostFurther, "at ", Label(node), ", the nodes have more than ", kMostFurther,
+               " outputs together");
     RefineRanks(node);
     if (const Flow* flow = FlowOf(node); flow != nullptr && flow->repeats) {
       const Region& body = flow->regions[1];
@@ -249,7 +254,7 @@ class Importer {
 }  // namespace
 
 absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto, const ImportOptions& options,
-                                          LargeConstants constants) {
+                                          LargeConstants constants) try {
   const DeclaredAt importer(DeclaredAt::Given());  // a C++ line would be sought anew for each unsupported node
   std::string prefix;
   if (!options.scope.empty()) {
@@ -275,6 +280,8 @@ absl::StatusOr<ImportedNodes> ImportProto(Graph& graph, headrace::GraphDef proto
   if (!job.functions.empty()) GraphEditor::Keep(graph, std::make_unique<LargeConstants>(std::move(job.constants)));
   GraphEditor::Publish(graph, std::move(job.nodes), proto.SerializeAsString());
   return imported;
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("there is too little memory for the graph");
 }
 
 absl::StatusOr<ImportedBody> ImportBody(ImportJob& job, FunctionGraph body, const Values& args, const Site& site) {

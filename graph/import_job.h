@@ -19,6 +19,7 @@ struct ImportJob {
   LargeConstants constants;
   std::vector<std::string> callers;  // the functions that are being read
   int64_t inlined = 0;               // a measure of the nodes that functions have given so far
+  int64_t further_outputs = 0;       // of all nodes so far, beyond the first few of each
   bool has_old_flow = false;         // a Switch or its kin was seen
 
   // These join the graph together, at the end.

@@ -57,7 +57,7 @@ def fuzz(target, options):
             return False
         runs += int(re.findall(r"number_of_executed_units: (\d+)", log)[-1])
         edges = int(re.findall(r"cov: (\d+)", log)[-1])
-    lines = [f"{target}: {runs:,} runs reached {edges:,} edges"]
+    lines = [f"{target}: {runs:,} runs reached {edges:,} edges" if runs else f"{target}:"]
     lines += [f"  {len(ends)} faults ended it: see {faults}/end*.log"] if ends else []
     inputs = sorted((path for path in faults.iterdir() if not path.suffix), key=lambda path: -path.stat().st_size)
     smallest = {gist: path for path in inputs if (gist := check(target, options, path)) is not None}

@@ -39,6 +39,14 @@ def test_constants_in_every_encoding(dtype, shape, values, expected):
     np.testing.assert_array_equal(load(str(session.graph_def)).run("c:0"), expected, strict=True)
 
 
+def test_a_few_bytes_cannot_ask_for_endless_outputs(b):
+    x = b.placeholder("x")
+    for _ in range(1000):
+        b.op("Unpack", x, num=1_000_000)
+    with pytest.raises(ValueError, match="more than 4194304 outputs together"):
+        b.session()
+
+
 @pytest.mark.usefixtures("both_paths")
 def test_a_huge_constant_matters_only_if_it_is_fetched():
     session = load(const("DT_FLOAT", [1 << 22, 1 << 22], "float_val: 1") + 'node { name: "n" op: "NoOp" }')
