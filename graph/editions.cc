@@ -1,6 +1,5 @@
 #include "graph/editions.h"
 
-#include <atomic>
 #include <mutex>
 
 #include "absl/container/flat_hash_map.h"
@@ -45,10 +44,14 @@ absl::StatusOr<Tensor> MakeEdition(const Tensor& value) {
 
 bool IsEdition(const Tensor& tensor) { return EditionOf(tensor) != nullptr; }
 
+bool IsUnshared(const Tensor& tensor) {
+  // To read the count orders nothing, and to change it does. A fence would too, but ThreadSanitizer knows none.
+  return tensor.buffer().use_count() == 1 && std::shared_ptr<void>(tensor.buffer()).use_count() == 2;
+}
+
 bool BeginWrite(const Tensor& edition) {
   const Edition& own = *EditionOf(edition);
-  if (edition.buffer().use_count() > 1 || own.storage.buffer().use_count() > 1) return false;
-  std::atomic_thread_fence(std::memory_order_acquire);  // orders us after the last reader, who has let go
+  if (!IsUnshared(edition) || !IsUnshared(own.storage)) return false;
   own.layouts->entries.clear();
   return true;
 }

@@ -17,6 +17,9 @@ absl::StatusOr<Tensor> MakeEdition(const Tensor& value);
 
 bool IsEdition(const Tensor& tensor);
 
+// Whether nobody else has a share in its memory. If so, what the others did there is over.
+bool IsUnshared(const Tensor& tensor);
+
 // Whether an edition may be written in place, since nobody else has a share in it. If so, its layouts are dropped.
 bool BeginWrite(const Tensor& edition);
 

@@ -161,7 +161,7 @@ absl::StatusOr<std::vector<Tensor>> Frame::HandOver() {
                                                              : owner.info.value;
     const bool may_leave = takes_root && (slot.queue == nullptr || owner.home == Plan::Home::kHeap);
     // What a step handed over, or made as a view, may be shared with others.
-    if (nested_ ? root.buffer().use_count() > 0 : may_leave && root.buffer().use_count() == 1 && !IsEdition(root)) {
+    if (nested_ ? root.buffer().use_count() > 0 : may_leave && IsUnshared(root) && !IsEdition(root)) {
       const int64_t bytes = static_cast<char*>(data_[index]) - static_cast<char*>(root.raw());
       results.push_back(slot.root == index ? root : root.View(shape, bytes / SizeOf(root.dtype())));
       continue;

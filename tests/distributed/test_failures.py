@@ -101,6 +101,7 @@ def test_a_timeout_and_a_close_end_the_work(cluster):
 TIGHT_HEAP = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_ARENA_MAX": "1"}
 
 
+@pytest.mark.unsanitized("resident memory says nothing")
 def test_a_failed_step_frees_what_it_held(cluster):
     index = tf.placeholder(tf.int32, [])
     with on("ps"):
@@ -123,6 +124,7 @@ tf.Session(sys.argv[1]).run(turns)
 """
 
 
+@pytest.mark.unsanitized("resident memory says nothing")
 def test_a_vanished_client_leaves_nothing_behind(cluster):
     worker = cluster.start("worker", **TIGHT_HEAP)
     before = resident(worker)

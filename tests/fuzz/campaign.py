@@ -1,4 +1,4 @@
-"""Fuzzes readers with libFuzzer, under ASan and UBSan, one on each core. What it has learnt is kept for the next time."""
+"""Fuzzes readers with libFuzzer, under ASan and UBSan, one on each core. The inputs that it learns are kept."""
 
 import argparse
 import os

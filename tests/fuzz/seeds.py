@@ -10,9 +10,9 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+from headrace.proto.checkpoint_pb2 import BundleEntryProto
 
 import headrace as tf
-from headrace.proto.checkpoint_pb2 import BundleEntryProto
 from tests import media_files
 from tests.cli import models
 from tests.graph import old_flow

@@ -185,6 +185,7 @@ def test_a_deadline_cancels_the_work_and_overload_is_refused(client, zoo_path):
     assert client("stop_load") == {"UNAVAILABLE": 1}
 
 
+@pytest.mark.unsanitized("the call outlasts the drain")
 def test_a_call_under_way_is_answered_before_the_server_ends(client, zoo_path):
     with Server(zoo_path) as server:
         client(
@@ -276,5 +277,6 @@ def test_a_config_from_elsewhere_needs_a_verified_certificate(built, zoo_path, t
         ([*exposed, tls_config(tmp_path / "b", **files, client_verify=True)], (cert, *friend)),
     ]
     command = [*isolated, os.environ["HEADRACE_PEERS_PYTHON"], "-B", "-c", FROM_ELSEWHERE, Path(__file__).parent]
-    done = subprocess.run(command, input=pickle.dumps(cases), env={}, stdout=subprocess.PIPE, check=True, timeout=300)
+    env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+    done = subprocess.run(command, input=pickle.dumps(cases), env=env, stdout=subprocess.PIPE, check=True, timeout=300)
     assert done.stdout.decode().split() == ["UNAVAILABLE", "PERMISSION_DENIED", "PERMISSION_DENIED", "OK"]
