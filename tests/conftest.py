@@ -11,11 +11,11 @@ from tests.graphs import Builder
 
 
 def pytest_runtest_setup(item):
-    if "HEADRACE_SANITIZER_REPORTS" in os.environ and (mark := item.get_closest_marker("unsanitized")):
+    if "HEADRACE_SANITIZER" in os.environ and (mark := item.get_closest_marker("unsanitized")):
         pytest.skip(f"under a sanitizer, {mark.args[0]}")
 
 
-@pytest.fixture(autouse="HEADRACE_SANITIZER_REPORTS" in os.environ)
+@pytest.fixture(autouse="HEADRACE_SANITIZER" in os.environ)
 def no_sanitizer_report():
     """A report counts whichever process wrote it, even one that the test has killed or expects to fail."""
     folder = Path(os.environ["HEADRACE_SANITIZER_REPORTS"])

@@ -136,7 +136,8 @@ Calls::Result ncclCommAbort(void* handle) {
   return Calls::kSuccess;
 }
 
-Calls::Result ncclAllReduce(const void* from, void* to, size_t count, Calls::Type type, int op, void* comm, void*) {
+Calls::Result ncclAllReduce(const void* from, void* to, size_t count, Calls::Type type, Calls::Reduction op, void* comm,
+                            void*) {
   return Add(comm, {from, to, count, type, op});
 }
 

@@ -261,6 +261,7 @@ def test_200_swaps_under_load_lose_no_request_and_keep_no_memory(client, tmp_pat
             before = server.resident_bytes()
             for version in range(1, 201):
                 swap(version)
-            until(lambda: server.resident_bytes() <= 1.1 * before, 5)
+            if "HEADRACE_SANITIZER" not in os.environ:  # a sanitizer keeps what is freed
+                until(lambda: server.resident_bytes() <= 1.1 * before, 5)
         assert set(client("stop_load")) == {"OK"}
     assert {json.dumps(answer) for answer in answers} == {f'[200, {{"predictions": [{y}]}}]' for y in (1.0, 2.0)}
