@@ -3,6 +3,7 @@
 #include <array>
 
 #include "absl/strings/str_join.h"
+#include "graph/attr_proto.h"
 
 namespace hr {
 namespace {
@@ -95,10 +96,22 @@ absl::Status BindArg(const ArgRecord& arg, absl::Span<const Value> inputs, Attrs
   return absl::OkStatus();
 }
 
+// Only a constant may stay short. Any other op's code expects a Tensor.
+absl::Status WriteOut(std::string_view name, Attr& attr) {
+  constexpr int64_t kMostElements = 1 << 20;
+  const auto* brief = std::get_if<internal::ShortTensor>(&attr);
+  if (brief == nullptr) return absl::OkStatus();
+  HR_REQUIRE(brief->shape.num_elements() <= kMostElements, "attr '", name, "' lists too few values for its shape ",
+             brief->shape);
+  HR_ASSIGN_OR_RETURN(attr, WholeTensor(attr));
+  return absl::OkStatus();
+}
+
 absl::Status CheckGivenAttrs(const OpRecord& op, Attrs& attrs) {
   for (const AttrRecord& declared : op.attrs) {
     if (const auto given = attrs.find(declared.name); given != attrs.end()) {
       HR_RETURN_IF_ERROR(CheckAttr(declared, given->second));
+      if (op.name != "Const") HR_RETURN_IF_ERROR(WriteOut(declared.name, given->second));
     }
   }
   return absl::OkStatus();

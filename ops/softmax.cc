@@ -60,7 +60,7 @@ Value GradientOfLogits(const GradContext& g, Value logits) {
 
 // Softmax must see as many classes as the labels have.
 Value LogitsForLabels(Value logits, Value labels) {
-  return logits.shape().dim(-1).size() > 1 ? logits : logits + ZerosLike(labels);
+  return logits.shape().rank() > 0 && logits.shape().dim(-1).size() > 1 ? logits : logits + ZerosLike(labels);
 }
 
 const RegisteredOp kSoftmaxCrossEntropy =

@@ -38,7 +38,7 @@ struct Communicator {
   int ranks, rank;
   int round = 0;  // connecting is the first
   bool is_waiting = true;
-  Call call = {};
+  Call call = {.type = Calls::kUint8};
 
   std::string Path(int of) const { return "nccl/" + id + "." + std::to_string(round) + "." + std::to_string(of); }
   void Log(const char* what) const { std::ofstream("nccl/log." + std::to_string(rank), std::ios::app) << what << "\n"; }

@@ -39,6 +39,19 @@ def test_constants_in_every_encoding(dtype, shape, values, expected):
     np.testing.assert_array_equal(load(str(session.graph_def)).run("c:0"), expected, strict=True)
 
 
+@pytest.mark.parametrize("size", [4, 1 << 40])
+def test_an_attr_of_another_op_may_repeat_its_last_value_too(b, session, size):
+    b.op("ImageSummary", np.array(b"t", object), np.full([1, 1, 1, 1], np.nan, np.float32), name="y")
+    color = b.graph_def.node[-1].attr["bad_color"].tensor
+    text_format.Parse(f"dtype: DT_UINT8 tensor_shape {{ dim {{ size: {size} }} }} int_val: 9", color)
+    if size > 4:
+        with pytest.raises((ValueError, tf.OpError), match="attr 'bad_color' lists too few values"):
+            b.session().run("y:0")
+        return
+    [value] = tf.Summary.FromString(b.session().run("y:0")).value
+    assert session.run(tf.image.decode_png(value.image.encoded_image_string)) == 9
+
+
 def test_a_few_bytes_cannot_ask_for_endless_outputs(b):
     x = b.placeholder("x")
     for _ in range(1000):

@@ -174,3 +174,10 @@ def test_pairs_of_instructions_round_twice(session, shape):
             expected.append(second(first(kinds[x], kinds[y]), kinds[z]))
     for result, wanted in zip(results, expected, strict=True):
         np.testing.assert_array_equal(session.run(result, feeds), wanted, strict=True)
+
+
+@pytest.mark.usefixtures("both_paths")
+def test_scalar_logits_are_broadcast_to_the_labels(b):
+    b.op("SoftmaxCrossEntropyWithLogits", np.float32(3), np.float32([[0.25, 0.75]]), name="y")
+    loss, backprop = b.session().run(["y:0", "y:1"])
+    np.testing.assert_allclose([*loss, *backprop[0]], [np.log(2), 0.25, -0.25], rtol=2e-6)
