@@ -18,10 +18,15 @@ pytestmark = pytest.mark.skipif(PYTHON is None, reason="needs ./dev test --peers
 def ask_tensorflow(jobs):
     """A job is a serialized GraphDef, fetches, feeds and perhaps an initializer. It gives results or an error."""
     script = Path(__file__).with_name("run_in_tensorflow.py")
+    env = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0"}  # with AVX-512 it would take other kernels, which round otherwise
     answers = []
     while len(answers) < len(jobs):
         done = subprocess.run(
-            [PYTHON, "-I", script], input=pickle.dumps(jobs[len(answers) :]), stdout=subprocess.PIPE, check=False
+            [PYTHON, "-I", script],
+            input=pickle.dumps(jobs[len(answers) :]),
+            stdout=subprocess.PIPE,
+            env=env,
+            check=False,
         )
         assert done.returncode <= 0, "the script itself failed"
         stream = io.BytesIO(done.stdout)
