@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,30 @@ def test_the_code_runs_and_prints_what_its_comments_say(page, tmp_path):
     assert done.returncode == 0, done.stderr
     for shown in re.findall(r"^ *print\(.*\)  # (.*)", code, re.MULTILINE):
         assert words(shown) in words(done.stdout)
+
+
+def test_the_fragments_of_cpp_compile():
+    texts = [page.read_text() for page in PAGES if page.stem not in ELSEWHERE]
+    blocks = [block for text in texts for block in re.findall(r"```cpp\n(.*?)```", text, re.DOTALL)]
+    code = '#include "headrace.h"\nextern hr::Graph graph;\nextern hr::Tensor xs, ys;\nextern int step;\n'
+    for number, block in enumerate(blocks):
+        given = "hr::Tensor x" if "Model::Load" in block else "hr::Value x, hr::Value y, float loss"
+        code += f"absl::Status Fragment{number}({given}) {{ {{\n{block}}} return absl::OkStatus(); }}\n"
+    compiler = Path(sys.prefix, "bin/x86_64-conda-linux-gnu-g++")
+    command = [
+        compiler,
+        "-std=c++20",
+        "-fsyntax-only",
+        "-isystem",
+        Path(sys.prefix, "include"),
+        "-I",
+        ROOT,
+        "-xc++",
+        "-",
+    ]
+    done = subprocess.run(command, input=code, capture_output=True, text=True, check=False)
+    assert blocks
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
