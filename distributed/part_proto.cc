@@ -8,6 +8,7 @@
 #include "graph/attr_proto.h"
 #include "graph/op_record.h"
 #include "graph/provenance.h"
+#include "graph/variables.h"
 #include "headrace/proto/worker.pb.h"
 
 namespace hr::distributed {
@@ -119,6 +120,10 @@ absl::StatusOr<Subgraph> ReadGraph(Proto& proto, Origins& origins) {
   }
   HR_ASSIGN_OR_RETURN(graph.feeds, ReadEdges(graph, proto.feeds()));
   HR_ASSIGN_OR_RETURN(graph.fetches, ReadEdges(graph, proto.fetches()));
+  for (const Value fetch : graph.fetches) {
+    HR_REQUIRE(fetch.dtype() != kResource || FindVariable(fetch) == nullptr,
+               "The part is malformed: it fetches the handle of a variable");
+  }
   absl::flat_hash_set<Value> fed;
   for (const Value feed : graph.feeds) {
     if (OpOf(*feed.node)->must_be_fed) fed.insert(feed);
@@ -146,7 +151,12 @@ absl::StatusOr<std::string> SerializePart(const Subgraph& graph) {
 absl::StatusOr<Subgraph> ParsePart(std::string_view bytes, Origins& origins) {
   Proto proto;
   HR_REQUIRE(proto.ParseFromString(bytes), "The part is malformed, or its loops are nested too deeply");
-  return ReadGraph(proto, origins);
+  HR_ASSIGN_OR_RETURN(Subgraph graph, ReadGraph(proto, origins));
+  for (const Value fetch : graph.fetches) {
+    HR_REQUIRE(fetch.dtype() != kResource && fetch.dtype() != kVariant, "The part is malformed: it fetches a ",
+               fetch.dtype());
+  }
+  return graph;
 }
 
 }  // namespace hr::distributed

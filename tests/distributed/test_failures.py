@@ -222,6 +222,7 @@ def registration(part):
 
 @pytest.mark.skipif("HEADRACE_PEERS_PYTHON" not in os.environ, reason="needs ./dev test --peers")
 def test_malformed_messages_get_an_error(cluster):
+    types = b"".join(field(3, field(1, name) + field(2, b"\x30\x09")) for name in (b"key_dtype", b"value_dtype"))
     cases = [
         ([b""], "no header"),
         ([b"\xff\xff\xff\x7f"], "cut short"),
@@ -236,6 +237,7 @@ def test_malformed_messages_get_an_error(cluster):
         ([HELLO, registration(b"\xff")], "The part is malformed"),
         ([HELLO, registration(field(1, field(1, b"Neg") + field(2, b"\x08\x05")))], "no output 0 of node 5"),
         ([HELLO, registration(field(1, field(1, b"Unheard")))], "not supported"),
+        ([HELLO, registration(field(1, field(1, b"HashTableV2") + types) + field(3, b""))], "it fetches a resource"),
     ]
     script = """
 import grpc, os, sys, threading
