@@ -13,7 +13,6 @@ from headrace._defaults import get_default_session
 from headrace._devices import DeviceSpec
 from headrace._dlpack import DeviceArray
 from headrace._dtypes import *
-from headrace._files import *
 from headrace._functional import *
 from headrace._gradients import *
 from headrace._graph import Graph, get_default_graph, reset_default_graph
@@ -22,7 +21,7 @@ from headrace._legacy_names import install_as_tensorflow
 from headrace._logging import get_logger
 from headrace._math import *
 from headrace._model import *
-from headrace._nn import *
+from headrace._printing import Print, print
 from headrace._process import *
 from headrace._py_func import *
 from headrace._quantization import *
@@ -35,13 +34,13 @@ from headrace._sparse_tensor import *
 from headrace._tensor import IndexedSlices, Operation, Tensor
 from headrace._tensor_array import TensorArray
 from headrace._text import *
-from headrace._train import *
 from headrace._values import make_ndarray, make_tensor_proto
 from headrace._variables import *
 from headrace.errors import OpError
 from headrace.proto.config_pb2 import ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunMetadata, RunOptions
+from headrace.proto.event_pb2 import Event, HistogramProto, LogMessage, SessionLog, Summary, SummaryMetadata
 from headrace.proto.graph_pb2 import AttrValue, GraphDef, NameAttrList, NodeDef
-from headrace.proto.meta_graph_pb2 import MetaGraphDef
+from headrace.proto.meta_graph_pb2 import MetaGraphDef, TensorInfo
 
 if _typing.TYPE_CHECKING:
     from headrace import (

@@ -1,6 +1,5 @@
-"""Nodes that call Python functions, and nodes that print."""
+"""Nodes that call Python functions."""
 
-import sys
 import traceback
 import uuid
 import weakref
@@ -9,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from headrace import _nest, errors
-from headrace._build import is_tensor, node, op
+from headrace import errors
+from headrace._build import node
 from headrace._dtypes import DType
-from headrace._scopes import name_scope
-from headrace._tensor import Operation, Tensor, TensorLike
+from headrace._tensor import TensorLike
 
-__all__ = ["Print", "numpy_function", "print", "py_func"]
+__all__ = ["numpy_function", "py_func"]
 
 # By token. The graph that a function was declared in keeps it alive.
 _functions: weakref.WeakValueDictionary[str, Callable[..., Any]] = weakref.WeakValueDictionary()
@@ -80,44 +78,3 @@ def _to_arrays(result: Any, dtypes: list[DType]) -> list[Any]:
             raise TypeError(f"value {place} that the function returned is {found}, but Tout says {dtype.name}")
         arrays.append(np.array(value, wanted, order="C"))
     return arrays
-
-
-def Print(
-    input_: TensorLike,
-    data: Sequence[TensorLike],
-    message: str | None = None,
-    first_n: int | None = None,
-    summarize: int | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """Passes `input_` on, and writes the first elements of each of `data` to stderr."""
-    return op("Print", input_, data, message=message, first_n=first_n, summarize=summarize, name=name)
-
-
-def print(
-    *inputs: Any,
-    output_stream: Any = None,
-    summarize: int = 3,
-    sep: str = " ",
-    end: str = "\n",
-    name: str | None = None,
-) -> Operation:
-    """An operation that writes its inputs to stderr or stdout. Tensors may be nested in lists and mappings."""
-    if output_stream not in (None, sys.stdout, sys.stderr):
-        raise ValueError(f"output_stream must be sys.stdout or sys.stderr, not {output_stream!r}")
-    tensors = list(filter(is_tensor, _nest.flatten(inputs, [])))
-    marked = _nest.pack(inputs, (_Gap() if is_tensor(leaf) else leaf for leaf in _nest.flatten(inputs, [])))
-    with name_scope(name, "PrintV2", tensors) as scope:
-        template = sep.join(map(str, marked))
-        if template == repr(_Gap()) and tensors[0].dtype == "string" and tensors[0].shape.ndims == 0:
-            text = tensors[0]  # a lone string is shown without quotes
-        else:
-            text = op("StringFormat", tensors, template=template, placeholder=repr(_Gap()), summarize=summarize)
-        return node(
-            "PrintV2", text, output_stream="stdout" if output_stream is sys.stdout else None, end=end, name=scope
-        )
-
-
-class _Gap:
-    def __repr__(self) -> str:
-        return "{tensor}"

@@ -1,10 +1,9 @@
 """`tf.strings`."""
 
 from headrace import _missing
-from headrace._math.strings import as_string
-from headrace._math.strings import string_join as join
 from headrace._text.encoding import unicode_encode, unicode_transcode
 from headrace._text.strings import (
+    as_string,
     format,
     length,
     lower,
@@ -21,6 +20,7 @@ from headrace._text.strings import (
     unsorted_segment_join,
     upper,
 )
+from headrace._text.strings import string_join as join
 
 __all__ = [
     "as_string", "format", "join", "length", "lower", "reduce_join", "regex_full_match", "regex_replace", "split",

@@ -16,14 +16,6 @@ from headrace._graph import get_default_graph
 from headrace._scopes import control_dependencies, name_scope
 from headrace._tensor import Operation, Tensor, TensorLike
 
-__all__ = [
-    "Assert", "add_check_numerics_ops", "assert_equal", "assert_greater", "assert_greater_equal", "assert_integer",
-    "assert_less", "assert_less_equal", "assert_near", "assert_negative", "assert_non_negative", "assert_non_positive",
-    "assert_none_equal", "assert_positive", "assert_proper_iterable", "assert_rank", "assert_rank_at_least",
-    "assert_rank_in", "assert_same_float_dtype", "assert_scalar", "assert_type", "check_numerics", "is_numeric_tensor",
-    "verify_tensor_all_finite",
-]  # fmt: skip
-
 # What a failed assertion shows.
 Data = Sequence[TensorLike] | None
 

@@ -15,11 +15,6 @@ from headrace._scopes import name_scope
 from headrace._shapes import TensorShape
 from headrace._tensor import Tensor, TensorLike
 
-__all__ = [
-    "fill", "lin_space", "linspace", "meshgrid", "one_hot", "ones", "ones_like", "range", "sequence_mask", "zeros",
-    "zeros_like",
-]  # fmt: skip
-
 _LARGEST_CONSTANT = 1000  # elements; more would only make the graph large
 
 

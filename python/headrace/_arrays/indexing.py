@@ -9,12 +9,6 @@ from headrace._build import convert_to_tensor, get_static_value, node, op
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
-__all__ = [
-    "batch_gather", "boolean_mask", "dynamic_partition", "dynamic_stitch", "gather", "gather_nd", "scatter_nd", "slice",
-    "sparse_to_dense", "strided_slice", "tensor_scatter_add", "tensor_scatter_nd_add", "tensor_scatter_nd_sub",
-    "tensor_scatter_nd_update", "tensor_scatter_sub", "tensor_scatter_update", "where", "where_v2",
-]  # fmt: skip
-
 
 def slice(input_: TensorLike, begin: TensorLike, size: TensorLike, name: str | None = None) -> Tensor:
     return op("Slice", input_, begin, size, name=name)

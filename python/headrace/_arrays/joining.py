@@ -14,8 +14,6 @@ from headrace._scopes import name_scope
 from headrace._shapes import Dimension, TensorShape
 from headrace._tensor import Tensor, TensorLike
 
-__all__ = ["concat", "pad", "parallel_stack", "repeat", "split", "stack", "tile", "unstack"]
-
 
 def concat(values: Any, axis: TensorLike, name: str | None = "concat") -> Tensor:
     parts = list(values) if isinstance(values, list | tuple) else [values]

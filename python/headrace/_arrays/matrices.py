@@ -10,8 +10,6 @@ from headrace._build import convert_to_tensor, op
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
-__all__ = ["diag", "diag_part", "eye", "matrix_band_part", "matrix_diag", "matrix_diag_part", "matrix_set_diag"]
-
 
 def _is(value: TensorLike, number: int) -> bool:
     return isinstance(value, int) and value == number

@@ -15,11 +15,6 @@ from headrace._graph import get_default_graph
 from headrace._scopes import name_scope
 from headrace._tensor import Operation, Tensor, TensorLike
 
-__all__ = [
-    "get_seed", "multinomial", "random_crop", "random_gamma", "random_normal", "random_poisson", "random_shuffle",
-    "random_uniform", "set_random_seed", "truncated_normal",
-]  # fmt: skip
-
 # These two are TensorFlow's, so that the same seeds give the same numbers.
 _DEFAULT_GRAPH_SEED = 87654321
 _SEED_LIMIT = 2**31 - 1

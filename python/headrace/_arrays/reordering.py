@@ -10,12 +10,6 @@ from headrace._build import convert_to_tensor, op
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 
-__all__ = [
-    "batch_to_space", "batch_to_space_nd", "depth_to_space", "extract_image_patches", "invert_permutation",
-    "matrix_transpose", "required_space_to_batch_paddings", "reverse", "reverse_sequence", "reverse_v2", "roll",
-    "space_to_batch", "space_to_batch_nd", "space_to_depth", "transpose",
-]  # fmt: skip
-
 
 def transpose(
     a: TensorLike, perm: TensorLike = None, name: str | None = "transpose", conjugate: bool = False

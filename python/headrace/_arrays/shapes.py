@@ -10,11 +10,6 @@ from headrace._shapes import ShapeLike, TensorShape
 from headrace._sparse_tensor import SparseTensor
 from headrace._tensor import Tensor, TensorLike
 
-__all__ = [
-    "bitcast", "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to", "expand_dims", "newaxis", "rank",
-    "reshape", "shape", "shape_n", "size", "squeeze",
-]  # fmt: skip
-
 newaxis = None
 
 

@@ -1,1 +1,1 @@
-__all__: list[str] = []
+"""The functions of `tf.nn` and `tf.losses`."""

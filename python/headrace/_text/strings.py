@@ -1,6 +1,6 @@
-"""Measuring, cutting, joining, matching and hashing strings."""
+"""Making, measuring, cutting, joining, matching and hashing strings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from headrace import _dtypes
@@ -41,6 +41,25 @@ def format(
     """One string, in which each placeholder shows a tensor: `summarize` elements at each end of each axis."""
     tensors = [inputs] if is_tensor(inputs) else list(inputs)
     return op("StringFormat", tensors, template=template, placeholder=placeholder, summarize=summarize, name=name)
+
+
+def as_string(
+    input: TensorLike,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """Formats each element as printf does."""
+    attrs = {"precision": precision, "scientific": scientific, "shortest": shortest, "width": width, "fill": fill}
+    return op("AsString", input, name=name, **attrs)
+
+
+def string_join(inputs: Iterable[TensorLike], separator: str = "", name: str | None = None) -> Tensor:
+    """Joins tensors of one shape element by element. Scalars may be among them."""
+    return op("StringJoin", list(inputs), separator=separator, name=name)
 
 
 def reduce_join(

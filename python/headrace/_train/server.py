@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import atexit
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headrace import _engine
 from headrace._session_options import session_options
 from headrace._train.cluster import ClusterSpec
-
-if TYPE_CHECKING:
-    from headrace.proto.config_pb2 import ConfigProto
-
-__all__ = ["Server", "stop_server"]
+from headrace.proto.config_pb2 import ConfigProto
 
 
 class Server:

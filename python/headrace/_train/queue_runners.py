@@ -5,8 +5,6 @@ from typing import Any
 
 from headrace._scopes import GraphKeys, get_collection
 
-__all__ = ["start_queue_runners"]
-
 
 def start_queue_runners(
     sess: Any = None,
