@@ -90,10 +90,7 @@ def assemble(built: Path, python: Python, with_cuda: bool, folder: Path) -> None
     libraries = bundle(binaries, lib, {lib / name: CUDA_FOLDERS for name in (BACK_END, "libheadrace_collectives.so")})
 
     info = folder / f"{STEM}.dist-info"
-    copy_licences(libraries, info / "licenses", compiled_in=["nanobind", "numpy"])
-    if with_cuda:
-        with (info / "licenses/THIRD_PARTY.txt").open("a") as listing:
-            listing.write(f"NVIDIA's CUDA runtime, linked into {BACK_END}: the CUDA Toolkit's licence agreement\n")
+    copy_licences(libraries, info / "licenses", with_cuda, compiled_in=["nanobind", "numpy"])
     licences = [str(path.relative_to(info / "licenses")) for path in (info / "licenses").rglob("*") if path.is_file()]
     (info / "METADATA").write_bytes(metadata(sorted(licences)))
     tag = f"{python.tag}-{python.tag}-manylinux_{GLIBC[0]}_{GLIBC[1]}_x86_64"

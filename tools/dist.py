@@ -64,7 +64,7 @@ def assemble(built: Path, folder: Path) -> None:
     binaries = {built / "cli/headrace": folder / "bin/headrace"} | {built / name: lib / name for name in LIBRARIES}
     if missing := [str(binary.relative_to(built)) for binary in binaries if not binary.exists()]:
         raise SystemExit(f"{built} lacks {', '.join(missing)}")
-    if (built / BACK_END).exists():
+    if with_cuda := (built / BACK_END).exists():
         binaries[built / BACK_END] = lib / BACK_END
     else:
         print(f"{built} lacks {BACK_END}, so this archive cannot use GPUs", file=sys.stderr)
@@ -72,7 +72,7 @@ def assemble(built: Path, folder: Path) -> None:
     originals = bundle(binaries, lib)
     libraries = [lib / private_name(original.name) for original in originals]
     make_private(list(binaries.values()), libraries)
-    copy_licences(originals, folder / "share/licenses/headrace")
+    copy_licences(originals, folder / "share/licenses/headrace", with_cuda)
     copy_headers(folder / "include")
 
     # The headers' inline code calls Abseil, which is many libraries. The linker takes this text in their place.

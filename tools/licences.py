@@ -6,17 +6,18 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from bundling import PREFIX, copy
+from bundling import BACK_END, PREFIX, copy
 from project import ROOT
 
 # Their code is in Headrace's own binaries.
 COMPILED_IN = ("cli11", "eigen", "libboost-headers")
 
 
-def copy_licences(libraries: Iterable[Path], folder: Path, compiled_in: Iterable[str] = ()) -> None:
+def copy_licences(libraries: Iterable[Path], folder: Path, with_cuda: bool, compiled_in: Iterable[str] = ()) -> None:
     """Writes Headrace's LICENSE, a folder for each third party's package, and their list, THIRD_PARTY.txt.
 
-    `libraries` are what `bundle` returned. `compiled_in` names more conda packages.
+    `libraries` are what `bundle` returned, and `with_cuda` says whether it was given the CUDA back end. `compiled_in`
+    names more conda packages.
     """
     records = [json.loads(path.read_bytes()) for path in (PREFIX / "conda-meta").glob("*.json")]
     packages = {record["name"]: record for record in records}
@@ -33,6 +34,8 @@ def copy_licences(libraries: Iterable[Path], folder: Path, compiled_in: Iterable
         return [*inside.glob("*"), *installed]
 
     lines = ["dagre, from Netron: MIT"]
+    if with_cuda:
+        lines.append(f"NVIDIA's CUDA runtime, linked into {BACK_END}: the CUDA Toolkit's licence agreement")
     for name in names.union(COMPILED_IN, compiled_in):
         licence = packages[name]["license"]
         lines.append(f"{name} {packages[name]['version']}, from conda-forge: {licence}")

@@ -5,13 +5,13 @@
 FROM python:3.12-bookworm AS build
 COPY . /src
 WORKDIR /src
-RUN ./dev bazel build //cli:headrace //:libheadrace_serving.so && \
-    examples/serving/install.sh "$(./dev bazel info bazel-bin)" /opt/headrace
+RUN ./dev dist --out /packed && mkdir /opt/headrace && \
+    tar xf /packed/*.tar.gz --directory /opt/headrace --strip-components 1
 
 FROM debian:bookworm-slim
 COPY --from=build /opt/headrace /opt/headrace
 COPY examples/serving/entrypoint.sh /usr/bin/tf_serving_entrypoint.sh
-RUN ln -s /opt/headrace/bin/tensorflow_model_server /opt/headrace/bin/headrace /usr/bin/
-ENV LD_LIBRARY_PATH=/opt/headrace/lib MODEL_BASE_PATH=/models MODEL_NAME=model
+RUN ln -s /opt/headrace/bin/headrace /usr/bin/headrace && ln -s headrace /usr/bin/tensorflow_model_server
+ENV MODEL_BASE_PATH=/models MODEL_NAME=model
 EXPOSE 8500 8501
 ENTRYPOINT ["/usr/bin/tf_serving_entrypoint.sh"]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.distributed.clusters import addresses
+from tests.serving import models
 from tests.serving.server import Server
 
 ROOT = Path(__file__).parents[2]
@@ -95,6 +96,21 @@ def test_it_loads_only_its_own_libraries_and_glibc(archive):
         assert len(loaded) > 20
         assert [name for name, path in loaded if not path.startswith(str(archive)) and not re.match(glibc, name)] == []
     assert "zlib" in (archive / "share/licenses/headrace/THIRD_PARTY.txt").read_text()
+
+
+def test_it_serves_through_the_links_of_the_docker_image(archive, built, tmp_path):
+    (tmp_path / "headrace").symlink_to(archive / "bin/headrace")
+    (tmp_path / "tensorflow_model_server").symlink_to("headrace")
+    with Server(models.line(tmp_path / "m"), command=[tmp_path / "tensorflow_model_server"], env={}) as server:
+        assert server.predict(instances=[1]) == [3]
+        maps = Path(f"/proc/{server.process.pid}/maps").read_text()
+        assert sys.prefix not in maps
+        assert str(built.resolve()) not in maps
+
+
+def test_nvidias_runtime_is_listed_if_it_is_carried(archive):
+    listing = (archive / "share/licenses/headrace/THIRD_PARTY.txt").read_text()
+    assert ("NVIDIA's CUDA runtime" in listing) == (archive / "lib/libheadrace_cuda.so").exists()
 
 
 def test_no_symbol_has_a_third_partys_name(archive):

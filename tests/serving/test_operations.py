@@ -81,18 +81,6 @@ def test_the_entry_script_of_the_image(built, tmp_path):
     assert {"--host=0.0.0.0", "--port=8500", "--rest_api_port=8501"} < set(done.stdout.split())
 
 
-def test_the_files_of_the_image_run_by_themselves(built, tmp_path):
-    subprocess.run([DEPLOY / "install.sh", built, tmp_path / "root"], check=True)
-    command = [tmp_path / "root/bin/tensorflow_model_server"]
-    with Server(
-        models.line(tmp_path / "m"), command=command, env={"LD_LIBRARY_PATH": str(tmp_path / "root/lib")}
-    ) as server:
-        assert server.predict(instances=[1]) == [3]
-        maps = Path(f"/proc/{server.process.pid}/maps").read_text()
-        assert sys.prefix not in maps
-        assert str(built.resolve()) not in maps
-
-
 def test_flags_of_tf_serving_are_accepted(tmp_path):
     (tmp_path / "session").write_text("intra_op_parallelism_threads: 1 experimental { use_numa_affinity: true }")
     (tmp_path / "monitoring").write_text("prometheus_config { enable: true path: '/m' }")
