@@ -8,12 +8,13 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import struct
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from elf import symbols
 
 PREFIX = Path(sys.prefix)
 # The toolchain's sysroot. The other machine needs this glibc or a later one.
@@ -26,7 +27,7 @@ _LEFT_OUT = re.compile(r"(lib(c|m|dl|rt|pthread|resolv|util)|ld-linux[\w-]+|libc
 # glibc ends a thread with the machine's unwinder, and C++ frames abort if they answer it with another. So the private
 # copy serves only the libraries that need arithmetic which the libgcc of the oldest machines lacks.
 _UNWINDER, _OLDEST_UNWINDER = "libgcc_s.so.1", (7, 0)
-_SHT_DYNSYM, _STB_WEAK, _STB_GNU_UNIQUE = 11, 2, 10
+_STB_WEAK, _STB_GNU_UNIQUE = 2, 10
 
 
 def _output(*command: str | Path, env: Mapping[str, str] | None = None) -> str:
@@ -86,15 +87,11 @@ def weaken_unique_symbols(binary: Path) -> None:
 
     Two copies of libstdc++ or Abseil would then mix their statics, and crash.
     """
-    elf = bytearray(binary.read_bytes())
-    (sections,) = struct.unpack_from("<Q", elf, 0x28)
-    header_size, count = struct.unpack_from("<HH", elf, 0x3A)
-    for header in range(sections, sections + count * header_size, header_size):
-        kind, start, size, symbol_size = struct.unpack_from("<4xI16xQQ16xQ", elf, header)
-        if kind == _SHT_DYNSYM:
-            for info in range(start + 4, start + size, symbol_size):
-                if elf[info] >> 4 == _STB_GNU_UNIQUE:
-                    elf[info] = _STB_WEAK << 4 | elf[info] & 0xF
+    before = binary.read_bytes()
+    elf = bytearray(before)
+    for info in (symbol.entry + 4 for symbol in symbols(before)):
+        if elf[info] >> 4 == _STB_GNU_UNIQUE:
+            elf[info] = _STB_WEAK << 4 | elf[info] & 0xF
     binary.write_bytes(elf)
 
 

@@ -11,10 +11,11 @@ import re
 import struct
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+
+from elf import has_gnu_hash, symbols
 
 # Its letters bring the GNU hash function back to its first state, 5381. A name therefore has the same hash with this
 # before it, and a library's hash table stays right.
@@ -24,40 +25,18 @@ MARK = b"headrace_aswkudxn_"
 _SHARED_LIBRARY = re.compile(r"lib(stdc\+\+|gcc_s|absl_)")
 # Whatever has to do with namespace hr, and the names that C gives.
 _INTERFACE = re.compile(rb"_Z.*N[VKRO]*2hr|(?!_Z)")
-_SHT_DYNSYM, _SHT_GNU_HASH, _SHN_UNDEF, _SHN_ABS = 11, 0x6FFFFFF6, 0, 0xFFF1
-
-
-class _Symbol(NamedTuple):
-    name: bytes
-    defined: bool
-    entry: int  # the places in the file of its entry, and of the table of names
-    names: int
-
-
-def _symbols(elf: bytes) -> Iterator[_Symbol]:
-    (first,) = struct.unpack_from("<Q", elf, 0x28)
-    header_size, count = struct.unpack_from("<HH", elf, 0x3A)
-    sections = [struct.unpack_from("<4xI16xQQI12xQ", elf, first + i * header_size) for i in range(count)]
-    by_kind = {kind: rest for kind, *rest in sections}
-    if _SHT_GNU_HASH not in by_kind:
-        raise SystemExit("A library has no GNU hash table, so its symbols cannot be renamed")
-    start, size, link, entry_size = by_kind[_SHT_DYNSYM]
-    names = sections[link][1]
-    for entry in range(start, start + size, entry_size):
-        offset, section = struct.unpack_from("<I2xH", elf, entry)
-        name = elf[names + offset : elf.index(0, names + offset)]
-        if name:
-            yield _Symbol(name, section not in (_SHN_UNDEF, _SHN_ABS), entry, names)
 
 
 def _defined(binaries: Sequence[Path]) -> set[bytes]:
-    return {symbol.name for binary in binaries for symbol in _symbols(binary.read_bytes()) if symbol.defined}
+    return {symbol.name for binary in binaries for symbol in symbols(binary.read_bytes()) if symbol.defined}
 
 
 def _rename(binary: Path, private: set[bytes]) -> None:
-    renamed = sorted(private.intersection(symbol.name for symbol in _symbols(binary.read_bytes())))
+    renamed = sorted(private.intersection(symbol.name for symbol in symbols(binary.read_bytes())))
     if not renamed:
         return
+    if not has_gnu_hash(binary.read_bytes()):
+        raise SystemExit(f"{binary.name} has no GNU hash table, so its symbols cannot be renamed")
     # patchelf makes room in the table of names for a longer search path. The new names go in as its end, and are then
     # cut off from it.
     patchelf = os.environ["HEADRACE_PATCHELF"]
@@ -72,7 +51,7 @@ def _rename(binary: Path, private: set[bytes]) -> None:
     for name in renamed:
         elf[place], places[name] = 0, place + 1
         place += 1 + len(MARK) + len(name)
-    for symbol in _symbols(before):
+    for symbol in symbols(before):
         if symbol.name in places:
             struct.pack_into("<I", elf, symbol.entry, places[symbol.name] - symbol.names)
     binary.write_bytes(elf)
