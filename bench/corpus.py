@@ -16,12 +16,10 @@ from pathlib import Path
 import harness
 from tables import Table, microseconds, times
 
-APIS = {"headrace": "headrace", "tensorflow": "tensorflow.compat.v1"}
-
 
 def replay(package: str, script: Path, options: Sequence[str]) -> dict[str, float | None]:
     """Each case's seconds per call, or None where it fails."""
-    arguments = ["-B", script, "--time", "--api", APIS[package], *options]
+    arguments = ["-B", script, "--time", "--api", harness.APIS[package], *options]
     printed, log = harness.start_python(
         package, arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ).communicate()
@@ -48,7 +46,7 @@ def main() -> int:
     if not args.folder or not (script := Path(args.folder, "replay.py")).is_file():
         parser.error("give a folder that holds a replay.py, or set HEADRACE_CORPUS to one")
 
-    rounds = [[replay(package, script, args.cases) for package in APIS] for _ in range(args.rounds)]
+    rounds = [[replay(package, script, args.cases) for package in harness.APIS] for _ in range(args.rounds)]
     our_runs, their_runs = zip(*rounds, strict=True)
     cases, ratios = list(our_runs[0]), {}
     table = Table(["case", "Headrace µs", "TensorFlow µs", "ratio"], cases)

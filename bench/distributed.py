@@ -17,7 +17,6 @@ import harness
 from distributed_task import MEGABYTES, TENSORS
 from tables import Table, microseconds, times
 
-MODULES = {"headrace": "headrace", "tensorflow": "tensorflow.compat.v1"}
 STEPS = {
     "one task": "a null step on one task",
     "two tasks": "a null step across two tasks",
@@ -48,7 +47,7 @@ def main() -> None:
     print(table.head(), flush=True)
     with contextlib.ExitStack() as stack:
         clients = {}
-        for place, (package, module) in enumerate(MODULES.items()):
+        for place, (package, module) in enumerate(harness.APIS.items()):
             for role in ("0", "1", "client"):
                 arguments = [harness.HERE / "distributed_task.py", module, 2220 + 2 * place, 2221 + 2 * place, role]
                 start = functools.partial(harness.start_python, package, arguments)

@@ -21,7 +21,6 @@ from tables import MISSING, Table, times
 import headrace as tf
 
 SIZES = (10_000, 100_000)
-MODULES = {"headrace": "headrace", "tensorflow": "tensorflow.compat.v1"}
 
 
 def chain(x: Any, count: int) -> Any:
@@ -56,7 +55,7 @@ def built(build: Callable[[Any, int], Any], count: int) -> Any:
 
 def seconds(package: str, file: Path, patience: float) -> list[float] | None:
     """Of the import and of the first run; None if it takes too long."""
-    arguments = [harness.HERE / "growth_task.py", MODULES[package], file]
+    arguments = [harness.HERE / "growth_task.py", harness.APIS[package], file]
     with harness.start_python(package, arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as task:
         try:
             printed, errors = task.communicate(timeout=patience)
@@ -112,7 +111,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="without TensorFlow")
     args = parser.parse_args()
     endurance(args.runs)  # first, as memory that large graphs have freed would hide a leak
-    growth(["headrace"] if args.alone else list(MODULES), args.rounds, args.patience)
+    growth(["headrace"] if args.alone else list(harness.APIS), args.rounds, args.patience)
 
 
 if __name__ == "__main__":

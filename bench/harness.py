@@ -23,6 +23,7 @@ from models import builder, trains
 
 HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
+APIS = {"headrace": "headrace", "tensorflow": "tensorflow.compat.v1"}  # the module of each package
 ROUND_SECONDS = 0.25
 PAUSE_SECONDS = 0.1  # lets the last engine's threads stop spinning
 

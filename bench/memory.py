@@ -1,7 +1,5 @@
 """The peak memory of loading a model and calling it once, as a multiple of its weights.
 
-    ./dev python bench/memory.py [--megabytes 256] [--peer './dev peers'] [CASE...]
-
 Each figure is a fresh process's peak resident size, less that for the same model with tiny weights. Mapped pages
 count once they are read; the system's cache of files does not. Nothing is packed: `all_read` takes a maximum over its
 weights, and the other models gather rows. With --megabytes 2200, `variable` has one variable of over 2 GB.
@@ -139,14 +137,18 @@ def loaders(program: str, peer: str | None) -> dict[str, tuple[list[str], str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("cases", nargs="*", default=list(CASES))
+    parser = argparse.ArgumentParser(
+        "./dev bench memory", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--megabytes", type=int, default=256)
     parser.add_argument("--program", default="./dev headrace", help="the command that runs the headrace program")
-    parser.add_argument("--peer", help="the command that runs a Python with TensorFlow")
+    parser.add_argument("--peer", help="the command that runs a Python with TensorFlow, such as './dev peers'")
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--call", nargs=3, help=argparse.SUPPRESS)
     args = parser.parse_args()
+    if unknown := set(args.cases) - set(CASES):
+        parser.error(f"there is no case named {', '.join(unknown)}")
     if args.write:
         write(args.write, args.cases[0], args.megabytes)
         return

@@ -24,7 +24,6 @@ import headrace as tf
 sys.path.append(str(harness.HERE.parent / "examples"))
 import fashion_mnist as example
 
-MODULES = {"headrace": "headrace", "tensorflow": "tensorflow.compat.v1"}
 IMAGES = 20_000
 
 
@@ -61,7 +60,7 @@ def time_pipelines(path: Path, rounds: int) -> None:
     print(f"\n{table.head()}", flush=True)
     with contextlib.ExitStack() as stack:
         tasks = {}
-        for package, module in MODULES.items():
+        for package, module in harness.APIS.items():
             arguments = [harness.HERE / "pipelines_task.py", module, path, example.BATCH]
             start = functools.partial(harness.start_python, package, arguments)
             tasks[package] = stack.enter_context(harness.Served(package, start))

@@ -1,7 +1,5 @@
 """What `recompute=True` saves in activation memory, and costs in time, on deep networks.
 
-    ./dev python bench/recompute.py [--layers 64] [--peer './dev peers'] [NETWORK...]
-
 Memory is a fresh process's peak resident size over some training steps, less that for a batch of one, which leaves out
 the weights, their gradients and the program. Time is the median step. The engines take turns; the best round counts.
 """
@@ -108,11 +106,13 @@ def in_fresh_process(command: list[str], *arguments: str) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        "./dev bench recompute", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("networks", nargs="*", default=list(NETWORKS), metavar="NETWORK", help=", ".join(NETWORKS))
     parser.add_argument("--layers", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--peer", help="the command that runs a Python with TensorFlow")
+    parser.add_argument("--peer", help="the command that runs a Python with TensorFlow, such as './dev peers'")
     parser.add_argument("--train", help=argparse.SUPPRESS)
     parser.add_argument("--batch", type=int, help=argparse.SUPPRESS)
     parser.add_argument("--recompute", action="store_true", help=argparse.SUPPRESS)

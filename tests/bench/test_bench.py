@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -66,7 +67,16 @@ def test_a_wrong_workload_is_refused(spec, message):
     assert message in done.stderr
 
 
-@pytest.mark.parametrize("name", ["race", "startup", "lengths", "sharing", "saved", "corpus", "scaling", "report"])
+@pytest.mark.parametrize("name", ["memory", "recompute"])
+def test_a_wrong_case_is_refused(name):
+    done = script(f"{name}.py", "dens")
+    assert done.returncode == 2
+    assert "named dens" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "name", ["race", *re.findall(r"\./dev bench (?!kernels|install)(\w+)", (BENCH / "race.py").read_text())]
+)
 def test_help(name):
     assert script(f"{name}.py", "--help").stdout.startswith("usage: ./dev bench")
 
