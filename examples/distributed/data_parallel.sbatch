@@ -1,6 +1,6 @@
 #!/bin/bash
 # From the repository's root: sbatch examples/distributed/data_parallel.sbatch [ARGS]
-# Every node needs Open MPI on its PATH, a python that imports headrace, and the data.
+# Every node needs Open MPI on its PATH, a python with headrace and tqdm, and the data.
 #SBATCH --job-name=fashion-mnist
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=2

@@ -1,7 +1,7 @@
 # data_parallel.py on four pods, under Kubeflow's MPI Operator: kubectl apply -f mpijob.yaml
 #
-# The image is your own. It needs Open MPI, sshd set up as the operator asks, a python that imports headrace, the data,
-# and this repository's examples in /examples. All pods must be able to mount the claim, which keeps the checkpoints.
+# The image is your own. It needs Open MPI, sshd set up as the operator asks, a python with headrace and tqdm, the
+# data, and this repository's examples in /examples. All pods must be able to mount the claim, which keeps checkpoints.
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:

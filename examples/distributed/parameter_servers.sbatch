@@ -1,6 +1,6 @@
 #!/bin/bash
 # From the repository's root: sbatch examples/distributed/parameter_servers.sbatch [ARGS]
-# Every node needs a python that imports headrace, the data, and the folder of --out.
+# Every node needs a python with headrace and tqdm, the data, and the folder of --out.
 #SBATCH --job-name=fashion-mnist
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=2

@@ -3,8 +3,8 @@
 #   kubectl create secret generic headrace --from-literal=token="$(openssl rand -hex 32)"
 #   kubectl apply -f tfjob.yaml
 #
-# The image is your own. It needs a python that imports headrace, the data, and this repository's examples in /examples.
-# All pods must be able to mount the claim, which keeps the checkpoints.
+# The image is your own. It needs a python with headrace and tqdm, the data, and this repository's examples in
+# /examples. All pods must be able to mount the claim, which keeps the checkpoints.
 apiVersion: kubeflow.org/v1
 kind: TFJob
 metadata:
