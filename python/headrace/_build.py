@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from headrace import _attrs, _dtypes, _engine, _values
+from headrace import _attrs, _dtypes, _engine, _values, errors
 from headrace._dtypes import DType, as_dtype
 from headrace._graph import Graph, get_default_graph
 from headrace._scopes import graph_of, name_scope
@@ -78,6 +79,17 @@ def node(op_type: str, /, *inputs: TensorLike, name: str | None = None, **attrs:
             except TypeError as error:
                 raise TypeError(f"{label}: attr '{key}': {error}") from None
         return graph._add(op_type, tensors, native, prefix[:-1])
+
+
+@contextlib.contextmanager
+def building(graph: Graph) -> Iterator[None]:
+    """For a call that has the engine add nodes to the graph."""
+    graph._check_not_finalized()
+    try:
+        with graph._building():
+            yield
+    except errors.InvalidArgumentError as error:
+        raise ValueError(error.message) from None
 
 
 def _kind(definition: OpDef, attr: str) -> str:

@@ -7,9 +7,9 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from headrace import _dtypes, _engine, _nest, errors
+from headrace import _dtypes, _engine, _nest
 from headrace._basics import with_dependencies
-from headrace._build import constant, convert_to_tensor, node, op
+from headrace._build import building, constant, convert_to_tensor, node, op
 from headrace._graph import get_default_graph
 from headrace._scopes import control_dependencies, name_scope
 from headrace._shapes import TensorShape, to_named_sizes
@@ -22,14 +22,11 @@ _Handles = list[tuple[_engine.Node, int]]
 
 
 @contextlib.contextmanager
-def _building() -> Iterator[None]:
-    """The While or If waits for the present control dependencies, so the nodes inside it need not."""
+def building_regions() -> Iterator[None]:
+    """The node that owns a region waits for the present control dependencies, so the nodes inside it need not."""
     graph = get_default_graph()
-    try:
-        with graph._building(), graph._scoped("after", ()):
-            yield
-    except errors.InvalidArgumentError as error:
-        raise ValueError(error.message) from None
+    with building(graph), graph._scoped("after", ()):
+        yield
 
 
 def _carrier(value: Any, like: Tensor | None = None) -> Tensor:
@@ -79,7 +76,7 @@ def cond(
 
     with name_scope(name, "cond", [pred]):
         graph, condition = get_default_graph(), _condition(pred)
-        with _building():
+        with building_regions():
             handles = _engine.cond(condition._handle, *(functools.partial(build, branch) for branch in branches))
         # A node of its own for each result, so that running one as an operation needs no other.
         merged = (op("Identity", graph._tensor(handle), name="Merge") for handle in handles)
@@ -182,7 +179,7 @@ def while_loop(
             following = list(map(_carrier, leaves, initial)) + [graph._tensor(h) + 1 for h in handles[count:]]
             return [tensor._handle for tensor in following]
 
-        with _building():
+        with building_regions():
             handles = _engine.while_loop(
                 build_condition, build_body, [tensor._handle for tensor in initial], list(map(to_named_sizes, shapes))
             )

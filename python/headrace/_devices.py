@@ -6,6 +6,8 @@ import dataclasses
 import re
 from collections.abc import Iterable
 
+from headrace.proto.graph_pb2 import NodeDef
+
 _PART = re.compile(r"(job):(.+)|(replica|task):(\d+|\*)|(?:device:(\w+)|((?i:cpu|gpu)))(?::(\d+|\*))?")
 
 
@@ -64,3 +66,8 @@ def task_of(device_name: str) -> str:
 
 def _number(text: str | None) -> int | None:
     return None if text in (None, "*") else int(text or 0)
+
+
+def colocated_with(node: NodeDef) -> list[str]:
+    """The names of the nodes in its `_class` attr."""
+    return [name.decode().removeprefix("loc:@") for name in node.attr["_class"].list.s] if "_class" in node.attr else []

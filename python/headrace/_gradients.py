@@ -62,6 +62,12 @@ def NoGradient(op_type: str) -> None:
 NotDifferentiable = NoGradient
 
 
+def custom_gradients_of(graph: Graph) -> dict[str, Callable[..., Any] | None]:
+    """The gradient functions that only this graph's nodes name."""
+    functions: dict[str, Callable[..., Any] | None] = graph._attachments.setdefault("custom_gradients", {})
+    return functions
+
+
 def to_parts(grad: Any) -> _Parts:
     """A gradient as the engine takes it."""
     if isinstance(grad, IndexedSlices):
@@ -87,7 +93,7 @@ def _source(x: TensorLike) -> Tensor:
 def _written_in_python(
     graph: Graph, colocate: bool, handle: _engine.Node, name: str
 ) -> Callable[[list[_Parts]], list[_Parts]] | None:
-    functions = _registered if name in _registered else graph._attachments.get("custom_gradients", {})
+    functions = _registered if name in _registered else custom_gradients_of(graph)
     if name not in functions:
         return None
 
@@ -236,7 +242,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
             return [None] * len(results) + _nest.leaves_of(of_inputs) + list(of_variables)
 
         name = f"CustomGradient-{uuid.uuid4().hex}"
-        results[0].graph._attachments.setdefault("custom_gradients", {})[name] = differentiate
+        custom_gradients_of(results[0].graph)[name] = differentiate
         outputs = node("IdentityN", results + inputs + variables, _gradient_op_type=name).outputs
         return _nest.pack_sequence_as(result, outputs[: len(results)])
 

@@ -1,7 +1,7 @@
 """How `device` scopes reach the nodes of a graph that is being imported."""
 
 from headrace import _attrs
-from headrace._devices import DeviceSpec, task_of
+from headrace._devices import DeviceSpec, colocated_with, task_of
 from headrace._graph import Graph
 from headrace.proto.graph_pb2 import GraphDef, NodeDef
 
@@ -29,8 +29,7 @@ def with_tasks(graph_def: GraphDef, graph: Graph) -> GraphDef:
 
 
 def _leader(node: NodeDef, names: set[str]) -> str:
-    groups = node.attr["_class"].list.s if "_class" in node.attr else []
-    return next((name for group in groups if (name := group.decode().removeprefix("loc:@")) in names), node.name)
+    return next((name for name in colocated_with(node) if name in names), node.name)
 
 
 def _declared(node: NodeDef) -> dict[str, tuple[str, object]]:

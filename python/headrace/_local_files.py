@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, NamedTuple, Self
 
 from headrace import errors
-
-PathLike = str | bytes | os.PathLike[str]
+from headrace._files.paths import PathLike
 
 _ERRORS: dict[int | None, type[errors.OpError]] = {
     errno.ENOENT: errors.NotFoundError,

@@ -23,13 +23,14 @@ def flatten(nest: Any, leaves: list[Any]) -> list[Any]:
 def pack(nest: Any, leaves: Iterator[Any]) -> Any:
     """A copy of `nest`, with its leaves taken from `leaves`."""
     if isinstance(nest, _SEQUENCES):
-        return _like(nest, [pack(item, leaves) for item in nest])
+        return container_like(nest, [pack(item, leaves) for item in nest])
     if isinstance(nest, str) or not isinstance(nest, Mapping):
         return next(leaves)
-    return _like(nest, {key: pack(item, leaves) for key, item in nest.items()})
+    return container_like(nest, {key: pack(item, leaves) for key, item in nest.items()})
 
 
-def _like(nest: Any, items: Any) -> Any:
+def container_like(nest: Any, items: Any) -> Any:
+    """A container of the kind of `nest`. For a mapping, `items` is a dict."""
     kind = type(nest)
     if isinstance(nest, defaultdict):
         return kind(nest.default_factory, items)
@@ -43,14 +44,12 @@ def is_nested(seq: Any) -> bool:
     return isinstance(seq, list | tuple | Mapping)
 
 
-def _children(nest: Any) -> list[Any]:
+def children(nest: Any) -> list[Any]:
     return [nest[key] for key in sorted(nest)] if isinstance(nest, Mapping) else list(nest)
 
 
 def leaves_of(structure: Any) -> list[Any]:
-    return (
-        [leaf for child in _children(structure) for leaf in leaves_of(child)] if is_nested(structure) else [structure]
-    )
+    return [leaf for child in children(structure) for leaf in leaves_of(child)] if is_nested(structure) else [structure]
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Iterable[Any]) -> Any:
@@ -61,11 +60,11 @@ def pack_sequence_as(structure: Any, flat_sequence: Iterable[Any]) -> Any:
     def rebuild(nest: Any, rest: Iterator[Any]) -> Any:
         if not is_nested(nest):
             return next(rest)
-        items = [rebuild(child, rest) for child in _children(nest)]
+        items = [rebuild(child, rest) for child in children(nest)]
         if not isinstance(nest, Mapping):
-            return _like(nest, items)
+            return container_like(nest, items)
         by_key = dict(zip(sorted(nest), items, strict=True))
-        return _like(nest, {key: by_key[key] for key in nest})
+        return container_like(nest, {key: by_key[key] for key in nest})
 
     return rebuild(structure, iter(leaves))
 
@@ -79,7 +78,7 @@ def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> N
             raise ValueError(f"The two structures differ:\n  {nest1}\n  {nest2}")
         if check_types and type(a).__name__ != type(b).__name__:
             raise TypeError(f"One structure has a {type(a).__name__} where the other has a {type(b).__name__}")
-        for pair in zip(_children(a), _children(b), strict=True):
+        for pair in zip(children(a), children(b), strict=True):
             compare(*pair)
 
     compare(nest1, nest2)

@@ -1,11 +1,11 @@
 """Functions that concern the whole process."""
 
 import os
-import re
 import threading
 import types
 
 from headrace import _engine, raw_ops
+from headrace._spelling import snake_case
 
 __all__ = [
     "disable_control_flow_v2", "disable_eager_execution", "disable_v2_behavior", "disable_v2_tensorshape",
@@ -36,6 +36,6 @@ def load_op_library(library_filename: str | os.PathLike[str]) -> types.ModuleTyp
         _engine.load_plugin(os.fspath(library_filename))
         library = _op_libraries.setdefault(path, types.ModuleType(os.path.basename(path)))
         for op_type in set(dir(raw_ops)) - known:
-            for name in (op_type, re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", op_type).lower()):
+            for name in (op_type, snake_case(op_type)):
                 setattr(library, name, getattr(raw_ops, op_type))
     return library

@@ -196,3 +196,10 @@ def test_counting(session):
     assert session.run(tf.searchsorted([1, 3, 3], [3, 0], "right")).tolist() == [3, 0]
     with pytest.raises(tf.errors.InvalidArgumentError, match="less than"):
         session.run(tf.confusion_matrix([0], [2], num_classes=2))
+
+
+def test_a_confusion_matrix_drops_a_spare_axis_that_only_the_run_shows(session):
+    labels = tf.placeholder(tf.int32)
+    matrix = tf.confusion_matrix(labels, [0, 0, 1])
+    for fed in ([1, 1, 0], [[1], [1], [0]]):
+        assert session.run(matrix, {labels: fed}).tolist() == [[0, 1], [2, 0]]

@@ -1,8 +1,9 @@
 """What the array functions do with their arguments."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from headrace._build import convert_to_tensor, op
+from headrace._build import convert_to_tensor, is_tensor, op
 from headrace._dtypes import as_dtype, int32
 from headrace._tensor import Tensor, TensorLike
 
@@ -19,6 +20,15 @@ def as_type(value: TensorLike, dtype: Any) -> Tensor:
     """Converts, and casts if need be."""
     tensor = convert_to_tensor(value, preferred_dtype=dtype)
     return tensor if tensor.dtype == as_dtype(dtype) else op("Cast", tensor, DstT=dtype)
+
+
+def alike(x: TensorLike, y: TensorLike, names: Sequence[str] = "xy") -> tuple[Tensor, Tensor]:
+    """Two operands as tensors. One that is not a tensor yet takes the other's type if it can."""
+    if is_tensor(y) and not is_tensor(x):
+        second = convert_to_tensor(y)
+        return convert_to_tensor(x, name=names[0], dtype_hint=second.dtype), second
+    first = convert_to_tensor(x, name=names[0])
+    return first, convert_to_tensor(y, name=names[1], dtype_hint=first.dtype)
 
 
 def as_sizes(shape: TensorLike, name: str = "shape") -> Tensor:

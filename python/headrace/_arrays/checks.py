@@ -8,7 +8,7 @@ import numpy as np
 
 from headrace import _dtypes, errors
 from headrace._arrays import shapes
-from headrace._arrays.arguments import either
+from headrace._arrays.arguments import alike, either
 from headrace._basics import no_op, with_dependencies
 from headrace._build import convert_to_tensor, get_static_value, is_tensor, node, op
 from headrace._dtypes import DType, as_dtype
@@ -48,11 +48,6 @@ def _require(
     return Assert(_everywhere(holds), data, summarize)
 
 
-def _pair(x: TensorLike, y: TensorLike) -> tuple[Tensor, Tensor]:
-    x = convert_to_tensor(x, name="x", preferred_dtype=y.dtype if is_tensor(y) else None)
-    return x, convert_to_tensor(y, name="y", preferred_dtype=x.dtype)
-
-
 _COMPARISONS = {
     "==": ("Equal", operator.eq),
     "!=": ("NotEqual", operator.ne),
@@ -80,7 +75,7 @@ def _binary(default_name: str, symbol: str) -> Callable[..., Operation]:
         name: str | None = None,
     ) -> Operation:
         with name_scope(name, default_name, [x, y, data]):
-            x, y = _pair(x, y)
+            x, y = alike(x, y)
             return _require(*_compare(symbol, x, y), f"x {symbol} y", {"x": x, "y": y}, data, summarize, message)
 
     assertion.__name__ = assertion.__qualname__ = default_name
@@ -96,7 +91,7 @@ def _sign(default_name: str, symbol: str) -> Callable[..., Operation]:
         name: str | None = None,
     ) -> Operation:
         with name_scope(name, default_name, [x, data]):
-            x, zero = _pair(x, 0)
+            x, zero = alike(x, 0)
             return _require(*_compare(symbol, x, zero), f"x {symbol} 0", {"x": x}, data, summarize, message)
 
     assertion.__name__ = assertion.__qualname__ = default_name
@@ -127,7 +122,7 @@ def assert_near(
 ) -> Operation:
     """Both tolerances are 10 epsilons unless given. It is checked only when it is run."""
     with name_scope(name, "assert_near", [x, y, rtol, atol, data]):
-        x, y = _pair(x, y)
+        x, y = alike(x, y)
         default = 10 * np.finfo(x.dtype.real_dtype.as_numpy_dtype).eps
         holds = abs(x - y) <= abs(y) * (default if rtol is None else rtol) + (default if atol is None else atol)
         return _require(holds, None, "|x - y| <= atol + rtol * |y|", {"x": x, "y": y}, data, summarize, message)

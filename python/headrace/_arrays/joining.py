@@ -8,7 +8,8 @@ import numpy as np
 from headrace import _dtypes
 from headrace._arrays import generators
 from headrace._arrays.arguments import as_type, positive_axis
-from headrace._arrays.shapes import broadcast_to, expand_dims, reshape, shape, sizes_of
+from headrace._arrays.shapes import broadcast_to, expand_dims, reshape, shape
+from headrace._arrays.sizes import sizes_of
 from headrace._build import convert_to_tensor, get_static_value, node, op
 from headrace._scopes import name_scope
 from headrace._shapes import Dimension, TensorShape

@@ -41,15 +41,6 @@ def rank(input: TensorLike, name: str | None = None) -> Tensor:
         return op("Rank", x, name=scope) if x.shape.rank is None else constant(x.shape.rank, name=scope)
 
 
-def sizes_of(x: Tensor) -> list[Any]:
-    """The sizes of a tensor of known rank: ints where they are known, and otherwise int32 tensors."""
-    known = x.shape.as_list()
-    if None not in known:
-        return known
-    measured = shape(x)
-    return [measured[axis] if size is None else size for axis, size in enumerate(known)]
-
-
 def reshape(tensor: TensorLike, shape: TensorLike, name: str | None = None) -> Tensor:
     return op("Reshape", tensor, shape, name=name)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from headrace import _engine
-from headrace._control_flow import _building
+from headrace._control_flow import building_regions
 from headrace._data import structure
 from headrace._graph import Graph, get_default_graph
 from headrace._scopes import name_scope
@@ -49,7 +49,6 @@ def trace(function: Callable[..., Any], specs: Any, name: str) -> Traced:
 
     carriers = [spec._carrier() for spec in structure.leaves(specs)]
     args = [(dtype.as_datatype_enum, to_sizes(shape)) for dtype, shape in carriers]
-    graph._check_not_finalized()
-    with name_scope(name) as scope, _building(), _own_collections(graph):
+    with name_scope(name) as scope, building_regions(), _own_collections(graph):
         closure = _engine.enclose(graph._native, scope[:-1], args, build)
     return Traced(closure, list(map(graph._tensor, closure.captures)), result_specs)

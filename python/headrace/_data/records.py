@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 from headrace import _engine, errors
-
-_Path = str | bytes | os.PathLike[str]
+from headrace._files.paths import PathLike
 
 
 class TFRecordCompressionType:
@@ -53,7 +52,7 @@ _Options = TFRecordOptions | int | str | None
 class TFRecordWriter:
     """Replaces the file. A writer that is dropped is closed."""
 
-    def __init__(self, path: _Path, options: _Options = None) -> None:
+    def __init__(self, path: PathLike, options: _Options = None) -> None:
         level = options.compression_level if isinstance(options, TFRecordOptions) else None
         compression = TFRecordOptions.get_compression_type_string(options)
         self._file: _engine.RecordWriter | None = _engine.RecordWriter.replace(
@@ -85,7 +84,7 @@ class TFRecordWriter:
         return self._file
 
 
-def tf_record_iterator(path: _Path, options: _Options = None) -> Iterator[bytes]:
+def tf_record_iterator(path: PathLike, options: _Options = None) -> Iterator[bytes]:
     """The records of a file. A damaged one raises DataLossError, with the file and the offset."""
     reader = _engine.RecordReader.open(os.fsencode(path), TFRecordOptions.get_compression_type_string(options))
     return iter(reader.next, None)

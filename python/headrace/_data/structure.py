@@ -33,7 +33,7 @@ def map_leaves(function: Callable[..., Any], like: Any, *others: Any, error: typ
             raise error(f"The two structures differ:\n  {like}\n  {other}")
     keys = sorted(like) if is_mapping else range(len(like))
     items = {key: map_leaves(function, like[key], *(other[key] for other in others), error=error) for key in keys}
-    return _nest._like(like, {key: items[key] for key in like} if is_mapping else items.values())
+    return _nest.container_like(like, {key: items[key] for key in like} if is_mapping else items.values())
 
 
 def leaves(like: Any, element: Any = ...) -> list[Any]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from headrace._build import op, op_def
 from headrace._files.graph_defs import CALLS, drop_unused_functions, extract_sub_graph
-from headrace._files.saver_ops import REF_OPS
+from headrace._files.saver_ops import VARIABLE_OPS
 from headrace._session import Session
 from headrace._values import make_tensor_proto
 from headrace.proto.graph_pb2 import FunctionDef, FunctionDefLibrary, GraphDef, NameAttrList, NodeDef
@@ -42,7 +42,7 @@ def convert_variables_to_constants(
     raises ValueError.
     """
     result = extract_sub_graph(input_graph_def, output_node_names)
-    chosen = {node.name for node in result.node if node.op in (*REF_OPS, "VarHandleOp")}
+    chosen = {node.name for node in result.node if node.op in VARIABLE_OPS}
     chosen &= chosen if variable_names_whitelist is None else set(variable_names_whitelist)
     chosen -= set(variable_names_blacklist or ())
     variables = [node for node in result.node if node.name in chosen]

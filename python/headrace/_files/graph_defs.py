@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from headrace._devices import colocated_with
 from headrace._graph import Graph
 from headrace._shapes import TensorShape
 from headrace.proto.graph_pb2 import FunctionDefLibrary, GraphDef, NodeDef
@@ -32,10 +33,6 @@ def clear_devices_of(graph_def: GraphDef) -> None:
         node.device = ""
 
 
-def _colocated(node: NodeDef) -> list[str]:
-    return [name.decode().removeprefix("loc:@") for name in node.attr["_class"].list.s] if "_class" in node.attr else []
-
-
 def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
     """These nodes and all that they need, in the same order."""
     if not isinstance(graph_def, GraphDef):
@@ -53,7 +50,7 @@ def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDe
         name = pending.pop()
         if name not in needed and name in nodes:
             needed.add(name)
-            pending += [*map(node_name, nodes[name].input), *_colocated(nodes[name])]
+            pending += [*map(node_name, nodes[name].input), *colocated_with(nodes[name])]
     return _with_nodes(graph_def, (node for node in graph_def.node if node.name in needed))
 
 
@@ -101,7 +98,7 @@ def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] 
     checks = {node.name for node in input_graph.node if node.op == "CheckNumerics"} - protected
     for node in input_graph.node:
         controls = [source[1:] for source in node.input if source.startswith("^") and source[1:] not in checks]
-        protected.update(controls, [node.name] if controls else [], _colocated(node))
+        protected.update(controls, [node.name] if controls else [], colocated_with(node))
     passing = ("CheckNumerics", "Identity", "StopGradient")
     removed = {n.name: n.input[0] for n in input_graph.node if n.op in passing and n.input and n.name not in protected}
 

@@ -13,11 +13,12 @@ import numpy as np
 from headrace import _engine, errors
 from headrace._build import get_static_value
 from headrace._files.reader import CheckpointReader
-from headrace._files.saver_ops import REF_OPS
+from headrace._files.saver_ops import REF_OPS, VARIABLE_OPS
 from headrace._session import Session
 from headrace._shapes import TensorShape, to_sizes
 from headrace._tensor import Operation, Symbolic, Tensor
 from headrace._variables.partitioned import PartitionedVariable
+from headrace._variables.variable import variable_of
 
 Growth = str | Mapping[Any, str] | None
 
@@ -100,7 +101,7 @@ def find_assignments(restore_op: Operation) -> Iterator[Assignment]:
         (ref, value), reshaped = op.inputs, False
         while value.op.type in ("Identity", "Reshape"):
             value, reshaped = value.op.inputs[0], reshaped or value.op.type == "Reshape"
-        if value.op.type != "RestoreV2" or ref.op.type not in (*REF_OPS, "VarHandleOp"):
+        if value.op.type != "RestoreV2" or ref.op.type not in VARIABLE_OPS:
             continue
         if value.op not in texts:
             texts[value.op] = [get_static_value(tensor) for tensor in value.op.inputs[1:]]
@@ -121,7 +122,7 @@ def _grown(session: Session, target: Assignment, stored: Any, mode: str) -> Any:
         if stored.size == 0:
             raise ValueError(f"'{target.variable.name}' is empty in the checkpoint, so it cannot be tiled")
         return stored[np.ix_(*(np.arange(size) % old for size, old in zip(sizes, stored.shape, strict=True)))]
-    variable = session.graph._attachments.get("variable_of_ref", {}).get(target.variable.outputs[0])
+    variable = variable_of(target.variable.outputs[0])
     try:
         value = session.run(target.variable.outputs[0] if variable is None else variable)
     except errors.FailedPreconditionError:

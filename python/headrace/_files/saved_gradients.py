@@ -16,6 +16,7 @@ from headrace import _engine
 from headrace._build import convert_to_tensor, op, op_def
 from headrace._files.excerpts import Excerpts
 from headrace._files.graph_defs import CALLS, all_nodes, used_functions
+from headrace._gradients import custom_gradients_of
 from headrace._graph import Graph
 from headrace._tensor import Operation
 from headrace.proto.graph_pb2 import AttrValue, FunctionDef, GraphDef, NameAttrList, NodeDef
@@ -42,7 +43,7 @@ def bind_gradients(meta: MetaGraphDef, constants: _engine.LargeConstants) -> Non
 
 def register_gradients(graph: Graph, graph_def: GraphDef, constants: _engine.LargeConstants) -> None:
     """Call it with each GraphDef that is imported. A node keeps its gradient's name, even if devices are cleared."""
-    gradients = graph._attachments.setdefault("custom_gradients", {})
+    gradients = custom_gradients_of(graph)
     for node in all_nodes(graph_def):
         if _FUNCTION in node.attr and _PLACES in node.attr and _NAME in node.attr:
             gradients[node.attr[_NAME].s.decode(errors="replace")] = functools.partial(

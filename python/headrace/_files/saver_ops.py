@@ -17,6 +17,7 @@ from headrace._variables.slices import slice_of
 from headrace.proto.meta_graph_pb2 import SaverDef
 
 REF_OPS = ("Variable", "VariableV2")
+VARIABLE_OPS = (*REF_OPS, "VarHandleOp")
 
 
 class Saveable(NamedTuple):

@@ -8,12 +8,12 @@ from headrace._build import op
 from headrace._files.paths import PathLike
 from headrace._files.reader import CheckpointReader, prefix_of
 from headrace._files.saver_ops import Saveable, on_cpu_of
-from headrace._graph import get_default_graph
 from headrace._scopes import init_scope, name_scope
 from headrace._shapes import TensorShape
 from headrace._variables.partitioned import parts_of
 from headrace._variables.slices import slice_of
 from headrace._variables.standard import global_variables, local_variables
+from headrace._variables.store import stored_variables
 
 
 def init_from_checkpoint(
@@ -52,7 +52,7 @@ def init_from_checkpoint(
 
 
 def _expand(pairs: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    scoped: dict[str, Any] = get_default_graph()._attachments.get("variables", {})
+    scoped = stored_variables()
     by_name = {variable.op.name: variable for variable in global_variables() + local_variables()} | scoped
     for key, target in pairs:
         if not isinstance(target, str):

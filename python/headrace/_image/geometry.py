@@ -8,9 +8,10 @@ from headrace._arrays.arguments import as_type
 from headrace._arrays.joining import pad
 from headrace._arrays.random import random_uniform
 from headrace._arrays.shapes import reshape, shape
+from headrace._arrays.sizes import at_least
 from headrace._build import convert_to_tensor, get_static_value, is_tensor
 from headrace._control_flow import switch_case
-from headrace._image.images import as_images, as_size, at_least, height_and_width, requiring
+from headrace._image.images import as_images, as_size, height_and_width, requiring
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 

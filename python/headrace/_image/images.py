@@ -6,7 +6,8 @@ from typing import Any
 from headrace import _dtypes
 from headrace._arrays.arguments import as_type
 from headrace._arrays.checks import Assert
-from headrace._arrays.shapes import expand_dims, sizes_of, squeeze
+from headrace._arrays.shapes import expand_dims, squeeze
+from headrace._arrays.sizes import sizes_of
 from headrace._basics import with_dependencies
 from headrace._build import convert_to_tensor, get_static_value, is_tensor, op
 from headrace._tensor import Tensor, TensorLike
@@ -35,11 +36,6 @@ def as_size(value: TensorLike) -> Any:
     """An int if it is known, and otherwise an int32 tensor."""
     known = get_static_value(value)
     return as_type(value, _dtypes.int32) if known is None else int(known)
-
-
-def at_least(a: Any, b: Any) -> Any:
-    """The larger of two sizes."""
-    return op("Maximum", a, b) if is_tensor(a) or is_tensor(b) else max(a, b)
 
 
 def requiring(images: Tensor, conditions: dict[str, Any]) -> Tensor:

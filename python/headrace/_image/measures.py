@@ -7,7 +7,8 @@ import numpy as np
 
 from headrace import _dtypes
 from headrace._arrays.joining import concat, pad, stack
-from headrace._arrays.shapes import broadcast_to, reshape, shape, sizes_of
+from headrace._arrays.shapes import broadcast_to, reshape, shape
+from headrace._arrays.sizes import sizes_of
 from headrace._build import convert_to_tensor, op
 from headrace._image.colors import convert_image_dtype
 from headrace._image.images import as_images, height_and_width, requiring

@@ -6,9 +6,10 @@ from headrace import _dtypes
 from headrace._arrays.arguments import as_type, either
 from headrace._arrays.joining import unstack
 from headrace._arrays.shapes import reshape
+from headrace._arrays.sizes import at_least
 from headrace._build import convert_to_tensor, op, static_shape
 from headrace._image.geometry import pad_to_bounding_box
-from headrace._image.images import as_images, at_least, height_and_width, on_batch
+from headrace._image.images import as_images, height_and_width, on_batch
 from headrace._math.casts import to_float, to_int32
 from headrace._math.pointwise import floor, rint
 from headrace._math.reductions import reduce_max, reduce_min

@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import copy
 import inspect
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
@@ -27,6 +26,7 @@ from headrace._scopes import (
     on_task_of,
 )
 from headrace._shapes import ShapeLike, TensorShape
+from headrace._spelling import snake_case
 from headrace._tensor import Operation, Symbolic, Tensor
 from headrace._variables.partitioned import parts_of
 from headrace._variables.scope import VariableScope, get_variable, variable_scope
@@ -58,7 +58,7 @@ class Layer:
         self._tracked_weights: list[Variable] = []
         self._losses: list[Tensor] = []
         self._updates: list[Operation] = []
-        kind = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+        kind = snake_case(type(self).__name__)
         kind = "private" + kind if kind.startswith("_") else kind
         self._name = name if name and isinstance(name, str) else _numbered(kind)
         self._base_name = name.name if isinstance(name, VariableScope) else name or kind

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from headrace._arrays.shapes import sizes_of
+from headrace._arrays.sizes import sizes_of
 from headrace._build import convert_to_tensor, op
 from headrace._layers.base import function_form
 from headrace._layers.common import Windowed

@@ -4,7 +4,7 @@ import functools
 import math
 from typing import Any
 
-from headrace._arrays.shapes import sizes_of
+from headrace._arrays.sizes import sizes_of
 from headrace._build import constant, convert_to_tensor, op
 from headrace._layers import by_name
 from headrace._layers.base import Layer

@@ -4,21 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from headrace import _dtypes
+from headrace._arrays.arguments import alike
 from headrace._build import convert_to_tensor, is_tensor, op
 from headrace._math import pointwise
 from headrace._math.casts import cast
 from headrace._scopes import name_scope
 from headrace._shapes import ShapeLike
 from headrace._tensor import IndexedSlices, Tensor, TensorLike
-
-
-def alike(x: TensorLike, y: TensorLike, names: Sequence[str] = "xy") -> tuple[Tensor, Tensor]:
-    """Two operands as tensors. One that is not a tensor yet takes the other's type if it can."""
-    if is_tensor(y) and not is_tensor(x):
-        second = convert_to_tensor(y)
-        return convert_to_tensor(x, name=names[0], dtype_hint=second.dtype), second
-    first = convert_to_tensor(x, name=names[0])
-    return first, convert_to_tensor(y, name=names[1], dtype_hint=first.dtype)
 
 
 def abs(x: TensorLike, name: str | None = None) -> Tensor:

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from headrace._arrays.arguments import alike
 from headrace._build import convert_to_tensor, get_static_value, node, op
 from headrace._control_flow import cond
 from headrace._math import pointwise
-from headrace._math.arithmetic import alike
 from headrace._math.casts import cast, conj
 from headrace._math.products import matmul
 from headrace._math.reductions import reduce_max, reduce_sum

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Protocol, cast
 
 from headrace._build import op
+from headrace._spelling import snake_case
 from headrace._tensor import Tensor, TensorLike
 
 
@@ -17,8 +18,7 @@ class Binary(Protocol):
 
 def _describe(function: Callable[..., Tensor], op_type: str) -> Callable[..., Tensor]:
     # Programs print and compare the names of activation functions, such as `tf.tanh.__name__`.
-    spelled = "".join("_" * (place > 0 and letter.isupper()) + letter.lower() for place, letter in enumerate(op_type))
-    function.__name__ = function.__qualname__ = spelled
+    function.__name__ = function.__qualname__ = snake_case(op_type)
     function.__doc__ = f"Applies the {op_type} op to each element."
     return function
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from headrace._arrays.arguments import alike
 from headrace._build import convert_to_tensor, get_static_value, is_tensor, op
-from headrace._math.arithmetic import alike
 from headrace._math.casts import conj
 from headrace._math.reductions import all_axes, reduce_prod, reduce_sum
 from headrace._scopes import name_scope

@@ -4,10 +4,9 @@ import operator
 from typing import Any, NamedTuple
 
 from headrace import _dtypes
-from headrace._arrays.arguments import either
+from headrace._arrays.arguments import alike, either
 from headrace._build import convert_to_tensor, get_static_value, node, op
 from headrace._math import pointwise
-from headrace._math.arithmetic import alike
 from headrace._math.reductions import all_axes, reduce_all, reduce_prod
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike

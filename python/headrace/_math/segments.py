@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 from headrace import _dtypes
+from headrace._arrays.sizes import rank_of, without_spare_axis
 from headrace._basics import with_dependencies
 from headrace._build import convert_to_tensor, node, op
 from headrace._math import pointwise
@@ -82,11 +83,6 @@ def bincount(
         return op("Bincount", values, size, convert_to_tensor([], dtype) if weights is None else weights)
 
 
-def _without_spare_axis(x: Tensor, other: Tensor) -> Tensor:
-    spare = x.shape.rank and other.shape.rank == x.shape.rank - 1 and x.shape[-1].is_compatible_with(1)
-    return op("Squeeze", x, squeeze_dims=[-1]) if spare else x
-
-
 def confusion_matrix(
     labels: TensorLike,
     predictions: TensorLike,
@@ -98,7 +94,7 @@ def confusion_matrix(
     """There is a row for each label, and a column for each prediction."""
     with name_scope(name, "confusion_matrix", [labels, predictions, weights]):
         rows, columns = (cast(x, _dtypes.int64) for x in (labels, predictions))
-        pairs = op("Pack", [_without_spare_axis(rows, columns), _without_spare_axis(columns, rows)])
+        pairs = op("Pack", [without_spare_axis(rows, rank_of(columns)), without_spare_axis(columns, rank_of(rows))])
         size = pointwise.maximum(reduce_max(pairs), -1) + 1 if num_classes is None else cast(num_classes, _dtypes.int64)
         valid = reduce_all((pairs >= 0) & (pairs < size))
         check = node("Assert", valid, ["labels and predictions must be at least 0 and less than", size])

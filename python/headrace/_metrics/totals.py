@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from headrace import _dtypes
 from headrace._arrays.generators import zeros
+from headrace._arrays.sizes import rank_of, without_spare_axis
 from headrace._build import convert_to_tensor, op
 from headrace._math.casts import cast
 from headrace._nn.weighting import weight_of_each
@@ -48,29 +49,17 @@ def ratio(part: Tensor, whole: Tensor) -> Tensor:
     return op("DivNoNan", part, op("Maximum", whole, 0))
 
 
-def _without_spare_axis(x: Tensor, other: Tensor) -> Tensor:
-    """Drops a last axis of size 1 if `other` has one axis fewer."""
-    if x.shape.rank == 0:
-        return x
-    if x.shape.rank is not None and other.shape.rank is not None:
-        spare = x.shape.rank == other.shape.rank + 1 and x.shape[-1].is_compatible_with(1)
-        return op("Squeeze", x, squeeze_dims=[-1]) if spare else x
-    sizes, rank = op("Shape", x), op("Rank", x)
-    is_spare = op("Equal", rank, op("Rank", other) + 1) & op("Equal", op("Prod", sizes[-1:], 0), 1)
-    return op("Reshape", x, sizes[: rank - cast(is_spare, _dtypes.int32)])
-
-
 def aligned(labels: TensorLike, predictions: TensorLike) -> tuple[Tensor, Tensor]:
     """Gives both one shape. Either may have an extra last axis of size 1."""
     truth, guess = convert_to_tensor(labels), convert_to_tensor(predictions)
-    truth, guess = _without_spare_axis(truth, guess), _without_spare_axis(guess, truth)
+    truth, guess = without_spare_axis(truth, rank_of(guess)), without_spare_axis(guess, rank_of(truth))
     guess.shape.assert_is_compatible_with(truth.shape)
     return truth, guess
 
 
 def weights_for(values: Tensor, weights: TensorLike) -> Tensor:
     """A float32 weight for each value. Weights are None, a scalar, or of the values' rank, give or take a last 1."""
-    given = _without_spare_axis(cast(1.0 if weights is None else weights, _dtypes.float32), values)
+    given = without_spare_axis(cast(1.0 if weights is None else weights, _dtypes.float32), rank_of(values))
     if given.shape.rank != 0 and None in (given.shape.rank, values.shape.rank):
         rank = op("Rank", given)
         lacks_axis = cast((rank > 0) & op("Equal", rank + 1, op("Rank", values)), _dtypes.int32)

@@ -10,7 +10,7 @@ from headrace._files.excerpts import Excerpts
 from headrace._files.reader import CheckpointReader
 from headrace._files.restoring import find_assignments, needed_operations
 from headrace._files.saved_gradients import bind_gradients
-from headrace._files.saver_ops import REF_OPS
+from headrace._files.saver_ops import REF_OPS, VARIABLE_OPS
 from headrace._files.stored import Stored
 from headrace._graph import Graph
 from headrace._scopes import GraphKeys
@@ -156,7 +156,7 @@ def _objects(stored: Stored) -> dict[bytes, int]:
 
 
 def _is_variable(node: Operation) -> bool:
-    return node.type in (*REF_OPS, "VarHandleOp")
+    return node.type in VARIABLE_OPS
 
 
 def _is_state(op_type: str) -> bool:

@@ -8,12 +8,6 @@ from headrace._build import op
 from headrace._tensor import Tensor, TensorLike
 
 
-def size_along(x: Tensor, axis: int) -> int | Tensor:
-    """A number if it is known already."""
-    known: int | None = x.shape[axis].value
-    return op("Shape", x)[axis] if known is None else known
-
-
 def channels_first(data_format: str | None) -> bool:
     return data_format is not None and data_format.startswith("NC")
 

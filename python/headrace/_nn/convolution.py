@@ -3,8 +3,9 @@
 from typing import Any
 
 from headrace._arrays.arguments import either
+from headrace._arrays.sizes import size_along
 from headrace._build import convert_to_tensor, op
-from headrace._nn.arguments import as_row, channels_first, per_axis, size_along, window_attrs
+from headrace._nn.arguments import as_row, channels_first, per_axis, window_attrs
 from headrace._nn.dilation import with_space_to_batch
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike

@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 from headrace._arrays.arguments import either
+from headrace._arrays.sizes import rank_of, size_along
 from headrace._basics import stop_gradient
 from headrace._build import convert_to_tensor, node, op
 from headrace._math.casts import cast
-from headrace._nn.arguments import size_along, without_halves
+from headrace._nn.arguments import without_halves
 from headrace._scopes import control_dependencies, name_scope
 from headrace._tensor import Tensor, TensorLike
 
@@ -30,7 +31,7 @@ def _as_rows(x: Tensor) -> Tensor:
 
 
 def _move_last(x: Tensor, axis: TensorLike) -> Tensor:
-    rank = op("Rank", x) if x.shape.rank is None else x.shape.rank
+    rank = rank_of(x)
     axis = axis % rank
     return op("Transpose", x, op("ConcatV2", [op("Range", 0, axis, 1), op("Range", axis + 1, rank, 1), [axis]], 0))
 

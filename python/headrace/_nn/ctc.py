@@ -1,7 +1,7 @@
 """Connectionist temporal classification. Logits are [steps, batch, classes], and the last class is the blank."""
 
 from headrace import _dtypes
-from headrace._arrays.arguments import as_type
+from headrace._arrays.arguments import as_type, either
 from headrace._arrays.generators import range, sequence_mask
 from headrace._arrays.indexing import gather, gather_nd, where_v2
 from headrace._arrays.joining import concat, pad
@@ -27,9 +27,7 @@ def ctc_loss(
     """Minus the logarithm of the probability of each sequence's labels. `logits` is another name for `inputs`."""
     if not isinstance(labels, SparseTensor):
         raise TypeError(f"labels must be a SparseTensor, not {labels!r}")
-    if inputs is not None and logits is not None:
-        raise ValueError("Cannot specify both 'inputs' and 'logits'")
-    x = convert_to_tensor(inputs if logits is None else logits, name="logits")
+    x = convert_to_tensor(either(inputs=inputs, logits=logits), name="logits")
     x = x if time_major else transpose(x, [1, 0, 2])
     loss = op(
         "CTCLoss", x if x.dtype == _dtypes.float64 else cast(x, _dtypes.float32), labels.indices, labels.values,

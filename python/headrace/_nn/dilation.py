@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from headrace import _build
-from headrace._nn.arguments import channels_first, size_along
+from headrace._arrays.sizes import size_along
+from headrace._nn.arguments import channels_first
 from headrace._tensor import Tensor, TensorLike
 
 

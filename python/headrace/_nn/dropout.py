@@ -4,8 +4,8 @@ import numbers
 
 from headrace._arrays.arguments import either
 from headrace._arrays.random import random_uniform
+from headrace._arrays.sizes import size_along
 from headrace._build import convert_to_tensor, op
-from headrace._nn.arguments import size_along
 from headrace._scopes import name_scope
 from headrace._shapes import TensorShape, dimension_value
 from headrace._tensor import Symbolic, Tensor, TensorLike

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from headrace import _dtypes
 from headrace._arrays.indexing import gather
 from headrace._arrays.random import log_uniform_candidate_sampler
+from headrace._arrays.sizes import size_along
 from headrace._basics import identity, stop_gradient
 from headrace._build import convert_to_tensor, node, op
 from headrace._math.casts import cast
 from headrace._math.reductions import reduce_sum
-from headrace._nn.arguments import size_along
 from headrace._nn.cross_entropy import sigmoid_cross_entropy_with_logits, softmax_cross_entropy_with_logits_v2
 from headrace._scopes import device, name_scope
 from headrace._tensor import Symbolic, Tensor, TensorLike

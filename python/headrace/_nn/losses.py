@@ -4,12 +4,12 @@ from typing import Any
 
 from headrace import _dtypes
 from headrace._arrays.arguments import either
+from headrace._arrays.sizes import rank_of, size_along, without_spare_axis
 from headrace._basics import stop_gradient
 from headrace._build import convert_to_tensor, op
 from headrace._math.casts import cast
 from headrace._math.reductions import reduce_sum
 from headrace._nn import cross_entropy
-from headrace._nn.arguments import size_along
 from headrace._nn.weighting import Reduction, add_loss, compute_weighted_loss, is_present, weight_of_each
 from headrace._scopes import GraphKeys, name_scope
 from headrace._tensor import Tensor, TensorLike
@@ -25,21 +25,6 @@ def _alike(labels: TensorLike, predictions: TensorLike) -> tuple[Tensor, Tensor]
 
 def _in_float32(labels: TensorLike, predictions: TensorLike) -> tuple[Tensor, Tensor]:
     return _alike(labels, cast(predictions, _dtypes.float32))
-
-
-def _without_last(x: Tensor, rank: int | Tensor) -> Tensor:
-    """Drops a last axis of size 1, if that leaves `rank` axes."""
-    if x.shape.rank == 0 or not x.shape[-1].is_compatible_with(1):
-        return x
-    if isinstance(rank, int) and x.shape.rank is not None:
-        return op("Squeeze", x, squeeze_dims=[-1]) if x.shape.rank == rank + 1 else x
-    own = op("Rank", x)
-    kept = op("SelectV2", op("Equal", own, rank + 1), rank, own)
-    return op("Reshape", x, op("Slice", op("Shape", x), [0], [kept]))
-
-
-def _rank(x: Tensor) -> int | Tensor:
-    return op("Rank", x) if x.shape.rank is None else x.shape.rank
 
 
 def absolute_difference(
@@ -183,10 +168,10 @@ def sparse_softmax_cross_entropy(
     """The labels and the weights may have a last axis of size 1 to spare."""
     with name_scope(scope, "sparse_softmax_cross_entropy_loss", [logits, labels, weights]) as prefix:
         x = convert_to_tensor(logits)
-        z = _without_last(convert_to_tensor(labels), _rank(x) - 1)
+        z = without_spare_axis(convert_to_tensor(labels), rank_of(x) - 1)
         losses = cross_entropy.sparse_softmax_cross_entropy_with_logits(z, x, "xentropy")
         if not isinstance(weights, int | float):
-            weights = _without_last(convert_to_tensor(weights), _rank(losses))
+            weights = without_spare_axis(convert_to_tensor(weights), rank_of(losses))
         return compute_weighted_loss(losses, weights, prefix, loss_collection, reduction)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from headrace import _dtypes
 from headrace._arrays.arguments import either
+from headrace._arrays.sizes import size_along
 from headrace._build import convert_to_tensor, get_static_value, node, op
 from headrace._math.casts import cast
 from headrace._math.reductions import reduce_mean, reduce_sum
-from headrace._nn.arguments import size_along, without_halves
+from headrace._nn.arguments import without_halves
 from headrace._scopes import name_scope
 from headrace._tensor import Tensor, TensorLike
 

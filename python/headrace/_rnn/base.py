@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace import _dtypes, _nest
+from headrace._arrays.sizes import size_along
 from headrace._build import constant, convert_to_tensor, op
 from headrace._layers.base import Layer
 from headrace._scopes import name_scope
@@ -64,7 +65,7 @@ class RNNCell(Layer):
         """The zero state, for the batch size and the type of `inputs` if that is given."""
         if inputs is not None:
             inputs = convert_to_tensor(inputs)
-            batch_size, dtype = inputs.shape[0].value or op("Shape", inputs)[0], inputs.dtype
+            batch_size, dtype = size_along(inputs, 0), inputs.dtype
         if batch_size is None or dtype is None:
             raise ValueError("An initial state needs either inputs, or batch_size and dtype")
         return self.zero_state(batch_size, dtype)

@@ -98,7 +98,7 @@ def _chosen(visitor: Callable[[Any], Any], state: Any) -> list[bool]:
     verdict = visitor(state)
     if not _nest.is_nested(state):
         return [verdict]
-    children = _nest._children(state)
+    children = _nest.children(state)
     verdicts = _nest.leaves_of(verdict) if _nest.is_nested(verdict) else [verdict] * len(children)
     pairs = zip(children, verdicts, strict=True)
     return [enter and leaf for child, enter in pairs for leaf in _chosen(visitor, child)]

@@ -6,9 +6,9 @@ from headrace import _dtypes
 from headrace._arrays.arguments import as_type
 from headrace._arrays.generators import one_hot, range
 from headrace._arrays.joining import pad
-from headrace._arrays.shapes import rank, shape
+from headrace._arrays.shapes import rank
+from headrace._arrays.sizes import at_least, size_along
 from headrace._build import get_static_value, is_tensor
-from headrace._image.images import at_least
 from headrace._tensor import Tensor, TensorLike
 
 
@@ -17,11 +17,6 @@ def as_length(value: TensorLike) -> Any:
     length.shape.assert_has_rank(0)
     known = get_static_value(length)
     return length if known is None else int(known)
-
-
-def length_of(x: Tensor, axis: int = -1) -> Any:
-    known = None if x.shape.rank is None else x.shape.as_list()[axis]
-    return shape(x)[axis] if known is None else known
 
 
 def as_double(value: TensorLike) -> Tensor:
@@ -35,7 +30,7 @@ def places(length: Any) -> Tensor:
 
 def extended(x: Tensor, length: Any, axis: int = -1, value: TensorLike = 0) -> Tensor:
     """Padded at the end of an axis to this length, if it is shorter."""
-    missing = at_least(length - length_of(x, axis), 0)
+    missing = at_least(length - size_along(x, axis), 0)
     if not is_tensor(missing) and missing == 0:
         return x
     padded = pad(

@@ -6,11 +6,12 @@ from typing import Any
 from headrace._arrays.arguments import as_type
 from headrace._arrays.indexing import where_v2
 from headrace._arrays.joining import concat
+from headrace._arrays.sizes import size_along
 from headrace._build import convert_to_tensor
 from headrace._math.casts import cast, complex, real
 from headrace._math.pointwise import cos, rsqrt, sin
 from headrace._scopes import name_scope
-from headrace._signal.axes import as_double, length_of, places, resized
+from headrace._signal.axes import as_double, places, resized
 from headrace._signal.fourier import irfft, rfft
 from headrace._tensor import Tensor, TensorLike
 
@@ -54,7 +55,7 @@ def dct(
     with name_scope(name, "dct", [input]):
         x = convert_to_tensor(input)
         x = x if n is None else resized(x, n)
-        length = length_of(x)
+        length = size_along(x, -1)
         if type == 1:
             if isinstance(length, int) and length < 2:
                 raise ValueError("A DCT of type 1 needs two points or more")

@@ -8,10 +8,10 @@ from headrace._arrays.generators import range as range_of
 from headrace._arrays.indexing import gather
 from headrace._arrays.reordering import roll
 from headrace._arrays.shapes import rank, shape
+from headrace._arrays.sizes import at_least, size_along
 from headrace._build import convert_to_tensor, op, static_shape
-from headrace._image.images import at_least
 from headrace._scopes import name_scope
-from headrace._signal.axes import extended, length_of
+from headrace._signal.axes import extended
 from headrace._tensor import Tensor, TensorLike
 
 
@@ -51,7 +51,7 @@ def _real(op_type: str, count: int) -> RealTransform:
                 raise ValueError(f"{op_type} takes {' or '.join(t.name for t in results)}, but was given {x!r}")
             x.shape.with_rank_at_least(count)
             if fft_length is None:
-                lengths = [length_of(x, axis) for axis in range(-count, 0)]
+                lengths = [size_along(x, axis) for axis in range(-count, 0)]
                 lengths[-1] = at_least(2 * lengths[-1] - 2, 0) if inverse else lengths[-1]
             else:
                 lengths = _lengths(fft_length, count)

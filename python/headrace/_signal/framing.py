@@ -7,12 +7,12 @@ from headrace._arrays.indexing import gather
 from headrace._arrays.joining import concat
 from headrace._arrays.reordering import transpose
 from headrace._arrays.shapes import reshape, shape
+from headrace._arrays.sizes import at_least, size_along
 from headrace._build import convert_to_tensor, op
-from headrace._image.images import at_least
 from headrace._math.pointwise import add
 from headrace._math.reductions import reduce_prod
 from headrace._scopes import name_scope
-from headrace._signal.axes import as_length, extended, length_of
+from headrace._signal.axes import as_length, extended
 from headrace._tensor import Tensor, TensorLike
 
 
@@ -34,7 +34,7 @@ def frame(
     with name_scope(name, "frame", [signal, frame_length, frame_step, pad_value]):
         x, length, step = convert_to_tensor(signal, name="signal"), as_length(frame_length), as_length(frame_step)
         x.shape.with_rank_at_least(1)
-        total = length_of(x, axis)
+        total = size_along(x, axis)
         frames = (total + step - 1) // step if pad_end else at_least((total - length) // step + 1, 0)
         if pad_end:
             x = extended(x, (frames - 1) * step + length, axis, pad_value)
@@ -46,7 +46,7 @@ def overlap_and_add(signal: TensorLike, frame_step: TensorLike, name: str | None
     with name_scope(name, "overlap_and_add", [signal, frame_step]):
         x, step = convert_to_tensor(signal, name="signal"), as_length(frame_step)
         x.shape.with_rank_at_least(2)
-        batch, frames, length = shape(x)[:-2], length_of(x, -2), length_of(x)
+        batch, frames, length = shape(x)[:-2], size_along(x, -2), size_along(x, -1)
         total = (frames - 1) * step + length
         columns = transpose(reshape(x, [reduce_prod(batch), frames, length]), [1, 2, 0])
         sums = op("UnsortedSegmentSum", columns, _samples(frames, length, step), total)

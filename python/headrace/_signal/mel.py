@@ -4,11 +4,12 @@ from typing import Any
 
 from headrace import _dtypes
 from headrace._arrays.arguments import as_type
+from headrace._arrays.sizes import size_along
 from headrace._build import convert_to_tensor, get_static_value
 from headrace._dtypes import as_dtype
 from headrace._math.pointwise import log1p, maximum, rsqrt
 from headrace._scopes import name_scope
-from headrace._signal.axes import as_double, as_length, length_of, places
+from headrace._signal.axes import as_double, as_length, places
 from headrace._signal.cosine import dct
 from headrace._tensor import Tensor, TensorLike
 
@@ -43,4 +44,4 @@ def mfccs_from_log_mel_spectrograms(log_mel_spectrograms: TensorLike, name: str 
     """As many cepstral coefficients as there are mel bins along the last axis."""
     with name_scope(name, "mfccs_from_log_mel_spectrograms", [log_mel_spectrograms]):
         x = convert_to_tensor(log_mel_spectrograms)
-        return dct(x) * rsqrt(as_type(2 * length_of(x), x.dtype))
+        return dct(x) * rsqrt(as_type(2 * size_along(x, -1), x.dtype))

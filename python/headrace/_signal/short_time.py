@@ -8,11 +8,12 @@ from headrace import _dtypes
 from headrace._arrays.generators import range
 from headrace._arrays.indexing import gather
 from headrace._arrays.joining import concat, split
+from headrace._arrays.sizes import size_along
 from headrace._build import convert_to_tensor, is_tensor, op
 from headrace._math.casts import cast
 from headrace._math.pointwise import ceil, log, multiply
 from headrace._scopes import name_scope
-from headrace._signal.axes import as_double, as_length, length_of, resized
+from headrace._signal.axes import as_double, as_length, resized
 from headrace._signal.cosine import dct
 from headrace._signal.fourier import irfft, rfft
 from headrace._signal.framing import frame, overlap_and_add
@@ -110,7 +111,7 @@ def inverse_mdct(
     """Undoes `mdct`, but for half a frame at each end."""
     with name_scope(name, "inverse_mdct", [mdcts]):
         x = convert_to_tensor(mdcts, name="mdcts")
-        half = length_of(x)
+        half = size_along(x, -1)
         folded = dct(x, 4, norm=norm) if norm else dct(x, 4) / cast(2 * half, x.dtype)
         frames = concat([split(folded, 2, -1)[1], -folded[..., ::-1], -split(folded, 2, -1)[0]], -1)
         return overlap_and_add(_windowed(frames, window_fn, 2 * half, math.sqrt(0.5)), half)

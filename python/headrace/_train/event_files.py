@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from headrace import _engine
+from headrace._files.paths import PathLike
 from headrace._graph import Graph, get_default_graph
 from headrace._writing import if_writing
 from headrace.proto.event_pb2 import Event, SessionLog, Summary, TaggedRunMetadata
 from headrace.proto.graph_pb2 import GraphDef
-
-_Path = str | bytes | os.PathLike[str]
 
 
 class FileWriter:
@@ -26,7 +25,7 @@ class FileWriter:
 
     def __init__(
         self,
-        logdir: _Path,
+        logdir: PathLike,
         graph: Graph | GraphDef | None = None,
         max_queue: int = 10,  # noqa: ARG002 - nothing is queued
         flush_secs: float = 120,  # noqa: ARG002
@@ -112,7 +111,7 @@ class FileWriterCache:
     _lock = threading.Lock()
 
     @classmethod
-    def get(cls, logdir: _Path) -> FileWriter:
+    def get(cls, logdir: PathLike) -> FileWriter:
         """A new writer starts with the default graph."""
         folder = os.fsdecode(logdir)
         with cls._lock:
@@ -129,7 +128,7 @@ class FileWriterCache:
 
 
 class _Events(Iterator[Event]):
-    def __init__(self, path: _Path) -> None:
+    def __init__(self, path: PathLike) -> None:
         self._records = _engine.RecordReader.open(os.fsencode(path))
 
     def __next__(self) -> Event:
@@ -138,6 +137,6 @@ class _Events(Iterator[Event]):
         return Event.FromString(record)
 
 
-def summary_iterator(path: _Path) -> Iterator[Event]:
+def summary_iterator(path: PathLike) -> Iterator[Event]:
     """The events of a file. It goes on after its end if the file has grown. Damage raises DataLossError."""
     return _Events(path)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, ValuesView
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, ValuesView
 from typing import Any
 
-from headrace import _basics, _dtypes, _engine, errors
+from headrace import _basics, _dtypes, _engine
 from headrace._basics import group, identity
-from headrace._build import convert_to_tensor
+from headrace._build import building, convert_to_tensor
 from headrace._dtypes import DType
 from headrace._gradients import gradients
 from headrace._graph import Graph, get_default_graph
@@ -32,23 +31,12 @@ from headrace._variables.variable import Variable
 Update = Operation | Tensor
 
 
-@contextmanager
-def building(graph: Graph) -> Iterator[None]:
-    """For a call that has the engine add nodes to the graph."""
-    graph._check_not_finalized()
-    try:
-        with graph._building():
-            yield
-    except errors.InvalidArgumentError as error:
-        raise ValueError(error.message) from None
-
-
 def _sum_duplicates(rows: Tensor, indices: Tensor) -> list[Tensor]:
     with building(rows.graph):
         return [rows.graph._tensor(part) for part in _engine.sum_duplicates(rows._handle, indices._handle)]
 
 
-def _as_gradient(grad: Any, variable: Variable) -> Tensor | IndexedSlices:
+def as_gradient(grad: Any, variable: Variable) -> Tensor | IndexedSlices:
     if not isinstance(variable, Variable):
         raise NotImplementedError(f"Only a Variable can be updated, not {variable!r}")
     with variable.graph.as_default():
@@ -158,7 +146,7 @@ class Optimizer:
         given = list(grads_and_vars)
         if not given:
             raise ValueError("No variables provided.")
-        pairs = [(_as_gradient(grad, variable), variable) for grad, variable in given if grad is not None]
+        pairs = [(as_gradient(grad, variable), variable) for grad, variable in given if grad is not None]
         if not pairs:
             raise ValueError(
                 f"No gradients provided for any variable: {[variable.name for _, variable in given]}. Check that the "

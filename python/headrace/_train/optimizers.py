@@ -11,11 +11,11 @@ from typing import Any, ClassVar, NamedTuple
 
 from headrace import _engine
 from headrace._basics import group
-from headrace._build import convert_to_tensor
+from headrace._build import building, convert_to_tensor
 from headrace._graph import get_default_graph
 from headrace._scopes import colocate_with, control_dependencies
 from headrace._tensor import IndexedSlices, Tensor, TensorLike
-from headrace._train.optimizer import Optimizer, Update, building
+from headrace._train.optimizer import Optimizer, Update
 from headrace._train.slots import create_filled_slot
 from headrace._variables.updates import scatter_add
 from headrace._variables.variable import Variable

@@ -151,13 +151,13 @@ class SessionManager:
     def _finish(self, session: Session) -> str:
         """Runs the local initialiser if its time has come. Returns why the model is not ready, or nothing."""
         if self._local_init_op is not None:
-            if reason := _why_not_ready(session, self._ready_for_local_init_op):
+            if reason := why_not_ready(session, self._ready_for_local_init_op):
                 return reason
             session.run(self._local_init_op, self._local_init_feeds, options=self._local_init_options)
-        return _why_not_ready(session, self._ready_op)
+        return why_not_ready(session, self._ready_op)
 
 
-def _why_not_ready(session: Session, report: Any) -> str:
+def why_not_ready(session: Session, report: Any) -> str:
     """`report` gives names, or else fails while the model is not ready, as `assert_variables_initialized` does."""
     if report is None:
         return ""

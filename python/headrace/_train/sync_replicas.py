@@ -24,9 +24,9 @@ from headrace._train.accumulators import Accumulator
 from headrace._train.chief_runner import ChiefRunner, Serving
 from headrace._train.coordinator import Coordinator
 from headrace._train.hooks import STEP_MAY_LEAP
-from headrace._train.optimizer import Optimizer, _as_gradient
+from headrace._train.optimizer import Optimizer, as_gradient
 from headrace._train.run_hook import SessionRunHook
-from headrace._train.session_manager import _why_not_ready
+from headrace._train.session_manager import why_not_ready
 from headrace._train.waiting import RECOVERABLE
 from headrace._train.wrapping import WrappingOptimizer
 from headrace._variables.standard import global_variables, report_uninitialized_variables
@@ -74,7 +74,7 @@ class SyncReplicasOptimizer(WrappingOptimizer):
         name: str | None = None,
     ) -> Tensor:
         """What each replica runs. It gives the number of the step that the replica computes next."""
-        pairs = [(None if grad is None else _as_gradient(grad, v), v) for grad, v in grads_and_vars]
+        pairs = [(None if grad is None else as_gradient(grad, v), v) for grad, v in grads_and_vars]
         if not pairs:
             raise ValueError("Must supply at least one variable")
         if global_step is None:
@@ -157,7 +157,7 @@ class _ReplicaHook(SessionRunHook):
             raise ValueError("SyncReplicasOptimizer.apply_gradients should be called before using the hook.")
 
     def after_create_session(self, session: Session, coord: Coordinator) -> None:  # noqa: ARG002
-        if reason := _why_not_ready(session, self._optimizer.ready_for_local_init_op):
+        if reason := why_not_ready(session, self._optimizer.ready_for_local_init_op):
             raise RuntimeError(f"The model is not ready for SyncReplicasOptimizer: {reason}")
         session.run(self._optimizer.local_step_init_op)
 

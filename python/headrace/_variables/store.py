@@ -28,6 +28,12 @@ class _ReuseMode(enum.Enum):
 AUTO_REUSE = _ReuseMode.AUTO_REUSE
 
 
+def stored_variables() -> dict[str, Any]:
+    """Those of the default graph."""
+    known: dict[str, Any] = get_default_graph()._attachments.setdefault("variables", {})
+    return known
+
+
 def accepts(function: Callable[..., Any], keyword: str) -> bool:
     """Whether it names this parameter, or takes any keyword."""
     parameters = inspect.signature(function).parameters
@@ -78,7 +84,7 @@ def _find_or_make(
     if is_value and shape is not None and partitioner is None:
         raise ValueError("If initializer is a constant, do not specify shape.")
     dtype, shape = as_dtype(dtype), TensorShape(shape)
-    known: dict[str, Any] = get_default_graph()._attachments.setdefault("variables", {})
+    known = stored_variables()
     if name in known:
         found = _shared(known[name], name, shape, dtype, reuse)
         if partitioner is not None and found.shape.rank != 0:

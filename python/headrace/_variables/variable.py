@@ -305,6 +305,12 @@ def _home(resource: bool, name: str, dtype: Any, shape: ShapeLike) -> str | None
     return get_default_graph()._device_for(_op_type(resource), name, attrs)
 
 
-def _initialized_value_of(ref: Tensor) -> Tensor | None:
+def variable_of(ref: Tensor) -> Variable | None:
+    """The object for a ref or a handle. An imported graph may have none."""
     variable: Variable | None = ref.graph._attachments.get("variable_of_ref", {}).get(ref)
+    return variable
+
+
+def _initialized_value_of(ref: Tensor) -> Tensor | None:
+    variable = variable_of(ref)
     return None if variable is None else variable.initialized_value()

@@ -10,7 +10,7 @@ from headrace._build import convert_to_tensor
 from headrace._graph import Graph
 from headrace._scopes import control_dependencies, graph_of, name_scope
 from headrace._tensor import IndexedSlices, Operation, Tensor
-from headrace._train.optimizer import Optimizer, _as_gradient
+from headrace._train.optimizer import Optimizer, as_gradient
 from headrace._train.wrapping import WrappingOptimizer
 from headrace._variables.variable import Variable
 from headrace.distribute._collectives import BUCKET_BYTES, Reducible, Started, in_buckets, start_reduction
@@ -46,7 +46,7 @@ class DistributedOptimizer(WrappingOptimizer):
         name: str | None = None,
     ) -> Operation:
         """A gradient that does not stem from `compute_gradients`, such as one of `tf.gradients`, is averaged here."""
-        pairs = [(None if grad is None else _as_gradient(grad, v), v) for grad, v in grads_and_vars]
+        pairs = [(None if grad is None else as_gradient(grad, v), v) for grad, v in grads_and_vars]
         if pairs:
             pairs = self._averaged(pairs, skipped=_stemming_from_means(graph_of(pairs)))
         return self._optimizer.apply_gradients(pairs, global_step=global_step, name=name)
