@@ -57,9 +57,7 @@ void DescribesElements(Op& op);
 // In the place of a number, it leaves the choice to us.
 inline constexpr int64_t kAutotune = -1;
 
-// The stages that several ops are made of.
+// The stage of a map, with which MapAndBatchDataset starts too.
 Made Mapped(const Arguments& given);
-Made Shuffled(const Arguments& given);
-Dataset::Opener Repeated(Dataset input, int64_t count);
 
 }  // namespace hr::data

@@ -61,6 +61,21 @@ Made Concatenate(const Arguments& given) {
   };
 }
 
+Dataset::Opener Repeated(Dataset input, int64_t count) {
+  return [input = std::move(input), count]() -> Reader {
+    return [input, left = count, stream = Stream(), is_empty = false](Stop& stop) mutable -> Item {
+      for (;;) {
+        Item item = stream.Next(stop);
+        if (!IsEnd(item) && !WasStopped(item.status(), stop)) is_empty = false;
+        if (!IsEnd(item) || left == 0 || (left < 0 && is_empty)) return item;
+        if (left > 0) --left;
+        stream = input.Open();
+        is_empty = true;
+      }
+    };
+  };
+}
+
 // Each input gives an item even if another's is an error, so that they stay in step.
 Made Zip(const Arguments& given) {
   std::vector<Dataset> inputs;
@@ -108,6 +123,28 @@ class PassSeeds {
   bool differ_;
 };
 
+Made Shuffled(const Arguments& given) {
+  HR_ASSIGN_OR_RETURN(const int64_t size, given.Positive("buffer_size"));
+  cpu::Philox start = {static_cast<uint64_t>(given.number("seed")), static_cast<uint64_t>(given.number("seed2"))};
+  if (std::random_device entropy; start.key == 0 && start.stream == 0)
+    start.key = std::uniform_int_distribution<uint64_t>()(entropy);
+  const auto seeds = std::make_shared<PassSeeds>(start, given.node().attr<bool>("reshuffle_each_iteration"));
+  return [input = given.dataset(), size, seeds]() -> Reader {
+    return [size, stream = input.Open(), words = cpu::RandomWords(seeds->Next()),
+            pool = std::deque<Element>()](Stop& stop) mutable -> Item {
+      while (std::ssize(pool) < size) {
+        Item item = stream.Next(stop);
+        if (IsEnd(item) && !pool.empty()) break;
+        HR_ASSIGN_OR_RETURN(pool.emplace_back(), std::move(item));
+      }
+      std::swap(pool.front(), pool[words() % pool.size()]);
+      Element chosen = std::move(pool.front());
+      pool.pop_front();
+      return chosen;
+    };
+  };
+}
+
 Made ShuffleAndRepeat(const Arguments& given) {
   HR_ASSIGN_OR_RETURN(Dataset::Opener shuffled, Shuffled(given));
   return Repeated(given.Stage(std::move(shuffled)), given.number("count"));
@@ -135,42 +172,4 @@ const RegisteredOp kOps[] = {
 };
 
 }  // namespace
-
-Dataset::Opener Repeated(Dataset input, int64_t count) {
-  return [input = std::move(input), count]() -> Reader {
-    return [input, left = count, stream = Stream(), is_empty = false](Stop& stop) mutable -> Item {
-      for (;;) {
-        Item item = stream.Next(stop);
-        if (!IsEnd(item) && !WasStopped(item.status(), stop)) is_empty = false;
-        if (!IsEnd(item) || left == 0 || (left < 0 && is_empty)) return item;
-        if (left > 0) --left;
-        stream = input.Open();
-        is_empty = true;
-      }
-    };
-  };
-}
-
-Made Shuffled(const Arguments& given) {
-  HR_ASSIGN_OR_RETURN(const int64_t size, given.Positive("buffer_size"));
-  cpu::Philox start = {static_cast<uint64_t>(given.number("seed")), static_cast<uint64_t>(given.number("seed2"))};
-  if (std::random_device entropy; start.key == 0 && start.stream == 0)
-    start.key = std::uniform_int_distribution<uint64_t>()(entropy);
-  const auto seeds = std::make_shared<PassSeeds>(start, given.node().attr<bool>("reshuffle_each_iteration"));
-  return [input = given.dataset(), size, seeds]() -> Reader {
-    return [size, stream = input.Open(), words = cpu::RandomWords(seeds->Next()),
-            pool = std::deque<Element>()](Stop& stop) mutable -> Item {
-      while (std::ssize(pool) < size) {
-        Item item = stream.Next(stop);
-        if (IsEnd(item) && !pool.empty()) break;
-        HR_ASSIGN_OR_RETURN(pool.emplace_back(), std::move(item));
-      }
-      std::swap(pool.front(), pool[words() % pool.size()]);
-      Element chosen = std::move(pool.front());
-      pool.pop_front();
-      return chosen;
-    };
-  };
-}
-
 }  // namespace hr::data
