@@ -9,11 +9,10 @@ namespace hr::cpu {
 namespace {
 
 absl::StatusOr<Kernel> PreparePointwise(PrepareContext& c) {
-  Preparation& preparation = Preparation::Of(c);
+  const Preparation& preparation = Preparation::Of(c);
   HR_ASSIGN_OR_RETURN(Interpreter interpreter,
                       Interpreter::Bind(*preparation.program, preparation.operands, c.output()));
   const int64_t count = c.output().num_elements();
-  preparation.result.overwritable.reserve(preparation.operands.size());
   const bool power = std::ranges::count(preparation.program->code, Fn::kPow, &PointwiseProgram::Instruction::fn) > 0;
   const char* failure = power ? "an integer cannot be raised to a negative power" : "integer division by zero";
   return [interpreter = std::move(interpreter), count, failure](RunContext& run) {
