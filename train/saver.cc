@@ -4,6 +4,7 @@
 
 #include "core/io/checkpoint.h"
 #include "ops/builders.h"
+#include "session/node_roles.h"
 
 namespace hr {
 
@@ -29,7 +30,7 @@ Saver::Saver(Graph& graph) : variables_(graph.variables()) {
   std::vector<const Node*> assignments(count);
   for (int i = 0; i < count; ++i) {
     const Value variable = variables_[i].value;
-    assignments[i] = BuildNode("Assign", {variable, read->output(i)}, {{"validate_shape", variable.shape().known()}});
+    assignments[i] = BuildAssignment(*variable.node, read->output(i), variable.shape().known());
   }
   restore_ = Group(graph, std::move(assignments), "restore_all");
 }

@@ -13,11 +13,7 @@ absl::Status Declined(std::string_view what) {
   return absl::UnimplementedError(absl::StrCat("cuDNN does not take ", what));
 }
 
-Layout RowMajor(const Ints& sizes) {
-  Ints strides(sizes.size(), 1);
-  for (size_t axis = sizes.size() - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * sizes[axis];
-  return {sizes, strides};
-}
+Layout RowMajor(const Ints& sizes) { return {sizes, Strides(Shape(sizes))}; }
 
 Layout ChannelsLast(int64_t batch, int64_t channels, Ints sizes) {
   sizes.insert(sizes.begin(), batch);
