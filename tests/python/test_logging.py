@@ -20,3 +20,9 @@ def test_repeats_are_counted_for_each_line(caplog):
     tf.logging.error("last")
     assert caplog.messages == ["every 0", "first 0", "every 2", "if 3", "every 4", "last"]
     assert {record.pathname for record in caplog.records} == {__file__}
+
+
+def test_warnings_about_checkpoints_go_to_the_same_logger(tmp_path, caplog):
+    (tmp_path / "checkpoint").write_text("{")
+    assert tf.train.latest_checkpoint(tmp_path) is None
+    assert [record.name for record in caplog.records] == [tf.get_logger().name]

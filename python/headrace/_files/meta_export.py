@@ -6,9 +6,9 @@ from typing import Any
 
 from google.protobuf import any_pb2
 
+from headrace import _logging
 from headrace._files.graph_defs import clear_devices_of, node_name
 from headrace._files.paths import PathLike, write_message
-from headrace._files.state import log
 from headrace._graph import Graph, get_default_graph
 from headrace._scopes import GraphKeys
 from headrace._tensor import Operation, Symbolic
@@ -145,5 +145,5 @@ def _collection_def(key: str, items: list[Any], prefix: str, present: set[str]) 
     elif all_are(any_pb2.Any):
         result.any_list.value.extend(items)
     else:
-        log.warning("The collection '%s' is left out of the MetaGraph, which cannot hold its members", key)
+        _logging.warning("The collection '%s' is left out of the MetaGraph, which cannot hold its members", key)
     return result if any(members.value for _, members in result.ListFields()) else None

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from headrace import errors
+from headrace import _logging, errors
 from headrace._files import state
 from headrace._files.meta_export import as_prefix, export_meta_graph, renamed_saver
 from headrace._files.paths import PathLike
@@ -52,7 +52,7 @@ class Saver:
         if builder is not None:
             raise NotImplementedError("Headrace does not support a Saver's `builder`")
         if write_version != SaverDef.V2:
-            state.log.warning("Checkpoints will be written in the V2 format, since Headrace has no other")
+            _logging.warning("Checkpoints will be written in the V2 format, since Headrace has no other")
         if not isinstance(saver_def, SaverDef | None):
             raise ValueError(f"saver_def must be a SaverDef, not {saver_def!r}")
         self.saver_def = saver_def
@@ -146,7 +146,7 @@ class Saver:
         try:
             state.remove_checkpoint(displaced[0], meta_graph_suffix=meta_graph_suffix)
         except (errors.OpError, OSError) as error:
-            state.log.warning("An old checkpoint was not deleted: %s", error)
+            _logging.warning("An old checkpoint was not deleted: %s", error)
 
     def restore(self, sess: Session, save_path: PathLike | None, *, grow: Growth = None) -> None:
         """Sets the variables, which need not have been initialised. If this fails, none has changed.

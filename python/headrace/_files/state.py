@@ -1,7 +1,6 @@
 """The checkpoints of a folder, and the state file that lists them."""
 
 import contextlib
-import logging
 import ntpath
 import os
 import time
@@ -9,14 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from google.protobuf import text_format
 
-from headrace import _engine
+from headrace import _engine, _logging
 from headrace._files.paths import PathLike, parse_text, write_message
 from headrace.proto.checkpoint_pb2 import CheckpointState
 from headrace.proto.meta_graph_pb2 import SaverDef
 
 STATE_FILE = "checkpoint"
-
-log = logging.getLogger("headrace")
 
 
 def _main_file(prefix: PathLike) -> str | None:
@@ -115,7 +112,7 @@ def get_checkpoint_state(checkpoint_dir: PathLike, latest_filename: str | None =
         with open(path, "rb") as file:
             parse_text(file.read(), state)
     except (OSError, UnicodeDecodeError, text_format.ParseError) as error:
-        log.warning("Ignoring the checkpoint state file %s: %s", path, error)
+        _logging.warning("Ignoring the checkpoint state file %s: %s", path, error)
         return None
     if not state.model_checkpoint_path:
         raise ValueError(f"Invalid checkpoint state loaded from {path}: it has no model_checkpoint_path")
@@ -142,7 +139,7 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = No
     if state is None:
         return None
     if not checkpoint_exists(state.model_checkpoint_path):
-        log.error("The files of the latest checkpoint, %s, are missing", state.model_checkpoint_path)
+        _logging.error("The files of the latest checkpoint, %s, are missing", state.model_checkpoint_path)
         return None
     return state.model_checkpoint_path
 
