@@ -86,3 +86,10 @@ def test_add_check_numerics_ops_names_the_first_culprit(session):
     tf.exp(tf.log(x, name="culprit"))
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"culprit:0: .*NaN"):
         session.run(tf.add_check_numerics_ops(), {x: -1})
+
+
+def test_a_list_of_tensors_has_zeros_but_no_ones():
+    flow = tf.TensorArray(tf.float32, 2).flow
+    assert tf.zeros_like(flow).dtype == tf.variant
+    with pytest.raises(TypeError, match="variant"):
+        tf.ones_like(flow)

@@ -52,7 +52,7 @@ def ones(shape: TensorLike, dtype: Any = _dtypes.float32, name: str | None = Non
 
 def _filled_like(tensor: TensorLike, number: int, dtype: Any, optimize: bool, scope: str) -> Tensor:
     x = convert_to_tensor(tensor, name="tensor")
-    if x.dtype == _dtypes.variant and dtype is None:
+    if x.dtype == _dtypes.variant and dtype is None and number == 0:
         return op("ZerosLike", x, name=scope)
     shape = x.shape if optimize and x.shape.is_fully_defined() else shapes.shape(x)
     return _filled(shape, number, x.dtype if dtype is None else as_dtype(dtype), scope)
