@@ -46,7 +46,8 @@ Values WithChannelsLast(Rewrite& r, Values inputs, int image) {
   for (const auto& [name, per_axis] :
        {std::pair("strides", 1), {"dilations", 1}, {"ksize", 1}, {"explicit_paddings", 2}}) {
     Ints* list = attrs.contains(name) ? std::get_if<Ints>(&attrs[name]) : nullptr;
-    if (list != nullptr && !list->empty())
+    // No shape rule has checked a list that the op does not read.
+    if (list != nullptr && std::ssize(*list) > 2 * per_axis)
       std::rotate(list->begin() + per_axis, list->begin() + 2 * per_axis, list->end());
   }
   inputs[image] = r.Add("_ChannelsLast", {inputs[image]});

@@ -144,6 +144,8 @@ def pooling_rows():
         )
     attrs |= {"ksize": [1, 1, 2, 2], "data_format": "NCHW"}
     yield Row("MaxPool", [first(np.float32(square))], [[[[3.0]]]], unlike_tf=NO_NCHW, **attrs)
+    unread = {"explicit_paddings": [1], "unlike_tf": NO_NCHW, "no_gradient_check": "the row above has it"}
+    yield Row("MaxPool", [first(np.float32(square))], [[[[3.0]]]], **attrs, **unread)
 
 
 def channel_pool_rows():

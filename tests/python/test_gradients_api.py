@@ -21,6 +21,15 @@ def test_an_op_without_a_gradient_is_named():
         tf.gradients(tf.raw_ops.PreventGradient(input=x, message="not this way", name="guard"), x)
 
 
+def test_a_rank_that_is_given_late_may_contradict_an_axis(session):
+    x = tf.placeholder(tf.float32)
+    y = tf.concat([x, x], 2**30)
+    x.set_shape([2])
+    (gradient,) = tf.gradients(y, x)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="out of range"):
+        session.run(gradient, {x: [1, 2]})
+
+
 def test_hessians(session):
     x = tf.constant([[1.0], [2.0]])
     (hessian,) = session.run(tf.hessians(x[0] * x[1] ** 3, x))
