@@ -50,6 +50,7 @@ void EachDiagonal(const Node& node, const Shape& matrices, const Band& band,
                   absl::FunctionRef<void(const Ints&, const Strided&, const Strided&)> fn) {
   const std::string align = node.op_name().ends_with("V3") ? node.attr<std::string>("align") : "LEFT_LEFT";
   const int64_t rows = matrices[-2], columns = matrices[-1], longest = band.Longest(rows, columns);
+  if (longest == 0) return;  // a band may have billions of empty diagonals
   const int64_t batch = matrices.Sub(0, -2).num_elements();
   for (int64_t k = band.low; k <= band.high; ++k) {
     const int64_t length = Band{k, k}.Longest(rows, columns);

@@ -100,9 +100,10 @@ absl::Status ConcatOffsets(ShapeContext& c) {
     const std::optional<Shape> merged = Merge(others, Shape(shape).Set(*axis, Dim()));
     HR_REQUIRE(merged, "cannot concatenate shapes ", others, " and ", shape, " along axis ", *axis);
     others = *merged;
+    if (!known) continue;
     Ints offset(length[0], 0);
     offset[*axis] = start.size();
-    if (known) HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, length, Shape(offset)));
+    HR_RETURN_IF_ERROR(PartialInts::WriteSizes(c, i, length, Shape(offset)));
     start = start + shape.dim(*axis);
   }
   return absl::OkStatus();

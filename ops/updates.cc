@@ -13,6 +13,7 @@
 #include "ops/common.h"
 #include "ops/cpu/interpreter.h"
 #include "ops/gpu/primitives.h"
+#include "ops/indices.h"
 
 namespace hr::ops {
 namespace {
@@ -35,7 +36,8 @@ int CountVariables(const Node& node) {
 int Depth(const NodeContext& c, Indexing indexing) {
   const int indices = PlaceOf(c.node(), "indices");
   if (indices < 0 || indexing != Indexing::kCoordinates) return indices < 0 ? 0 : 1;
-  return c.input(indices).rank() > 0 ? static_cast<int>(std::min<int64_t>(c.input(indices)[-1], Shape::kMaxRank)) : -1;
+  constexpr int64_t kTooDeep = Shape::kMaxRank + 1;  // for any variable
+  return c.input(indices).rank() > 0 ? static_cast<int>(std::min(c.input(indices)[-1], kTooDeep)) : -1;
 }
 
 // The shape of the variables, as far as their declarations and the data tell it.
@@ -218,12 +220,8 @@ class Update {
     const Shape limits = Limits(variables_[0]->value.shape());
     const Ints places = ToInts(Tensor::Borrow(picks_.first, picks_.second, given));
     Ints rows(CountRows());
-    for (size_t i = 0; i < places.size(); ++i) {
-      const int64_t limit = limits[static_cast<int>(i % depth_)];
-      HR_REQUIRE(places[i] >= 0 && places[i] < limit, "index ", places[i], " is out of range: indices[", i / depth_,
-                 "] is not in [0, ", limit, ")");
-      rows[i / depth_] = rows[i / depth_] * limit + places[i];
-    }
+    HR_RETURN_IF_ERROR(CheckIndices(places.data(), std::ssize(rows), limits));
+    for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = SliceNumber(places.data(), i, limits);
     return rows;
   }
 

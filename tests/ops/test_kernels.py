@@ -181,3 +181,16 @@ def test_scalar_logits_are_broadcast_to_the_labels(b):
     b.op("SoftmaxCrossEntropyWithLogits", np.float32(3), np.float32([[0.25, 0.75]]), name="y")
     loss, backprop = b.session().run(["y:0", "y:1"])
     np.testing.assert_allclose([*loss, *backprop[0]], [np.log(2), 0.25, -0.25], rtol=2e-6)
+
+
+def test_indices_deeper_than_the_highest_rank_are_refused(b):
+    v = b.op("VariableV2", dtype=tf.float32, shape=tf.TensorShape([1] * 254))
+    b.op("ScatterNdAdd", v, np.zeros((1, 300), np.int32), [1.0], name="add")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot be updated"):
+        b.session().run("add")
+
+
+def test_a_band_of_empty_diagonals_takes_no_time(b):
+    count = 2**31 - 1
+    y = b.op("MatrixDiagV3", np.zeros((count, 0), np.float32), [1, count], -1, -1, 7.0)
+    assert b.session().run(y).tolist() == [[7]]
