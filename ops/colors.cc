@@ -1,5 +1,5 @@
 // Colour spaces and adjustments. All are lowered, and so all have gradients.
-#include "ops/media.h"
+#include "ops/composite.h"
 
 namespace hr::ops {
 namespace {
@@ -36,7 +36,7 @@ Value Pixels(Value hue, Value lowest, Value chroma) {
 auto PixelsShape(int min_rank, Dim channels) {
   return [=](ShapeContext& c) -> absl::StatusOr<Shape> {
     HR_RETURN_IF_ERROR(c.RequireMinRank(0, min_rank));
-    HR_RETURN_IF_ERROR(RequireScalars(c, 1, c.num_inputs()));
+    HR_RETURN_IF_ERROR(RequireScalars(c, 1));
     Shape shape = c.input(0);
     HR_REQUIRE(shape.dim(-1).CouldBe(channels), "the images must have ", channels, " channels, but have shape ", shape);
     return shape.Set(shape.rank() - 1, channels.Or(shape.dim(-1)));

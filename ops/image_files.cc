@@ -5,6 +5,7 @@
 #include "core/io/image.h"
 #include "core/io/jpeg.h"
 #include "core/io/png.h"
+#include "ops/composite.h"
 #include "ops/media.h"
 
 namespace hr::ops {
@@ -130,7 +131,7 @@ const RegisteredOp kExtractJpegShape =
 
 absl::StatusOr<Shape> JpegShape(ShapeContext& c) {
   HR_ASSIGN_OR_RETURN(const Shape image, c.WithRank(0, 3));
-  HR_RETURN_IF_ERROR(RequireScalars(c, 1, c.num_inputs()));
+  HR_RETURN_IF_ERROR(RequireScalars(c, 1));
   const auto format = AttrOr<std::string>(c, "format", "");
   HR_REQUIRE(format.empty() || image.dim(2).CouldBe(format == "rgb" ? 3 : 1), "the format '", format,
              "' does not suit an image of shape ", image);

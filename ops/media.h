@@ -5,12 +5,6 @@
 
 namespace hr::ops {
 
-// Checks that the inputs from `begin` up to `end` are scalars.
-inline absl::Status RequireScalars(const ShapeContext& c, int begin, int end) {
-  for (int i = begin; i < end; ++i) HR_RETURN_IF_ERROR(c.RequireRank(i, 0));
-  return absl::OkStatus();
-}
-
 // For the lowering of a *Grad op: `dy`, checked to have the very shape of `result`, whose values are not needed.
 inline Value ShapedLike(Value dy, Value result) { return Build("AddN", {dy, ZerosLike(result)}); }
 

@@ -4,20 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "core/io/csv.h"
 #include "graph/tensor_bytes.h"
 #include "ops/arguments.h"
 #include "ops/mapping.h"
+#include "ops/numerals.h"
 
 namespace hr::ops {
 namespace {
 
 bool ParseField(const std::string& field, DType dtype, void* element) {
-  if (dtype == kFloat) return absl::SimpleAtof(field, static_cast<float*>(element));
-  if (dtype == kDouble) return absl::SimpleAtod(field, static_cast<double*>(element));
-  if (dtype == kInt32) return absl::SimpleAtoi(field, static_cast<int32_t*>(element));
-  if (dtype == kInt64) return absl::SimpleAtoi(field, static_cast<int64_t*>(element));
+  if (dtype != kString) return ParseNumber(field, dtype, element).ok();
   *static_cast<std::string*>(element) = field;
   return true;
 }

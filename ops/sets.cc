@@ -8,6 +8,7 @@
 #include "ops/calculus.h"
 #include "ops/common.h"
 #include "ops/composite.h"
+#include "ops/sparse.h"
 
 namespace hr::ops {
 namespace {
@@ -48,12 +49,6 @@ class Keys {
   int64_t size_;
 };
 
-absl::Status Emit(RunContext& run, int output, DType dtype, const Ints& numbers) {
-  HR_RETURN_IF_ERROR(run.AllocateOutput(output, dtype, {std::ssize(numbers)}));
-  FindConverter(kInt64, dtype)(numbers.data(), run.output(output), numbers.size());
-  return absl::OkStatus();
-}
-
 absl::StatusOr<Kernel> PrepareUnique(PrepareContext& c) {
   return [keys = Keys(c, 0), dtype = c.output_type(1), counted = c.num_outputs() == 3](RunContext& run) {
     absl::flat_hash_map<std::string_view, int64_t> seen;
@@ -69,7 +64,7 @@ absl::StatusOr<Kernel> PrepareUnique(PrepareContext& c) {
     }
     FindConverter(kInt64, dtype)(groups.data(), run.output(1), groups.size());
     HR_RETURN_IF_ERROR(keys.Pick(run, firsts));
-    return counted ? Emit(run, 2, dtype, counts) : absl::OkStatus();
+    return counted ? EmitInts(run, 2, dtype, counts) : absl::OkStatus();
   };
 }
 
@@ -83,7 +78,7 @@ absl::StatusOr<Kernel> PrepareListDiff(PrepareContext& c) {
       if (!unwanted.contains(keys.At(run, i))) places.push_back(i);
     }
     HR_RETURN_IF_ERROR(keys.Pick(run, places));
-    return Emit(run, 1, dtype, places);
+    return EmitInts(run, 1, dtype, places);
   };
 }
 

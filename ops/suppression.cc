@@ -6,6 +6,7 @@
 #include <queue>
 #include <vector>
 
+#include "ops/composite.h"
 #include "ops/media.h"
 
 namespace hr::ops {
@@ -93,7 +94,7 @@ absl::Status SuppressionShapes(ShapeContext& c) {
   HR_REQUIRE(boxes.CouldBe(wanted), "'", InputArg(c.node(), 0).name, "' must have shape ", wanted,
              " for scores of shape ", scores, ", but has shape ", boxes);
   HR_REQUIRE(count.size() <= std::numeric_limits<int32_t>::max(), "there are too many boxes");
-  HR_RETURN_IF_ERROR(RequireScalars(c, 2, c.num_inputs()));
+  HR_RETURN_IF_ERROR(RequireScalars(c, 2));
   HR_ASSIGN_OR_RETURN(const std::optional<int64_t> most, ScalarInput(c, 2));
   HR_REQUIRE(most.value_or(0) >= 0, "'max_output_size' must not be negative, but is ", most.value_or(0));
   const bool padded = c.num_outputs() > 1 && c.attr<bool>("pad_to_max_output_size");
@@ -184,7 +185,7 @@ absl::Status CombinedShapes(ShapeContext& c) {
                  boxes[1] <= std::numeric_limits<int32_t>::max(),
              "'boxes' must be [batch, boxes, 1 or classes, 4] and 'scores' [batch, boxes, classes], but they are ",
              boxes, " and ", scores);
-  HR_RETURN_IF_ERROR(RequireScalars(c, 2, c.num_inputs()));
+  HR_RETURN_IF_ERROR(RequireScalars(c, 2));
   HR_ASSIGN_OR_RETURN(const std::optional<int64_t> per_class, ScalarInput(c, 2));
   HR_ASSIGN_OR_RETURN(const std::optional<int64_t> total, ScalarInput(c, 3));
   HR_REQUIRE(per_class.value_or(1) > 0 && total.value_or(1) > 0,

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "core/dispatch.h"
+#include "ops/composite.h"
 #include "ops/media.h"
 #include "ops/shape_math.h"
 #include "ops/window.h"
@@ -20,7 +21,7 @@ absl::StatusOr<Shape> WarpedShape(ShapeContext& c) {
              "'transforms' must be [1, 8] or [batch, 8] for images of shape ", images, ", but has shape ", c.input(1));
   HR_ASSIGN_OR_RETURN(const Shape size, SpelledSizes(c, 2, 2));
   HR_REQUIRE(size[0] != 0 && size[1] != 0, "'output_shape' must be positive, but is ", size);
-  HR_RETURN_IF_ERROR(RequireScalars(c, 3, c.num_inputs()));
+  HR_RETURN_IF_ERROR(RequireScalars(c, 3));
   return images.Set(1, size[0]).Set(2, size[1]);
 }
 
