@@ -26,7 +26,7 @@ CPU_THREADS = 4  # many of these processes run at once
 
 @functools.cache
 def op_table() -> Any:
-    return importlib.import_module("tests.ops.test_table")
+    return importlib.import_module("tests.ops.running")
 
 
 @contextlib.contextmanager

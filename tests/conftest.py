@@ -2,12 +2,14 @@ import ctypes
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import headrace as tf
 from tests.graphs import Builder
+from tests.processes import without_network
 
 
 def pytest_runtest_setup(item):
@@ -33,6 +35,34 @@ def b():
 def built():
     """The folder of Bazel's outputs."""
     return Path(os.environ["HEADRACE_BIN"])
+
+
+@pytest.fixture
+def program(built, tmp_path):
+    def run(*arguments, code=0, **options):
+        """Returns stdout, or stderr if it is to fail."""
+        command = [built / "cli/headrace", *arguments]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False, **options)
+        assert done.returncode == code, done.stderr
+        return (done.stderr if code else done.stdout).decode()
+
+    return run
+
+
+WITH_LOOPBACK = """
+import fcntl, os, socket, struct, sys
+with socket.socket() as s:
+    fcntl.ioctl(s, 0x8914, struct.pack("16sH22x", b"lo", 1))  # up
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+@pytest.fixture(scope="session")
+def isolated():
+    """Starts a command in a network namespace of its own, with loopback up, where it may listen on anything."""
+    if not (prefix := without_network()):
+        pytest.skip("needs a network namespace")
+    return [*prefix, sys.executable, "-c", WITH_LOOPBACK]
 
 
 @pytest.fixture(scope="session")
@@ -78,6 +108,13 @@ def plan_of(tmp_path, built):
 def steps_of(plan_of):
     """The same, as the ops of each step."""
     return lambda *args, **options: re.findall(r"^  (\S+) '", plan_of(*args, **options), re.MULTILINE)
+
+
+@pytest.fixture
+def graph():
+    """A fresh default graph."""
+    with tf.Graph().as_default() as made:
+        yield made
 
 
 @pytest.fixture

@@ -79,6 +79,14 @@ class Builder:
         return path
 
 
+def reimported(*graph_defs):
+    """A session on a new graph. The first of these keeps its names, and the others are under copy_1, copy_2, ..."""
+    with tf.Graph().as_default() as graph:
+        for i, graph_def in enumerate(graph_defs):
+            tf.import_graph_def(graph_def, name=f"copy_{i}" if i else "")
+    return tf.Session(graph=graph)
+
+
 def as_array(value):
     """Python's numbers become float32 and int32, as in TensorFlow."""
     if isinstance(value, np.ndarray | np.generic):
@@ -95,3 +103,9 @@ def slow_chain(builder, size=512, length=30_000):
     for _ in range(length):
         y = builder.op("MatMul", y, x)
     return y, {x: np.eye(size, dtype=np.float32)}
+
+
+def field(number, content):
+    """A short field of bytes, in protobuf's wire format."""
+    assert len(content) < 128
+    return bytes([number << 3 | 2, len(content)]) + content

@@ -1,22 +1,14 @@
 """Drives headless Chromium through its DevTools protocol, over a pair of pipes."""
 
-import base64
 import json
 import os
 import select
-import shutil
 import subprocess
+
+from tests.processes import without_network
 
 PATIENCE = 120  # in seconds, for one answer
 MODIFIERS = {"alt": 1, "ctrl": 2, "shift": 8}
-
-
-def without_network():
-    """What starts a command in a network namespace with nothing in it, where the machine allows that."""
-    for prefix in (["unshare", "--net"], ["unshare", "--map-root-user", "--net"]) if shutil.which("unshare") else ():
-        if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode == 0:
-            return prefix
-    return []
 
 
 class Browser:
@@ -121,6 +113,3 @@ class Browser:
 
     def type(self, text):
         self.call("Input.insertText", text=text)
-
-    def screenshot(self):
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])

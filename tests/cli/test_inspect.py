@@ -6,7 +6,9 @@ import pytest
 
 import headrace as tf
 from tests.cli import models
-from tests.cli.viewed import CORPUS, add_function, call, corpus_model, two_heads
+from tests.cli.viewed import two_heads
+from tests.corpus import corpus_model, needs_corpus
+from tests.graph.functions import F, call, define
 
 
 @pytest.fixture
@@ -89,7 +91,7 @@ def test_a_guess_that_does_not_fit_is_dropped_alone(inspect):
     assert found["ops"]["Sin"]["flops"] == 32 * 32
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus")
+@needs_corpus
 def test_the_back_edge_of_an_old_loop_is_no_likely_output(inspect):
     found = inspect(corpus_model("indigo_lstm_policy"))
     assert found["error"] is None
@@ -152,10 +154,11 @@ def test_missing_weights_are_reported_with_the_rest(inspect, tmp_path, file):
 
 def test_everything_unsupported_at_once(inspect, program):
     b = two_heads()
-    add_function(b, "called", [("inner", "Hidden", ["x"], {})], ["inner:y:0"])
-    add_function(b, "idle", [("inner", "Dormant", ["x"], {})], ["inner:y:0"])
+    define(b, "called", {"x": F}, [("inner", "Hidden", ["x"], {})], [("inner:y:0", F)])
+    define(b, "idle", {"x": F}, [("inner", "Dormant", ["x"], {})], [("inner:y:0", F)])
     odd = b.op("Mystery", b.op("Mystery", "left", name="first"), name="second")
-    b.op("Neg", call(b, "called", odd, "call"), name="y", T=tf.float32)
+    call(b, "called", odd)
+    b.op("Neg", "call:0", name="y", T=tf.float32)
     b.op("Aside", "x", name="aside")
     b.op("MatMul", "x", "left/w", name="misfit")
     found = inspect(b, "--fetch", "y")
@@ -205,7 +208,7 @@ def test_odd_names_are_valid_json_and_harmless_text(inspect, program, b):
     assert "\x1b" not in program("inspect", "m.pb")
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus")
+@needs_corpus
 def test_a_keras_model_has_the_parameters_that_keras_counts(inspect):
     found = inspect(corpus_model("tfnet_keras_mlp"))
     kernels = [spec["shape"] for key, spec in found["checkpoint"]["tensors"].items() if "kernel/.ATTR" in key]

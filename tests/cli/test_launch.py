@@ -4,13 +4,12 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from tests.distributed.mpi_jobs import finish, with_mpi
-from tests.serving.conftest import isolated  # noqa: F401
+from tests.processes import until
 
 # Each script knows its `$me`. `ready` leaves its process's number, and `await` waits for those of others.
 PRELUDE = r"""
@@ -35,20 +34,13 @@ class Cluster:
         """Returns once both workers are ready."""
         command = [*self.prefix, "--", "sh", "-c", PRELUDE + script]
         process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **self.options)
-        eventually(lambda: len(list(self.folder.glob("worker*.pids"))) == 2)
+        until(lambda: len(list(self.folder.glob("worker*.pids"))) == 2, 120)
         return process
 
     def is_gone(self):
         pids = [pid for path in self.folder.glob("*.pids") for pid in path.read_text().split()]
         assert pids
         return not any(Path("/proc", pid).exists() for pid in pids) and not os.listdir(self.folder / "tmp")
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture(params=["mpirun", "TF_CONFIG"])
@@ -115,7 +107,7 @@ def test_a_second_signal_kills(workers):
 def test_nothing_is_left_when_the_launcher_is_killed_while_nobody_reads(workers):
     with workers.start("setsid sleep 1000 & ready $!; exec yes") as process:
         process.kill()
-        eventually(workers.is_gone)
+        until(workers.is_gone, 120)
 
 
 def test_nothing_is_left_when_its_child_is_killed(workers):

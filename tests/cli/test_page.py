@@ -13,10 +13,10 @@ import headrace as tf
 from headrace import _engine
 from tests.cli import viewed
 from tests.cli.browser import Browser
+from tests.corpus import corpus_model, needs_corpus
 
 CHROMIUM = os.environ.get("HEADRACE_CHROMIUM")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs ./dev test --peers, and Debian or a Chromium")
-needs_corpus = pytest.mark.skipif(not viewed.CORPUS.exists(), reason="needs the corpus")
 
 
 @pytest.fixture(scope="module")
@@ -258,7 +258,7 @@ def test_ten_thousand_nodes_without_scopes(show, kind):
 @needs_corpus
 @pytest.mark.parametrize("name", ["deeplab_mnv2", "indigo_lstm_train", "tfnet_keras_lstm", "tfx_penguin_keras"])
 def test_published_models(show, name):
-    page = show(viewed.corpus_model(name))
+    page = show(corpus_model(name))
     assert page.each(".box:not(.grey)")
     page.click("#hide")
     page.click("#unfold")
@@ -270,7 +270,7 @@ def test_published_models(show, name):
 @needs_corpus
 @pytest.mark.parametrize("name", ["mtcnn_full", "tfnet_keras_lstm", "ml4ir_ranking"])
 def test_published_models_are_pruned_as_by_the_engine(show, name):
-    path = viewed.corpus_model(name)
+    path = corpus_model(name)
     with tf.Graph().as_default() as graph:
         if path.is_dir():
             tf.saved_model.load(tf.Session(), ["serve"], str(path))

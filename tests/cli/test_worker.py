@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from tests.distributed.mpi_jobs import finish, with_mpi
-from tests.serving.conftest import isolated  # noqa: F401
-from tests.serving.server import free_ports
+from tests.processes import free_ports
 
 SLURM = {"SLURM_PROCID": "2", "SLURM_STEP_NUM_TASKS": "3", "SLURM_STEP_TASKS_PER_NODE": "1,2"}
 SLURM |= {"SLURM_STEP_NODELIST": "127.0.0.[2,1]"}
@@ -38,7 +37,7 @@ def test_a_rank_finds_its_task(built, variables, flags):
     assert (target, process.returncode) == (f"grpc://127.0.0.1:{port}\n", 0)
 
 
-def test_servers_without_python_share_an_mpirun_with_a_script(built, isolated):  # noqa: F811
+def test_servers_without_python_share_an_mpirun_with_a_script(built, isolated):
     mpirun = [*with_mpi(isolated), "mpirun", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:3"]
     servers = ["-n", "2", built / "cli/headrace", "worker", "--jobs", "ps=2,worker=1"]
     done = finish([*mpirun, *servers, ":", "-n", "1", sys.executable, "-B", "-c", CLIENT])

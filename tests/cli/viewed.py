@@ -1,20 +1,13 @@
 """Graphs for the tests of `headrace view` and `headrace inspect`."""
 
 import json
-import os
 import re
-from pathlib import Path
 
 import numpy as np
 
 import headrace as tf
-from tests.graphs import Builder, fill_attr
-
-CORPUS = Path(os.environ.get("HEADRACE_CORPUS", Path(__file__).parents[3] / "shared/corpus"))
-
-
-def corpus_model(name):
-    return CORPUS / name / json.loads((CORPUS / name / "case.json").read_text())["model"]
+from tests.graph.functions import F, call, define
+from tests.graphs import Builder
 
 
 def described(page):
@@ -34,29 +27,6 @@ def two_heads():
     return b
 
 
-def add_function(b, name, nodes, results, effects=()):
-    """Adds a function of one float, `x`. Each node is (name, op, inputs, attrs)."""
-    function = b.graph_def.library.function.add()
-    function.signature.name = name
-    function.signature.input_arg.add(name="x", type=tf.float32.as_datatype_enum)
-    for node_name, op, inputs, attrs in nodes:
-        node = function.node_def.add(name=node_name, op=op, input=inputs)
-        for key, value in attrs.items():
-            fill_attr(node.attr[key], value)
-    for i, result in enumerate(results):
-        function.signature.output_arg.add(name=f"y{i}", type=tf.float32.as_datatype_enum)
-        function.ret[f"y{i}"] = result
-    for effect in effects:
-        function.signature.control_output.append(effect)
-        function.control_ret[effect] = effect
-
-
-def call(b, function, x, name, results=1):
-    result = b.op("StatefulPartitionedCall", x, name=name, Tin=[tf.float32], Tout=[tf.float32] * results)
-    b.graph_def.node[-1].attr["f"].func.name = function
-    return result
-
-
 def with_calls():
     """A function with two results, an effect, and a read that it only waits for."""
     b = Builder()
@@ -64,10 +34,11 @@ def with_calls():
     nodes = [("v", "VarHandleOp", [], handle), ("sin", "Sin", ["x"], {}), ("cos", "Cos", ["x"], {})]
     nodes += [("read", "ReadVariableOp", ["v:resource:0"], {"dtype": tf.float32})]
     nodes += [("write", "AssignVariableOp", ["v:resource:0", "x", "^read"], {"dtype": tf.float32})]
-    add_function(b, "f", nodes, ["sin:y:0", "cos:y:0"], ["read", "write"])
-    first = call(b, "f", b.placeholder("x", shape=[]), "call", results=2)
+    define(b, "f", {"x": F}, nodes, [("sin:y:0", F), ("cos:y:0", F)], ["read", "write"])
+    call(b, "f", b.placeholder("x", shape=[]), Tout=[F, F])
     b.op("Neg", "call:1", name="second")
-    b.op("Neg", call(b, "f", first, "again", results=2), name="first")
+    call(b, "f", "call:0", name="again", Tout=[F, F])
+    b.op("Neg", "again:0", name="first")
     b.op("NoOp", "^again", name="done")
     return b
 

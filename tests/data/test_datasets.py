@@ -8,6 +8,8 @@ import pytest
 import headrace as tf
 from tests.data.reading import drain, next_of, read
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 D, experimental = tf.data.Dataset, tf.data.experimental
 
 

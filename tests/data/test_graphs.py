@@ -10,6 +10,8 @@ from tests.data.reading import drain, next_of, read
 from tests.distributed.clusters import on, servers
 from tests.peers import pipelines
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 D = tf.data.Dataset
 
 

@@ -9,6 +9,8 @@ import pytest
 import headrace as tf
 from tests.data.reading import read
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 RECORDS = [b"first", b"", np.random.default_rng(0).bytes(200_000), b"last"]
 PACKERS = {"": (bytes, bytes), "GZIP": (gzip.compress, gzip.decompress), "ZLIB": (zlib.compress, zlib.decompress)}
 

@@ -5,12 +5,14 @@ import itertools
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
 import headrace as tf
 from tests.data.reading import drain, next_of, read
+from tests.processes import until
+
+pytestmark = pytest.mark.usefixtures("graph")
 
 D = tf.data.Dataset
 PATIENCE = 60
@@ -97,9 +99,7 @@ def test_threads_end_with_their_pass_and_their_session():
     with tf.Session() as session:
         assert drain(session, element, 9) == [0, 1] * 4 + [0]
         assert b"headrace data" in threads()
-    deadline = time.monotonic() + PATIENCE
-    while b"headrace data" in threads():
-        assert time.monotonic() < deadline
+    until(lambda: b"headrace data" not in threads(), PATIENCE)
 
 
 PROGRAM = """

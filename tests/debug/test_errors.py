@@ -9,6 +9,8 @@ import pytest
 import headrace as tf
 from tests.distributed.clusters import on, servers
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 def lines_of_error(fetches, feeds=None, **options):
     with tf.Session(**options) as session, pytest.raises(tf.OpError) as caught:

@@ -8,6 +8,8 @@ import pytest
 
 import headrace as tf
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 PAGE = Path(__file__).parents[2] / "docs/debugging.md"
 PROGRAMS = re.split(r"(?=```python\n# \w+\.py\n)", PAGE.read_text())[1:]
 

@@ -6,6 +6,8 @@ import pytest
 import headrace as tf
 from tests.ops.table import Error, all_rows
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 def sequences():
     return tf.placeholder(tf.float32, ["batch", "time", 8], "x")

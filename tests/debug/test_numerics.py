@@ -8,6 +8,8 @@ import pytest
 import headrace as tf
 from tests.distributed.clusters import on, servers
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 def checked(fetches, feeds=None, **options):
     with tf.Session(**options) as session:

@@ -10,6 +10,8 @@ import pytest
 import headrace as tf
 from tests.distributed.clusters import servers
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 
 def test_each_node_comes_with_its_outputs(session):
     x = tf.placeholder(tf.float32, [2], "x")

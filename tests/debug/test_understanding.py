@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import headrace as tf
-from tests.cli.conftest import program  # noqa: F401
 from tests.distributed.clusters import Processes, on, servers
+
+pytestmark = pytest.mark.usefixtures("graph")
 
 
 def network():
@@ -169,7 +170,7 @@ def saved(tmp_path, graph):
     return save
 
 
-def test_the_commands(program, saved, tmp_path):  # noqa: F811
+def test_the_commands(program, saved, tmp_path):
     _, y = network()
     tf.log(-y, "bad")
     assert "MatMul+AddV2+Relu 'product'" in program("explain", *saved(), "--fetch=y")
@@ -186,7 +187,7 @@ def test_the_commands(program, saved, tmp_path):  # noqa: F811
     assert "Missing feed" in program("explain", "model.pb", "--fetch=y", code=1)
 
 
-def test_made_up_feeds_agree_about_names(program, saved):  # noqa: F811
+def test_made_up_feeds_agree_about_names(program, saved):
     x, mask = (
         tf.placeholder(tf.float32, ["batch", "time", 2], "x"),
         tf.placeholder(tf.float32, ["time", "batch"], "mask"),
@@ -196,7 +197,7 @@ def test_made_up_feeds_agree_about_names(program, saved):  # noqa: F811
     assert program("run", *saved(), "--fetch=y", "--feed=mask=[[1,2,3]]").endswith("[3, 1, 2]\n")
 
 
-def test_profiling_a_cluster(program, saved):  # noqa: F811
+def test_profiling_a_cluster(program, saved):
     with on("worker", 1):
         network()
     with Processes(worker=2) as tasks:
@@ -205,7 +206,7 @@ def test_profiling_a_cluster(program, saved):  # noqa: F811
         assert "MatMul+AddV2+Relu 'product'" in program(*arguments, "--trust")
 
 
-def test_check_finds_no_fault_in_random_stateful_or_looping_graphs(program, saved, monkeypatch):  # noqa: F811
+def test_check_finds_no_fault_in_random_stateful_or_looping_graphs(program, saved, monkeypatch):
     _, y = network()
     tf.while_loop(lambda i, _: i < 2, lambda i, z: (i + 1, tf.tanh(z)), [0, tf.nn.dropout(y, rate=0.5)])[1] * 2
     assert program("check", *saved(), "--fetch=mul", "--fetch=hidden") == "mul  the same\nhidden  the same\n"
@@ -215,7 +216,7 @@ def test_check_finds_no_fault_in_random_stateful_or_looping_graphs(program, save
     )
 
 
-def test_check_names_the_first_node_that_differs(program, saved):  # noqa: F811
+def test_check_names_the_first_node_that_differs(program, saved):
     """Winograd's algorithm rounds otherwise, and is the only thing here that does."""
     rng = np.random.default_rng(0)
     x = side = tf.placeholder(tf.float32, [1, 56, 56, 32], "x")

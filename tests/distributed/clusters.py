@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import headrace as tf
-from tests.serving.server import free_ports
+from tests.processes import free_ports
 
 
 def addresses(**sizes):

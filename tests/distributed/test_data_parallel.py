@@ -13,15 +13,14 @@ import pytest
 import headrace as tf
 from tests.distributed import rank_programs
 from tests.distributed.mpi_jobs import finish, with_mpi
-from tests.examples.test_training_examples import write_data
-from tests.serving.conftest import isolated  # noqa: F401
+from tests.examples.fashion_data import write_data
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = [sys.executable, "-B", rank_programs.__file__]
 
 
 @pytest.fixture(scope="module")
-def launcher(built, isolated):  # noqa: F811
+def launcher(built, isolated):
     prefix = with_mpi(isolated)
     return lambda ranks: [*prefix, built / "cli/headrace", "launch", f"--workers={ranks}", "--"]
 
@@ -285,7 +284,7 @@ def test_the_example_trains_and_resumes_on_another_number_of_ranks(launcher, tmp
     assert "[worker 0] test accuracy: 100.00%" in resumed.stdout
 
 
-def test_the_benchmark_runs(isolated):  # noqa: F811
+def test_the_benchmark_runs(isolated):
     script = [sys.executable, "-B", ROOT / "bench/scaling.py", "train_cnn:batch=2,filters=2", "--rounds=1", "--steps=2"]
     done = finish([*with_mpi(isolated), *script])
     assert re.search(r"train_cnn.*\d+%", done.stdout), done.stderr

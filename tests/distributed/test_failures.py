@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -13,14 +12,11 @@ import pytest
 
 import headrace as tf
 from tests.distributed.clusters import Processes, on, session
-from tests.serving.server import is_busy, resident, until
-from tests.serving.test_grpc import certificate
+from tests.graphs import field
+from tests.peers.asking import PEERS, needs_peers
+from tests.processes import certificate, is_busy, resident, until
 
-
-@pytest.fixture(autouse=True)
-def graph():
-    with tf.Graph().as_default():
-        yield
+pytestmark = pytest.mark.usefixtures("graph")
 
 
 @pytest.fixture
@@ -46,7 +42,7 @@ def test_tasks_start_in_any_order_and_a_step_needs_only_its_own(cluster):
         assert answer.result() == -3  # and the second worker was never started
 
 
-def test_an_absent_a_frozen_and_a_killed_task_are_named(cluster):
+def test_an_absent_and_a_frozen_task_are_named(cluster):
     """They share one test, since each takes the whole of the default wait."""
     turns, result = relay()
     with on("worker", 1):
@@ -205,10 +201,6 @@ def test_a_task_that_is_not_the_one_expected(cluster):
         tf.train.Server(cluster.cluster, "other")
 
 
-def field(number, content):
-    return bytes([number << 3 | 2, len(content)]) + content
-
-
 def frame(header, payload=b""):
     return len(header).to_bytes(4, "little") + header + payload
 
@@ -216,13 +208,22 @@ def frame(header, payload=b""):
 HELLO = frame(field(1, b"\x08\x01"))
 
 
+def node(op, rest=b"", **attrs):
+    pairs = (field(3, field(1, name.encode()) + field(2, value)) for name, value in attrs.items())
+    return field(1, field(1, op) + rest + b"".join(pairs))
+
+
 def registration(part):
     return frame(field(3, b"") + field(12, b"\x08\x04" + field(2, bytes([len(part)]))), part)
 
 
-@pytest.mark.skipif("HEADRACE_PEERS_PYTHON" not in os.environ, reason="needs ./dev test --peers")
+@needs_peers
 def test_malformed_messages_get_an_error(cluster):
-    types = b"".join(field(3, field(1, name) + field(2, b"\x30\x09")) for name in (b"key_dtype", b"value_dtype"))
+    int64, empty_list, first_output = b"\x30\x09", field(1, b""), field(3, b"")
+    table = node(b"HashTableV2", key_dtype=int64, value_dtype=int64)
+    ref, handle = (node(op, dtype=int64, shape=field(7, b"")) for op in (b"VariableV2", b"VarHandleOp"))
+    failing_body = field(4, field(5, b"\x08\x03"))
+    loop = node(b"_Loop", field(2, b"") + 2 * failing_body, Tout=empty_list, output_shapes=empty_list)
     cases = [
         ([b""], "no header"),
         ([b"\xff\xff\xff\x7f"], "cut short"),
@@ -235,9 +236,13 @@ def test_malformed_messages_get_an_error(cluster):
         ([HELLO, frame(field(10, b"") + field(12, b"\x08\x14"))], "no tensor has"),
         ([HELLO, frame(field(10, b"") + field(12, b"\x08\x01"), bytes(5))], "longer than"),
         ([HELLO, registration(b"\xff")], "The part is malformed"),
-        ([HELLO, registration(field(1, field(1, b"Neg") + field(2, b"\x08\x05")))], "no output 0 of node 5"),
-        ([HELLO, registration(field(1, field(1, b"Unheard")))], "not supported"),
-        ([HELLO, registration(field(1, field(1, b"HashTableV2") + types) + field(3, b""))], "it fetches a resource"),
+        ([HELLO, registration(node(b"Neg", field(2, b"\x08\x05")))], "no output 0 of node 5"),
+        ([HELLO, registration(node(b"Unheard"))], "not supported"),
+        ([HELLO, registration(table + first_output)], "it fetches a resource"),
+        ([HELLO, registration(ref + first_output)], "it has a ref variable"),
+        ([HELLO, registration(handle + loop)], "handle cannot be one of its inputs"),
+        ([HELLO, registration(node(b"_Upload"))], "no client sends a _Upload"),
+        ([HELLO, registration(node(b"_Show"))], "no client sends a _Show"),
     ]
     script = """
 import grpc, os, sys, threading
@@ -257,7 +262,7 @@ for frames, cause in eval(sys.stdin.read()):
 os._exit(0)  # grpcio's finalizers can wait for ever for a lock that one of its ended threads held
 """
     cluster.start("worker")
-    command = [os.environ["HEADRACE_PEERS_PYTHON"], "-c", script, cluster.cluster["worker"][0]]
+    command = [PEERS, "-c", script, cluster.cluster["worker"][0]]
     subprocess.run(command, input=repr(cases), text=True, env={}, check=True, timeout=300)
     assert session(cluster.target()).run(tf.constant(1) + 1) == 2
 

@@ -7,8 +7,6 @@ import sys
 
 import pytest
 
-from tests.serving.conftest import isolated  # noqa: F401
-
 # It runs in the first host, with the client and the worker, and makes the second, for the ps.
 SCRIPT = """
 import subprocess, sys
@@ -60,7 +58,7 @@ finally:
 
 
 @pytest.mark.skipif(not (shutil.which("ip") and shutil.which("nsenter")), reason="needs iproute2")
-def test_a_partition_is_an_error_and_the_session_outlives_it(built, isolated):  # noqa: F811
+def test_a_partition_is_an_error_and_the_session_outlives_it(built, isolated):
     command = [*isolated, sys.executable, "-B", "-c", SCRIPT, built / "cli/headrace"]
     environment = os.environ | {"HEADRACE_CLUSTER_TOKEN": "secret"}
     done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True, timeout=200)

@@ -9,7 +9,7 @@ import pytest
 
 import headrace as tf
 from tests.distributed.clusters import Processes
-from tests.serving.server import until
+from tests.processes import until
 
 # It trains until the file `enough` appears. Each step adds 1 to the step and to each element of a sharded table.
 TRAINER = """

@@ -6,7 +6,7 @@ import pytest
 
 import headrace as tf
 from tests.distributed.clusters import Processes, on, servers
-from tests.serving.server import until
+from tests.processes import until
 
 ops = tf.raw_ops
 pytestmark = pytest.mark.usefixtures("session")

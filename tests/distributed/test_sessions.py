@@ -9,11 +9,7 @@ import pytest
 import headrace as tf
 from tests.distributed.clusters import Processes, on, servers, session
 
-
-@pytest.fixture(autouse=True)
-def graph():
-    with tf.Graph().as_default():
-        yield
+pytestmark = pytest.mark.usefixtures("graph")
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import pytest
 import headrace as tf
 from tests.distributed import replica
 from tests.distributed.clusters import Processes, addresses
-from tests.serving.server import until
+from tests.processes import until
 
 
 class Job(Processes):

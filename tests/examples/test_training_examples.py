@@ -1,4 +1,3 @@
-import gzip
 import re
 import subprocess
 import sys
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 
 import headrace as tf
+from tests.examples.fashion_data import stripes, write_data
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -24,22 +24,6 @@ def test_regression(built):
 def test_neural_ode():
     before, after = (float(line.split()[-1]) for line in run("neural_ode.py", "--steps=200").stdout.splitlines())
     assert after < 0.1 < before
-
-
-def stripes(labels):
-    """Each label is a bright row."""
-    images = np.zeros((len(labels), 28, 28), np.uint8)
-    images[np.arange(len(labels)), 2 * labels + 4] = 255
-    return images
-
-
-def write_data(folder):
-    labels = np.arange(640, dtype=np.uint8) % 10
-    for part in ["train", "t10k"]:
-        for name, array in [("images-idx3", stripes(labels)), ("labels-idx1", labels)]:
-            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
-            (folder / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
-    return labels
 
 
 def test_fashion_mnist_trains_resumes_and_exports(tmp_path):

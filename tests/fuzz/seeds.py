@@ -16,7 +16,7 @@ import headrace as tf
 from tests import media_files
 from tests.cli import models
 from tests.graph import old_flow
-from tests.graphs import Builder
+from tests.graphs import Builder, field
 from tests.ops.table import Error, all_rows
 from tests.serving.models import TYPES, zoo
 
@@ -197,11 +197,6 @@ def bodies(_):
         ("regress", {"context": {"x": 1.0}, "examples": [{"n": [1]}]}),
     ]:
         yield json.dumps({"signature_name": name} | body).encode()
-
-
-def field(number, content):
-    assert len(content) < 128
-    return bytes([number << 3 | 2, len(content)]) + content
 
 
 def predict_requests(_):

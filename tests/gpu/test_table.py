@@ -5,7 +5,7 @@ import pytest
 
 import headrace as tf
 from tests.ops.mutations import mutants
-from tests.ops.test_table import ROWS, outcome, run_row
+from tests.ops.running import ROWS, outcome, run_row
 
 
 @pytest.mark.parametrize("row", ROWS, ids=str)

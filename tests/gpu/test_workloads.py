@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import headrace as tf
-from tests.bench.test_bench import BENCH, SMALL, models
+from tests.bench.workloads import BENCH, SMALL, models
 from tests.gpu.helpers import session
 
 

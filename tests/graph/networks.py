@@ -6,7 +6,7 @@ import numpy as np
 
 import headrace as tf
 from bench import recompute as bench
-from tests.graph.test_calls import F, call, define
+from tests.graph.functions import F, call, define
 from tests.graphs import Builder
 
 

@@ -4,13 +4,8 @@ import numpy as np
 import pytest
 
 import headrace as tf
-from tests.graph.test_flow_gradients import X, branches_in_a_loop, growing, nested_loops, scan_of_maps, sparse_rows
-
-
-def reimported(graph_def):
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(graph_def, name="")
-    return tf.Session(graph=graph)
+from tests.graph.flows import X, branches_in_a_loop, growing, nested_loops, scan_of_maps, sparse_rows
+from tests.graphs import reimported
 
 
 def differentiated(function):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.ops import rows_data
+from tests.peers.asking import PEERS
 from tests.peers.differential.registry import drawn_ops
 from tests.peers.differential.running import Peer, difference
 
@@ -24,10 +25,10 @@ WITHOUT_PEER = {
 @pytest.fixture(scope="module")
 def answers(request, tmp_path_factory):
     """A future for each op that was selected. TensorFlow works on the next ones while we run the cases of this one."""
-    if (python := os.environ.get("HEADRACE_PEERS_PYTHON")) is None:
+    if PEERS is None:
         pytest.skip("needs ./dev test --peers")
     ops = [item.callspec.params["op"] for item in request.session.items if getattr(item, "function", None) is test_op]
-    peer, asker = Peer(python, tmp_path_factory.mktemp("differential")), ThreadPoolExecutor(1)
+    peer, asker = Peer(PEERS, tmp_path_factory.mktemp("differential")), ThreadPoolExecutor(1)
     yield {op: asker.submit(peer.cases, op, SEEDS) for op in ops}
     asker.shutdown(cancel_futures=True)
     peer.close()

@@ -1,19 +1,16 @@
 """Checkpoints, MetaGraphs, SavedModels and frozen graphs go to TensorFlow, and come from it. See exchange.py."""
 
-import os
 import pickle
-import subprocess
 
 import numpy as np
 import pytest
 
 import headrace
 from tests.peers import exchange
-
-PEERS = os.environ.get("HEADRACE_PEERS_PYTHON")
+from tests.peers.asking import in_tensorflow, needs_peers
 
 pytestmark = [
-    pytest.mark.skipif(PEERS is None, reason="needs ./dev test --peers"),
+    needs_peers,
     pytest.mark.parametrize("case", exchange.CASES),
 ]
 
@@ -22,8 +19,7 @@ pytestmark = [
 def exchanged(tmp_path_factory):
     ours, theirs = tmp_path_factory.mktemp("ours"), tmp_path_factory.mktemp("theirs")
     written = {case: exchange.perform(headrace, "write", case, ours) for case in exchange.CASES}
-    environment = os.environ | {"PYTHONPATH": "", "TF_USE_LEGACY_KERAS": "1", "TF_CPP_MIN_LOG_LEVEL": "2"}
-    subprocess.run([PEERS, "-B", exchange.__file__, ours, theirs], env=environment, check=True)
+    in_tensorflow(exchange.__file__, ours, theirs, TF_USE_LEGACY_KERAS="1")
     return written, pickle.loads((theirs / "answers").read_bytes()), theirs
 
 

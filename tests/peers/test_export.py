@@ -1,6 +1,5 @@
 """TensorFlow saves models, `headrace export` writes them anew, and both run the result. See exporting.py."""
 
-import os
 import pickle
 import subprocess
 
@@ -9,21 +8,19 @@ import pytest
 
 import headrace as tf
 from tests.peers import exporting
+from tests.peers.asking import in_tensorflow, needs_peers
 
-PEERS = os.environ.get("HEADRACE_PEERS_PYTHON")
-
-pytestmark = pytest.mark.skipif(PEERS is None, reason="needs ./dev test --peers")
+pytestmark = needs_peers
 
 
 @pytest.fixture(scope="module")
 def folder(built, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
-    environment = os.environ | {"PYTHONPATH": "", "TF_USE_LEGACY_KERAS": "0", "TF_CPP_MIN_LOG_LEVEL": "2"}
-    subprocess.run([PEERS, "-B", exporting.__file__, "write", folder], env=environment, check=True)
+    in_tensorflow(exporting.__file__, "write", folder, TF_USE_LEGACY_KERAS="0")
     for name, (_, freezes) in exporting.MODELS.items():
         for out in [name, f"{name}.pb"][: 1 + freezes]:
             subprocess.run([built / "cli/headrace", "export", name, f"out/{out}"], cwd=folder, check=True)
-    subprocess.run([PEERS, "-B", exporting.__file__, "read", folder], env=environment, check=True)
+    in_tensorflow(exporting.__file__, "read", folder, TF_USE_LEGACY_KERAS="0")
     return folder
 
 

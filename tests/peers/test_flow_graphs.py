@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 import headrace as tf
-from tests.peers.test_tensorflow import PYTHON, ask_tensorflow
+from tests.peers.asking import PEERS, ask_tensorflow, needs_peers
 
-pytestmark = pytest.mark.skipif(PYTHON is None, reason="needs ./dev test --peers")
+pytestmark = needs_peers
 
 SEEDS = range(36)
 
 
 def made_by(script, factory, *arguments):
     out = factory.mktemp("flow") / "programs"
-    subprocess.run([PYTHON, "-I", Path(__file__).with_name(script), out, *map(str, arguments)], check=True)
+    subprocess.run([PEERS, "-I", Path(__file__).with_name(script), out, *map(str, arguments)], check=True)
     return pickle.loads(out.read_bytes())
 
 

@@ -1,13 +1,12 @@
 """examples/gpt2.py on the real weights, which this downloads."""
 
 import json
-import os
 
-import pytest
 from tokenizers import Tokenizer
 
 import headrace as tf
 from examples import gpt2
+from tests.peers.asking import needs_peers
 
 # From transformers 4.49.0: TFGPT2LMHeadModel.generate(prompt, max_new_tokens=32, do_sample=False).
 GREEDY = {
@@ -29,7 +28,7 @@ GREEDY = {
     ],
 }  # fmt: skip
 
-pytestmark = pytest.mark.skipif("HEADRACE_PEERS_PYTHON" not in os.environ, reason="needs ./dev test --peers")
+pytestmark = needs_peers
 
 
 def test_greedy_tokens_are_those_of_transformers(session):

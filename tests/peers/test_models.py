@@ -1,32 +1,26 @@
 """Models that current TensorFlow and Keras export: their answers, their gradients, and what becomes of them here."""
 
-import os
 import pickle
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import headrace as tf
+from tests.peers.asking import in_tensorflow, needs_peers
 
 SMALL = ["bidirectional_lstm", "attention", "text", "categorical"]
 SMALL = ["module", "derivatives", *SMALL, *(name + "_keras2" for name in SMALL)]
 LARGE = ["resnet50", "mobilenet_v3", "efficientnet", "convnext"]
-PEERS = os.environ.get("HEADRACE_PEERS_PYTHON")
 
-pytestmark = [pytest.mark.skipif(PEERS is None, reason="needs ./dev test --peers"), pytest.mark.usefixtures("session")]
-
-
-def in_tensorflow(script, folder):
-    environment = os.environ | {"PYTHONPATH": "", "TF_USE_LEGACY_KERAS": "0", "TF_CPP_MIN_LOG_LEVEL": "2"}
-    subprocess.run([PEERS, "-B", Path(__file__).with_name(script), folder], env=environment, check=True)
-    return folder
+pytestmark = [needs_peers, pytest.mark.usefixtures("session")]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return in_tensorflow("make_models.py", tmp_path_factory.mktemp("models"))
+    folder = tmp_path_factory.mktemp("models")
+    in_tensorflow(Path(__file__).with_name("make_models.py"), folder, TF_USE_LEGACY_KERAS="0")
+    return folder
 
 
 def recorded(folder, name):
@@ -141,6 +135,6 @@ def test_tensorflow_runs_what_was_fine_tuned(folder, tmp_path):
             model = tf.load(tmp_path / name)
             again = only(model({key: tf.constant(value) for key, value in inputs.items()}))
             assert None not in tf.gradients(again, model.trainable_variables)
-    in_tensorflow("call_models.py", tmp_path)
+    in_tensorflow(Path(__file__).with_name("call_models.py"), tmp_path, TF_USE_LEGACY_KERAS="0")
     for name, (_, y) in expected.items():
         assert_close(recorded(tmp_path, name)["outputs"], y)

@@ -1,16 +1,12 @@
 """The programs of tests/legacy that need no `tf.contrib` print the same losses in TensorFlow as under the runner."""
 
-import os
-import subprocess
-
 import numpy as np
 import pytest
 
 from tests.legacy.running import PROGRAMS, losses_in, output_of
+from tests.peers.asking import in_tensorflow, needs_peers
 
-PEERS = os.environ.get("HEADRACE_PEERS_PYTHON")
-
-pytestmark = pytest.mark.skipif(PEERS is None, reason="needs ./dev test --peers")
+pytestmark = needs_peers
 
 
 @pytest.mark.parametrize(
@@ -18,8 +14,7 @@ pytestmark = pytest.mark.skipif(PEERS is None, reason="needs ./dev test --peers"
 )
 def test_losses(command, tmp_path):
     arguments = [PROGRAMS / command[0], *command[1:]]
-    environment = os.environ | {"PYTHONPATH": "", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "2"}
-    done = subprocess.run([PEERS, "-B", *arguments], env=environment, stdout=subprocess.PIPE, text=True, check=True)
-    ours, theirs = losses_in(output_of(*arguments, cwd=tmp_path)), losses_in(done.stdout)
+    printed = in_tensorflow(*arguments, TF_ENABLE_ONEDNN_OPTS="0")
+    ours, theirs = losses_in(output_of(*arguments, cwd=tmp_path)), losses_in(printed)
     assert len(ours) == len(theirs) >= 12
     np.testing.assert_allclose(ours[:12], theirs[:12], rtol=1e-4)  # later steps magnify the rounding

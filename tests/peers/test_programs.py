@@ -1,9 +1,7 @@
 """Runs the same TensorFlow 1 programs in Headrace and in TensorFlow. See run_programs.py."""
 
 import functools
-import os
 import pickle
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -11,26 +9,24 @@ import numpy as np
 import pytest
 
 import headrace
+from tests.peers.asking import in_tensorflow, needs_peers
 from tests.peers.run_programs import programs_in, run
 
 HERE = Path(__file__).parent
-PEERS = os.environ.get("HEADRACE_PEERS_PYTHON")
 PROGRAMS = [
     pytest.param(path, program, id=f"{path.stem.removeprefix('programs_')}.{name}")
     for path in sorted(HERE.glob("programs_*.py"))
     for name, program in programs_in(path).items()
 ]
 
-pytestmark = pytest.mark.skipif(PEERS is None, reason="needs ./dev test --peers")
+pytestmark = needs_peers
 
 
 @functools.cache
 def answers(path):
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-    environment |= {"TF_USE_LEGACY_KERAS": "1", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "2"}
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder, "results")
-        subprocess.run([PEERS, "-B", HERE / "run_programs.py", path, results], env=environment, check=True)
+        in_tensorflow(HERE / "run_programs.py", path, results, TF_USE_LEGACY_KERAS="1", TF_ENABLE_ONEDNN_OPTS="0")
         return pickle.loads(results.read_bytes())
 
 

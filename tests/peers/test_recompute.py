@@ -4,9 +4,9 @@ import numpy as np
 
 import headrace as tf
 from tests.graph.networks import NETWORKS
-from tests.peers import test_tensorflow
+from tests.peers.asking import ask_tensorflow, needs_peers
 
-pytestmark = test_tensorflow.pytestmark
+pytestmark = needs_peers
 
 
 def job(network):
@@ -19,7 +19,7 @@ def job(network):
 
 
 def test_tensorflow_gets_the_same_gradients():
-    answers = test_tensorflow.ask_tensorflow([job(network) for network in NETWORKS.values()])
+    answers = ask_tensorflow([job(network) for network in NETWORKS.values()])
     for name, answer in zip(NETWORKS, answers, strict=True):
         assert not isinstance(answer, str), f"{name}: {answer}"
         assert any(grad.any() for grad in answer[0])

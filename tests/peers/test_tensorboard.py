@@ -1,17 +1,15 @@
 """Has the real TensorBoard read what a FileWriter wrote."""
 
-import os
 import pickle
 import subprocess
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import headrace as tf
+from tests.peers.asking import PEERS, needs_peers
 
-PYTHON = os.environ.get("HEADRACE_PEERS_PYTHON")
-pytestmark = pytest.mark.skipif(PYTHON is None, reason="needs ./dev test --peers")
+pytestmark = needs_peers
 
 
 def test_tensorboard_reads_summaries_and_the_graph(tmp_path):
@@ -28,7 +26,7 @@ def test_tensorboard_reads_summaries_and_the_graph(tmp_path):
         writer.add_summary(session.run(merged, {x: step}), step * 10)
 
     script = Path(__file__).with_name("read_in_tensorboard.py")
-    found = pickle.loads(subprocess.run([PYTHON, "-I", script, tmp_path], stdout=subprocess.PIPE, check=True).stdout)
+    found = pickle.loads(subprocess.run([PEERS, "-I", script, tmp_path], stdout=subprocess.PIPE, check=True).stdout)
     assert found["scalars"] == {"square": [(0, 0), (10, 1), (20, 4)]}
     last = found["histograms"]["spread"][2]
     assert [last[key] for key in ["min", "max", "num", "sum", "sum_squares"]] == [-8, 4, 3, -2, 84]

@@ -1,40 +1,10 @@
 """Checks our expectations against TensorFlow itself. `./dev test --peers` runs these."""
 
-import io
-import os
-import pickle
-import subprocess
-from pathlib import Path
-
-import pytest
-
 from tests.ops.derivatives import REFUSES, Function, check_alike, is_checked
 from tests.ops.table import Error, all_rows
+from tests.peers.asking import ask_tensorflow, needs_peers
 
-PYTHON = os.environ.get("HEADRACE_PEERS_PYTHON")
-pytestmark = pytest.mark.skipif(PYTHON is None, reason="needs ./dev test --peers")
-
-
-def ask_tensorflow(jobs):
-    """A job is a serialized GraphDef, fetches, feeds and perhaps an initializer. It gives results or an error."""
-    script = Path(__file__).with_name("run_in_tensorflow.py")
-    env = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0"}  # with AVX-512 it would take other kernels, which round otherwise
-    answers = []
-    while len(answers) < len(jobs):
-        done = subprocess.run(
-            [PYTHON, "-I", script],
-            input=pickle.dumps(jobs[len(answers) :]),
-            stdout=subprocess.PIPE,
-            env=env,
-            check=False,
-        )
-        assert done.returncode <= 0, "the script itself failed"
-        stream = io.BytesIO(done.stdout)
-        while stream.tell() < len(done.stdout):
-            answers.append(pickle.load(stream))
-        if len(answers) < len(jobs):
-            answers.append(f"TensorFlow died of signal {-done.returncode}")
-    return answers
+pytestmark = needs_peers
 
 
 def is_unsupported(error):

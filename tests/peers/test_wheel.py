@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.peers.asking import PEERS, needs_peers
 from tests.serving.server import Server
 
 ROOT = Path(__file__).resolve().parents[2]
-PEERS = os.environ.get("HEADRACE_PEERS_PYTHON")
-pytestmark = pytest.mark.skipif(PEERS is None, reason="needs ./dev test --peers")
+pytestmark = needs_peers
 BARE = {"PATH": os.defpath, "CUDA_VISIBLE_DEVICES": ""}
 
 

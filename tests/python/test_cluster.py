@@ -5,14 +5,10 @@ import pytest
 
 import headrace as tf
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 WORKER = "/job:worker/task:1"
 SOFT = tf.ConfigProto(allow_soft_placement=True)
-
-
-@pytest.fixture(autouse=True)
-def graph():
-    with tf.Graph().as_default() as made:
-        yield made
 
 
 def two_servers(**options):

@@ -73,9 +73,3 @@ def test_a_looper_runs_until_it_fails(interval):
     with pytest.raises(IndexError):
         coord.join()
     assert items == []
-
-
-def test_programs_that_ask_for_a_gpu_hear_that_there_is_none():
-    assert not tf.test.is_gpu_available(cuda_only=True)
-    assert not tf.test.is_built_with_cuda()
-    assert tf.test.gpu_device_name() == ""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import headrace as tf
-from tests.peers import test_tensorflow
+from tests.peers.asking import ask_tensorflow, needs_peers
 
 pytestmark = pytest.mark.skipif(tf.test.is_gpu_available(), reason="these count on a machine without a GPU")
 
@@ -59,6 +59,13 @@ def test_the_memory_fraction_limits_a_session():
         with pytest.raises(tf.errors.ResourceExhaustedError):
             session.run(y, {x: np.zeros(2**20, np.float32)})
         assert session.run(y, {x: [0]}) == [1]
+
+
+def test_programs_that_ask_for_a_gpu_hear_that_there_is_none(monkeypatch):
+    monkeypatch.delenv("HEADRACE_VIRTUAL_GPUS")
+    assert not tf.test.is_gpu_available(cuda_only=True)
+    assert not tf.test.is_built_with_cuda()
+    assert tf.test.gpu_device_name() == ""
 
 
 def test_a_virtual_device_is_no_gpu():
@@ -168,10 +175,10 @@ def test_colocation_in_control_flow_survives_an_export(graph):
         assert session.run(fetches) == [8, 12]
 
 
-@test_tensorflow.pytestmark
+@needs_peers
 def test_tensorflow_runs_our_colocation(graph):
     fetches, init = colocated_flow()
-    assert test_tensorflow.ask_tensorflow([(graph.as_graph_def().SerializeToString(), fetches, {}, init)]) == [[8, 12]]
+    assert ask_tensorflow([(graph.as_graph_def().SerializeToString(), fetches, {}, init)]) == [[8, 12]]
 
 
 @pytest.mark.parametrize("colocate", [False, True])

@@ -1,22 +1,15 @@
 """Every way of loading reads a large constant once, wherever it is, and an export gives it back."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from headrace.proto.saved_model_pb2 import SavedModel
 
 import headrace as tf
-from tests.graph.test_calls import F, I, call, define, use
+from tests.graph.functions import F, I, call, define, use
+from tests.python.peaks import LOADS, growth
 
 pytestmark = pytest.mark.usefixtures("session")
 PLACES = ["top", "function", "loop", "branch"]
-LOADS = {
-    "load": "tf.load(folder)(x=1)['y']",
-    "import_meta_graph": "tf.train.import_meta_graph(folder + '/model.meta'); session.run('y:0', {'x:0': 1})",
-    "loader": "tf.saved_model.loader.load(session, ['serve'], folder); session.run('y:0', {'x:0': 1})",
-}
 
 
 def save(b, folder, place, size=100_000, listed=False):
@@ -52,17 +45,6 @@ def save(b, folder, place, size=100_000, listed=False):
     (folder / "saved_model.pb").write_bytes(model.SerializeToString())
     (folder / "model.meta").write_bytes(meta.SerializeToString())
     return meta
-
-
-def growth(folder, code):
-    """By how many bytes the code raises a new process's peak resident memory."""
-    script = f"""
-import re, headrace as tf
-peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
-folder, session, before = {str(folder)!r}, tf.Session(), peak()
-{code}
-print(peak() - before)"""
-    return int(subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.PIPE).stdout)
 
 
 @pytest.mark.parametrize("place", PLACES)

@@ -4,12 +4,6 @@ import pytest
 import headrace as tf
 
 
-@pytest.fixture
-def session():
-    with tf.Graph().as_default(), tf.Session() as session:
-        yield session
-
-
 def test_a_metric_accumulates_until_its_variables_are_initialized_again(session):
     labels = tf.placeholder(tf.int32, [None])
     value, update = tf.metrics.accuracy(labels, tf.ones_like(labels), None, ["values"], ["updates"], "hits")

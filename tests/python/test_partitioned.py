@@ -5,14 +5,10 @@ import pytest
 
 import headrace as tf
 
+pytestmark = pytest.mark.usefixtures("graph")
+
 WORKER = "/job:worker/task:1"
 TABLE = np.arange(14, dtype=np.float32).reshape(7, 2)
-
-
-@pytest.fixture(autouse=True)
-def graph():
-    with tf.Graph().as_default() as made:
-        yield made
 
 
 def started():

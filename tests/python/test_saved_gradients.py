@@ -5,7 +5,7 @@ import pytest
 from headrace.proto.meta_graph_pb2 import MetaGraphDef
 
 import headrace as tf
-from tests.graph.test_calls import F, call, define
+from tests.graph.functions import F, call, define
 
 DEVICE = "/job:trainer/device:GPU:3"
 

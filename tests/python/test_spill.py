@@ -10,7 +10,7 @@ import pytest
 from headrace.proto.saved_model_pb2 import SavedModel
 
 import headrace as tf
-from tests.python.test_large_constants import LOADS, growth
+from tests.python.peaks import LOADS, growth
 
 COUNT, SIZE = 16, (1 << 19) + 1  # odd, so that the tables need aligning
 WEIGHTS = 4 * COUNT * SIZE

@@ -1,22 +1,15 @@
 import glob
-import time
 
 import pytest
 
 import headrace as tf
+from tests.processes import until
 
 
 @pytest.fixture(autouse=True)
 def step():
     with tf.Graph().as_default():
         yield tf.assign_add(tf.train.get_or_create_global_step(), 1)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def summaries_in(folder):
@@ -29,8 +22,8 @@ def test_its_threads_write_checkpoints_and_summaries(step, tmp_path):
     supervisor = tf.train.Supervisor(logdir=tmp_path, save_model_secs=0.02, save_summaries_secs=0.02)
     with supervisor.managed_session() as session:
         assert [session.run(step) for _ in range(2)] == [1, 2]
-        wait_until(lambda: str(tf.train.latest_checkpoint(tmp_path)).endswith("model.ckpt-2"))
-        wait_until(lambda: {("one", 2), ("global_step/sec", 2)} <= summaries_in(tmp_path))
+        until(lambda: str(tf.train.latest_checkpoint(tmp_path)).endswith("model.ckpt-2"), 60)
+        until(lambda: {("one", 2), ("global_step/sec", 2)} <= summaries_in(tmp_path), 60)
     assert (tmp_path / "graph.pbtxt").exists()
     with supervisor.managed_session(start_standard_services=False) as session:
         assert session.run(step) == 3

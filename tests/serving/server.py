@@ -8,37 +8,9 @@ import re
 import socket
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
-
-
-def until(condition, seconds=30):
-    """Waits for a true result, and returns it. The limit only keeps a failure from hanging."""
-    end = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < end, "it never happened"
-        time.sleep(0.005)
-    return result
-
-
-def resident(process):
-    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
-
-
-def is_busy(process):
-    """Whether it uses the processor over the next moment."""
-
-    def ticks():
-        return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().rsplit(")")[1].split()[11:13]))
-
-    before = ticks()
-    time.sleep(0.2)
-    return ticks() - before > 3
+from tests.processes import free_ports, is_busy, resident, until
 
 
 class Server:

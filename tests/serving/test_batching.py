@@ -10,8 +10,9 @@ import pytest
 
 import headrace as tf
 from tests.cli.models import fresh_session, save, signature
+from tests.processes import until
 from tests.serving import models
-from tests.serving.server import Server, request_bytes, until
+from tests.serving.server import Server, request_bytes
 
 BATCHES = "batching_session:wrapped_run_count"
 

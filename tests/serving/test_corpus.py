@@ -3,17 +3,15 @@
 import base64
 import io
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import headrace as tf
+from tests.corpus import CORPUS
 from tests.serving.server import Server
 
-CORPUS = Path(os.environ.get("HEADRACE_CORPUS", Path(__file__).parents[3] / "shared/corpus"))
 CASES = {path.parent.name: json.loads(path.read_text()) for path in sorted(CORPUS.glob("*/case.json"))}
 SAVED = [name for name, case in CASES.items() if case["format"] == "saved_model"]
 

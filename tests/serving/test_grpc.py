@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.peers.asking import PEERS
+from tests.processes import certificate, until
 from tests.serving import models
-from tests.serving.server import Server, until
+from tests.serving.server import Server
 
 ENDLESS = {"count": np.int64(models.FOREVER), "x": np.float32([1])}
 
@@ -225,14 +227,6 @@ def test_reloading_the_config(client, tmp_path):
         assert 'model_name="c\\"\\nheadrace: forged"' in server.get("/monitoring/prometheus/metrics")
 
 
-def certificate(folder, name, address="127.0.0.1"):
-    """A key, and a certificate that it has signed itself."""
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
-    command += ["-addext", f"subjectAltName=IP:{address}", "-keyout", folder / "key", "-out", folder / "cert"]
-    subprocess.run(command, check=True, capture_output=True)
-    return (folder / "key").read_bytes(), (folder / "cert").read_bytes()
-
-
 def tls_config(path, **fields):
     path.write_text(
         "".join(f"{name}: {json.dumps(x.decode() if isinstance(x, bytes) else x)}\n" for name, x in fields.items())
@@ -276,7 +270,7 @@ def test_a_config_from_elsewhere_needs_a_verified_certificate(built, zoo_path, t
         ([*exposed, tls_config(tmp_path / "a", **files)], (cert, *friend)),
         ([*exposed, tls_config(tmp_path / "b", **files, client_verify=True)], (cert, *friend)),
     ]
-    command = [*isolated, os.environ["HEADRACE_PEERS_PYTHON"], "-B", "-c", FROM_ELSEWHERE, Path(__file__).parent]
+    command = [*isolated, PEERS, "-B", "-c", FROM_ELSEWHERE, Path(__file__).parent]
     env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
     done = subprocess.run(command, input=pickle.dumps(cases), env=env, stdout=subprocess.PIPE, check=True, timeout=300)
     assert done.stdout.decode().split() == ["UNAVAILABLE", "PERMISSION_DENIED", "PERMISSION_DENIED", "OK"]

@@ -9,8 +9,9 @@ import time
 
 import pytest
 
+from tests.processes import until
 from tests.serving import models
-from tests.serving.server import Server, read_response, request_bytes, until
+from tests.serving.server import Server, read_response, request_bytes
 
 PREDICT = "/v1/models/default:predict"
 BODY, ANSWER = b'{"instances": [1.0, 2.0]}', (200, {"predictions": [2.5, 3.0]})

@@ -15,8 +15,9 @@ import pytest
 
 import headrace as tf
 from tests.cli.models import fresh_session, save, signature
+from tests.processes import free_ports, until
 from tests.serving import models
-from tests.serving.server import Server, free_ports, read_response, request_bytes, until
+from tests.serving.server import Server, read_response, request_bytes
 
 DEPLOY = Path(__file__).parents[2] / "examples/serving"
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -147,8 +148,7 @@ def of(signature, **body):
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )
 def test_a_bad_prediction_is_refused(zoo, body, cause):
-    with pytest.raises(ValueError, match=cause):
-        raise ValueError(zoo.refusal(PREDICT, body))
+    assert re.search(cause, zoo.refusal(PREDICT, body))
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ import pytest
 
 import headrace as tf
 from tests.cli.models import edited, fresh_session, save, signature
+from tests.processes import until
 from tests.serving import models
-from tests.serving.server import Server, parsed, until
+from tests.serving.server import Server, parsed
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
