@@ -94,12 +94,32 @@ absl::Status CheckBodies(const Node& flow) {
   return absl::OkStatus();
 }
 
+// Of the engine's own ops, a client adds only stateful ones. The others come of lowering and placing, which the task
+// does itself, and they count on what those passes have arranged.
+bool MayBeInPart(const OpRecord& op) { return !op.name.starts_with('_') || op.stateful; }
+
+// A variable has no tensor at run time: kernels find it by following its handle. So sequencing leaves no refs, and no
+// such handle enters or leaves a body.
+bool IsVariableHandle(Value value) { return value.dtype() == kResource && FindVariable(value) != nullptr; }
+
+absl::Status CheckNode(const Node& node) {
+  HR_RETURN_IF_ERROR(node.status());
+  HR_REQUIRE(!OpOf(node)->declares_variable || node.output().dtype() == kResource,
+             "The part is malformed: it has a ref variable");
+  if (BodiesOf(node) == nullptr) return absl::OkStatus();
+  HR_REQUIRE(std::ranges::none_of(node.inputs(), IsVariableHandle), Label(node),
+             ": a variable's handle cannot be one of its inputs");
+  return CheckBodies(node);
+}
+
 absl::StatusOr<Subgraph> ReadGraph(Proto& proto, Origins& origins) {
   if (proto.error().code() != 0)
     return absl::Status(static_cast<absl::StatusCode>(proto.error().code()), proto.error().message());
   Subgraph graph;
   size_t placeholders = 0;
   for (Proto::Node& read : *proto.mutable_nodes()) {
+    const OpRecord* op = FindOp(read.op());
+    HR_REQUIRE(op == nullptr || MayBeInPart(*op), "The part is malformed: no client sends a ", read.op());
     NodeSpec spec = {read.op()};
     HR_ASSIGN_OR_RETURN(spec.inputs, ReadEdges(graph, read.inputs()));
     for (auto& [name, attr] : *read.mutable_attrs()) {
@@ -114,16 +134,13 @@ absl::StatusOr<Subgraph> ReadGraph(Proto& proto, Origins& origins) {
     GraphEditor::Spec(origin) = {.op = read.user_op(), .name = read.name(), .device = read.device()};
     GraphEditor::SourceOf(origin) = SourceAt(read.declared_at(), read.order());
     const Node& node = graph.Add(std::move(spec), origin);
-    HR_RETURN_IF_ERROR(node.status());
-    if (BodiesOf(node) != nullptr) HR_RETURN_IF_ERROR(CheckBodies(node));
+    HR_RETURN_IF_ERROR(CheckNode(node));
     placeholders += OpOf(node)->must_be_fed ? 1 : 0;
   }
   HR_ASSIGN_OR_RETURN(graph.feeds, ReadEdges(graph, proto.feeds()));
   HR_ASSIGN_OR_RETURN(graph.fetches, ReadEdges(graph, proto.fetches()));
-  for (const Value fetch : graph.fetches) {
-    HR_REQUIRE(fetch.dtype() != kResource || FindVariable(fetch) == nullptr,
-               "The part is malformed: it fetches the handle of a variable");
-  }
+  HR_REQUIRE(std::ranges::none_of(graph.fetches, IsVariableHandle),
+             "The part is malformed: it fetches the handle of a variable");
   absl::flat_hash_set<Value> fed;
   for (const Value feed : graph.feeds) {
     if (OpOf(*feed.node)->must_be_fed) fed.insert(feed);
@@ -152,10 +169,8 @@ absl::StatusOr<Subgraph> ParsePart(std::string_view bytes, Origins& origins) {
   Proto proto;
   HR_REQUIRE(proto.ParseFromString(bytes), "The part is malformed, or its loops are nested too deeply");
   HR_ASSIGN_OR_RETURN(Subgraph graph, ReadGraph(proto, origins));
-  for (const Value fetch : graph.fetches) {
-    HR_REQUIRE(fetch.dtype() != kResource && fetch.dtype() != kVariant, "The part is malformed: it fetches a ",
-               fetch.dtype());
-  }
+  for (const Value fetch : graph.fetches)
+    HR_REQUIRE(CanTravel(fetch), "The part is malformed: it fetches a ", fetch.dtype());
   return graph;
 }
 

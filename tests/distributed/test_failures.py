@@ -242,7 +242,6 @@ def test_malformed_messages_get_an_error(cluster):
         ([HELLO, registration(ref + first_output)], "it has a ref variable"),
         ([HELLO, registration(handle + loop)], "handle cannot be one of its inputs"),
         ([HELLO, registration(node(b"_Upload"))], "no client sends a _Upload"),
-        ([HELLO, registration(node(b"_Show"))], "no client sends a _Show"),
     ]
     script = """
 import grpc, os, sys, threading
