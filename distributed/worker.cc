@@ -15,13 +15,20 @@
 namespace hr::distributed {
 namespace {
 
+// Strings are copied to be sent, and a task's own threads have nobody to catch what that throws.
+absl::Status Send(Link& link, Message message) try {
+  return link.Send(std::move(message));
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("There is too little memory to send the results");
+}
+
 void Reply(Link& link, uint64_t step, absl::StatusOr<std::vector<Tensor>> results) {
   Message reply;
   reply.header.set_step(step);
   reply.header.mutable_done()->set_code(results.status().raw_code());
   reply.header.mutable_done()->set_message(results.status().message().substr(0, 100'000));
   if (results.ok()) reply.tensors = *std::move(results);
-  if (const absl::Status sent = link.Send(std::move(reply)); !sent.ok()) Reply(link, step, sent);
+  if (const absl::Status sent = Send(link, std::move(reply)); !sent.ok()) Reply(link, step, sent);
 }
 
 absl::StatusOr<std::vector<Tensor>> Nothing(const absl::Status& status) {
@@ -212,7 +219,7 @@ absl::Status Worker::BeginRun(const std::shared_ptr<Guest>& guest, Link& link, M
   return started;
 }
 
-absl::StatusOr<std::vector<Tensor>> Worker::Run(Registered& part, Step& step, const Message& message) {
+absl::StatusOr<std::vector<Tensor>> Worker::Run(Registered& part, Step& step, const Message& message) try {
   const auto feed = [&](int i) -> const Tensor& { return message.tensors[i]; };
   if (part.program != nullptr) {
     HR_RETURN_IF_ERROR(CheckFeeds(no_graph_, part.program->graph.feeds, feed));
@@ -235,6 +242,8 @@ absl::StatusOr<std::vector<Tensor>> Worker::Run(Registered& part, Step& step, co
   if (results.ok() && timed) results->push_back(Tensor::Scalar(SerializeProfile(profile)));
   if (!results.ok() && state_->closed.cancelled()) return absl::UnavailableError("The task is stopping");
   return results;
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("There is too little memory for the task's part of the step");
 }
 
 absl::StatusOr<std::shared_ptr<Connection>> Worker::Reach(const Task& peer, hr::Stop& stop, absl::Time deadline) {
