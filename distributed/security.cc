@@ -1,7 +1,5 @@
 #include "distributed/security.h"
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "core/io/file.h"
 #include "session/environment.h"
 
@@ -43,15 +41,6 @@ std::shared_ptr<grpc::ServerCredentials> Security::ForListening() const {
   options.pem_root_certs = authority_;
   options.pem_key_cert_pairs.push_back({key_, certificate_});
   return grpc::SslServerCredentials(options);
-}
-
-absl::StatusOr<Endpoint> ParseAddress(std::string_view address) {
-  const size_t colon = address.rfind(':');
-  Endpoint endpoint = {std::string(address.substr(0, colon))};
-  HR_REQUIRE(colon != address.npos && colon > 0 && absl::SimpleAtoi(address.substr(colon + 1), &endpoint.port) &&
-                 endpoint.port >= 0 && endpoint.port <= 65535 && endpoint.host.find('/') == std::string::npos,
-             "The address '", address, "' is not HOST:PORT");
-  return endpoint;
 }
 
 }  // namespace hr::distributed

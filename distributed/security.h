@@ -30,10 +30,4 @@ class Security {
   bool is_waived_ = false;
 };
 
-struct Endpoint {
-  std::string host;  // an IPv6 address keeps its brackets
-  int port = 0;
-};
-absl::StatusOr<Endpoint> ParseAddress(std::string_view address);
-
 }  // namespace hr::distributed

@@ -102,9 +102,8 @@ absl::StatusOr<std::unique_ptr<Server>> StartServer(const ServerOptions& options
     return absl::PermissionDeniedError(absl::StrCat(
         self.Describe(),
         " would run any graph for anybody who can reach it. Give every task and client the same secret in ",
-        "HEADRACE_CLUSTER_TOKEN, or set HEADRACE_TLS_KEY, HEADRACE_TLS_CERT and HEADRACE_TLS_CA. On a network that "
-        "you ",
-        "trust, HEADRACE_INSECURE=1 or --insecure does without."));
+        "HEADRACE_CLUSTER_TOKEN, or set HEADRACE_TLS_KEY, HEADRACE_TLS_CERT and HEADRACE_TLS_CA. On a network that ",
+        "you trust, HEADRACE_INSECURE=1 or --insecure does without."));
   }
   const auto worker = std::make_shared<Worker>(options.session, security);
   auto server = std::make_unique<GrpcServer>(worker);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "core/device_name.h"
 #include "core/fingerprint.h"
@@ -24,6 +25,15 @@ const Node* Leader(const Node& node, const Graph& whole) {
 }
 
 }  // namespace
+
+absl::StatusOr<Endpoint> ParseAddress(std::string_view address) {
+  const size_t colon = address.rfind(':');
+  Endpoint endpoint = {std::string(address.substr(0, colon))};
+  HR_REQUIRE(colon != address.npos && colon > 0 && absl::SimpleAtoi(address.substr(colon + 1), &endpoint.port) &&
+                 endpoint.port >= 0 && endpoint.port <= 65535 && endpoint.host.find('/') == std::string::npos,
+             "The address '", address, "' is not HOST:PORT");
+  return endpoint;
+}
 
 TaskChooser::TaskChooser(const std::vector<Task>& tasks, const Graph& whole, bool soft)
     : tasks_(tasks), whole_(whole), soft_(soft), spreads_(NumberFromEnvironment("HEADRACE_SPREAD", 0) != 0) {}

@@ -18,10 +18,16 @@ struct Task {
   std::string Describe() const { return job.empty() ? address : absl::StrCat(name(), " at ", address); }
 };
 
+struct Endpoint {
+  std::string host;  // an IPv6 address keeps its brackets
+  int port = 0;
+};
+absl::StatusOr<Endpoint> ParseAddress(std::string_view address);
+
 // By node: a place in the list of tasks.
 using Assignment = std::vector<int>;
 
-// For a feed, which the client sends to each task that reads it, and for a constant, of which each has a copy.
+// For a feed, which the client sends to each task that reads it.
 inline constexpr int kAnyTask = -1;
 
 class TaskChooser {
