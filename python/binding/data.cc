@@ -46,7 +46,7 @@ const Binding kRecords([](nb::module_& module) {
           nb::arg(), nb::arg() = "")
       .def("next", [](RecordReader& reader) -> nb::object {
         const std::optional<std::string> record = Unwrap(reader.Next());
-        return record ? nb::object(nb::bytes(record->data(), record->size())) : nb::none();
+        return record ? nb::object(ToBytes(*record)) : nb::none();
       });
   nb::class_<RecordWriter>(module, "RecordWriter")
       .def_static("replace",

@@ -11,7 +11,7 @@ nb::dict Entries(const CheckpointReader& reader) {
   nb::dict entries;
   for (const std::string_view name : reader.names()) {
     const CheckpointEntry& entry = *Unwrap(reader.Find(name));
-    entries[nb::bytes(name.data(), name.size())] = nb::make_tuple(static_cast<int>(entry.dtype), ToSizes(entry.shape));
+    entries[ToBytes(name)] = nb::make_tuple(static_cast<int>(entry.dtype), ToSizes(entry.shape));
   }
   return entries;
 }

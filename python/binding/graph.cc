@@ -18,8 +18,6 @@
 namespace hr::python {
 namespace {
 
-nb::bytes ToBytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
-
 nb::object KnownValue(NodeHandle self, int index) {
   const TensorInfo& info = InfoOf(self.node->output(index));
   return info.has_value() ? ToNumpy(Unwrap(info.value.Clone())) : nb::none();

@@ -9,6 +9,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "absl/time/time.h"
 #include "graph/gradient.h"
 #include "python/binding/errors.h"
 
@@ -35,6 +36,12 @@ inline const Node* ToNode(NodeHandle handle) { return handle.node; }
 inline Output ToOutput(Value value) { return {{value.node}, value.index}; }
 inline Value ToValue(const Output& output) { return output.first.node->output(output.second); }
 inline std::string ToString(nb::handle bytes) { return {nb::cast<nb::bytes>(bytes).c_str(), nb::len(bytes)}; }
+inline nb::bytes ToBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+// As in TensorFlow, 0 means none.
+inline absl::Duration ToTimeout(int64_t milliseconds) {
+  return milliseconds > 0 ? absl::Milliseconds(milliseconds) : absl::InfiniteDuration();
+}
 inline Shape ToShape(const Sizes& sizes) {
   if (!sizes) return Shape::Unknown();
   Shape shape;

@@ -17,8 +17,6 @@
 namespace hr::python {
 namespace {
 
-nb::bytes ToBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
-
 nb::dict Describe(const TensorSpecs& specs) {
   nb::dict described;
   for (const auto& [name, spec] : specs) {

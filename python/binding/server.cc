@@ -17,8 +17,7 @@ std::unique_ptr<Server> Start(const ClusterSpec& cluster, const std::string& job
 
 void Reset(const std::string& target, const std::vector<std::string>& containers,
            const std::vector<std::string>& device_filters, int64_t timeout_ms) {
-  const absl::Duration timeout = timeout_ms > 0 ? absl::Milliseconds(timeout_ms) : absl::InfiniteDuration();
-  Check(Unlocked([&] { return ResetCluster(target, {containers, device_filters, timeout}); }));
+  Check(Unlocked([&] { return ResetCluster(target, {containers, device_filters, ToTimeout(timeout_ms)}); }));
 }
 
 // Until it fails or is cancelled.

@@ -11,10 +11,6 @@
 namespace hr::python {
 namespace {
 
-absl::Duration Timeout(int64_t milliseconds) {
-  return milliseconds > 0 ? absl::Milliseconds(milliseconds) : absl::InfiniteDuration();
-}
-
 // In the order of Precision.
 std::vector<std::string> PrecisionNames() { return {"float32", "tf32", "float16", "bfloat16"}; }
 
@@ -24,7 +20,7 @@ void MakeOptions(SessionOptions* self, int threads, bool soft_placement, bool lo
   new (self) SessionOptions{.threads = threads,
                             .allow_soft_placement = soft_placement,
                             .log_device_placement = log_placement,
-                            .timeout = Timeout(timeout_ms),
+                            .timeout = ToTimeout(timeout_ms),
                             .device = std::move(device),
                             .gpus = std::move(gpus),
                             .gpu_memory_fraction = memory_fraction};
@@ -41,7 +37,7 @@ nb::list RunWith(const Callable& callable, const nb::list& arrays, int64_t timeo
   for (const nb::handle array : arrays) feeds.push_back(BorrowFeed(array));
   absl::StatusOr<std::vector<Tensor>> results = [&] {
     WithoutGil released;
-    options.timeout = Timeout(timeout_ms);
+    options.timeout = ToTimeout(timeout_ms);
     options.interrupted = [&] { return released.Interrupted(); };
     options.check_numerics = checks_numerics;
     return callable(feeds, options);
