@@ -42,7 +42,7 @@ DType ListOf(DType dtype) {
 // A short list repeats its last value, so a few bytes can ask for terabytes. `room` is what may still be asked for.
 absl::StatusOr<Tensor> TakeInput(headrace::TensorProto& proto, const Options& options, int64_t& room) {
   const auto dtype = static_cast<DType>(proto.dtype());
-  HR_REQUIRE(SizeOf(dtype) > 0 && dtype != kResource && dtype != kVariant, "its type is ", dtype);
+  HR_REQUIRE(SizeOf(dtype) > 0, "its type is ", dtype);
   HR_ASSIGN_OR_RETURN(const Shape shape, ShapeFromProto(proto.tensor_shape()));
   HR_REQUIRE(shape.known(), "its shape ", shape, " is incomplete");
   Dim extent = 1;  // an empty tensor has strides too
