@@ -20,7 +20,3 @@ ELSEWHERE = {
     *forms(*[f"{kind}Apply{name}" for name in DENSE for kind in ["", "Sparse"]]),
     *[f"TensorList{name}" for name in LISTS],
 }
-
-
-def rows():
-    return []

@@ -46,12 +46,12 @@ Where the two rightly differ, say why, as narrowly as you can. All the condition
 conditions.py has the common values of `when`.
 """
 
-from tests.peers.differential.comparing import by_moments, by_shape, close, exactly
+from tests.peers.differential.comparing import by_moments, by_shape, close, exactly, in_float32
 from tests.peers.differential.conditions import has_empty, has_nan, not_finite, spoiled
 from tests.peers.differential.drawing import COMPLEXES, FLOATS, INTEGERS, ORDINARY, QUANTIZED, array
 from tests.peers.differential.registry import draws, known
 
 __all__ = [
     "COMPLEXES", "FLOATS", "INTEGERS", "ORDINARY", "QUANTIZED", "array", "by_moments", "by_shape", "close", "draws",
-    "exactly", "has_empty", "has_nan", "known", "not_finite", "spoiled",
+    "exactly", "has_empty", "has_nan", "in_float32", "known", "not_finite", "spoiled",
 ]  # fmt: skip

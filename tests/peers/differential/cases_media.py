@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from tests import media_files
-from tests.peers.differential import by_shape, close, draws, exactly, known
+from tests.peers.differential import draws, exactly, in_float32, known
 
 _DILATIONS = "Dilation2D Dilation2DBackpropInput Dilation2DBackpropFilter"
 _REAL_TRANSFORMS = "RFFT RFFT2D RFFT3D IRFFT IRFFT2D IRFFT3D"
@@ -109,12 +109,6 @@ def encode_png(d):
     return d.op("Shape", files), d.op("DecodePng", d.op("Gather", d.op("Reshape", files, [-1]), 0), dtype=dtype)
 
 
-def _in_float32(case, ours, theirs):
-    """For ops that compute in float32, whatever their type."""
-    by_shape(case, ours, theirs)
-    close()(case, *([np.float32(x) if x.dtype == np.float64 else x for x in side] for side in (ours, theirs)))
-
-
 @draws("RGBToHSV HSVToRGB")
 def convert_colours(d):
     shape = [*d.shape(max_rank=3), 3]
@@ -134,7 +128,7 @@ def _images(d, dtype):
     return d.tensor(dtype, d.shape(4, empty=False), 0, 100)
 
 
-@draws("CropAndResize CropAndResizeGradImage CropAndResizeGradBoxes", compare=_in_float32)
+@draws("CropAndResize CropAndResizeGradImage CropAndResizeGradBoxes", compare=in_float32())
 def crop(d):
     images, count, size = _images(d, d.dtype()), d.size(), d.ints(2, 1, 7)
     boxes = d.tensor("float32", [count, 4], -0.3, 1.3) if d.chance() else np.float32(_noise(d, count, 4, limit=5) / 4)
@@ -162,7 +156,7 @@ def scale(d):
     return d.op(d.name, grads, images, *scaling, kernel_type=kernel)
 
 
-@draws("ImageProjectiveTransformV2 ImageProjectiveTransformV3", compare=_in_float32)
+@draws("ImageProjectiveTransformV2 ImageProjectiveTransformV3", compare=in_float32())
 def warp(d):
     images = _images(d, d.dtype("dtype"))
     spread = [1, 1, 12, 1, 1, 12, 0.05, 0.05] * d.tensor("float32", [d.pick([1, len(images)]), 8], -1, 1)

@@ -4,12 +4,12 @@ import numpy as np
 
 from tests.peers.differential import (
     FLOATS,
-    by_shape,
     close,
     draws,
     exactly,
     has_empty,
     has_nan,
+    in_float32,
     known,
     not_finite,
     spoiled,
@@ -172,14 +172,8 @@ def sparse_cross_entropy(d):
     return d.op(d.name, x, d.indices([len(x)], x.shape[1]))
 
 
-def in_float32(case, ours, theirs):
-    """The weights of a resizing are float32, whatever the type of the images."""
-    by_shape(case, ours, theirs)
-    close(4)(case, *[[x.astype(np.float32) if x.dtype == np.float64 else x] for (x,) in (ours, theirs)])
-
-
-@draws("ResizeArea ResizeBicubic ResizeBicubicGrad ResizeBilinear ResizeBilinearGrad", compare=in_float32)
-@draws("ResizeNearestNeighbor ResizeNearestNeighborGrad", compare=in_float32)
+@draws("ResizeArea ResizeBicubic ResizeBicubicGrad ResizeBilinear ResizeBilinearGrad", compare=in_float32(4))
+@draws("ResizeNearestNeighbor ResizeNearestNeighborGrad", compare=in_float32(4))
 def resize(d):
     dtype = d.dtype(among=FLOATS) if d.name.endswith("Grad") else d.dtype()
     shape, size = [d.size(), *d.shape(3, empty=False)], d.ints(2, 1, 12)

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from tests.peers.differential import FLOATS, INTEGERS, array, by_shape, close, draws, known
-from tests.peers.differential.cases_sequences import in_float32
+from tests.peers.differential import FLOATS, INTEGERS, array, by_shape, close, draws, in_float32, known
 
 
 @draws("DeepCopy GuaranteeConst PopulationCount")
@@ -89,7 +88,7 @@ def conjugate_transpose(d):
     return d.op(d.name, x, array(d.random.permutation(x.ndim), d.index_type()))
 
 
-@draws("FusedPadConv2D FusedResizeAndPadConv2D", compare=in_float32)
+@draws("FusedPadConv2D FusedResizeAndPadConv2D", compare=in_float32(3))
 def fused_convolution(d):
     dtype, depth = d.dtype(), d.int(1, 4)
     x, kernel = [d.pick([1, 1, 1, 2]), *d.ints(2, 3, 7), depth], [*d.ints(2, 1, 3), depth, d.int(1, 5)]

@@ -1,8 +1,6 @@
 """Fused recurrent cells, and connectionist temporal classification."""
 
-import numpy as np
-
-from tests.peers.differential import array, by_shape, close, draws, known
+from tests.peers.differential import array, close, draws, in_float32, known
 
 
 def lstm_inputs(d, steps=(), results=0):
@@ -50,12 +48,6 @@ def gru_cell(d):
     return d.op(d.name, *(d.tensor("float32", shape, -1, 1) for shape in shapes))
 
 
-def in_float32(case, ours, theirs):
-    """For ops in which TensorFlow works partly in float32, whatever the type."""
-    by_shape(case, ours, theirs)
-    close(3)(case, *([x.astype(np.float32) if x.dtype == np.float64 else x for x in side] for side in (ours, theirs)))
-
-
 def sequences(d, shortest=0):
     steps, batch, classes = d.int(max(shortest, 1), 12), d.int(1, 4), d.int(2, 7)
     return d.tensor(d.dtype(), [steps, batch, classes], -3, 3), array(d.ints(batch, shortest, steps), "int32")
@@ -67,13 +59,13 @@ def greedy_decoder(d):
     return d.op(d.name, logits, lengths, blank_index=d.axis(logits.shape[2]))
 
 
-@draws("CTCBeamSearchDecoder", compare=in_float32)
+@draws("CTCBeamSearchDecoder", compare=in_float32(3))
 def beam_decoder(d):
     width = d.pick([1, 2, 3, 5, 20, 100])
     return d.op(d.name, *sequences(d, shortest=d.int(0, 3)), beam_width=width, top_paths=d.int(1, min(width, 3)))
 
 
-@draws("CTCLoss", compare=in_float32)
+@draws("CTCLoss", compare=in_float32(3))
 def loss(d):
     logits, lengths = sequences(d, shortest=1)
     rows = [d.ints(d.int(1, length + d.chance(0.1)), 0, logits.shape[2] - 2) for length in lengths]

@@ -43,6 +43,17 @@ def close(times=1, floor=None):
 exactly = close(times=0)
 
 
+def in_float32(times=1):
+    """As `close`, for ops that TensorFlow computes at least partly in float32, whatever their type."""
+
+    def compare(case, ours, theirs):
+        by_shape(case, ours, theirs)
+        narrowed = ([x.astype(np.float32) if x.dtype == np.float64 else x for x in side] for side in (ours, theirs))
+        close(times)(case, *narrowed)
+
+    return compare
+
+
 def by_moments(case, ours, theirs):
     """For random results. Given 200 numbers, the means and the variances must lie within six standard errors."""
     by_shape(case, ours, theirs)
