@@ -23,6 +23,7 @@ Op Planted(std::string_view name, void (*fault)(int32_t* three)) {
 
 const RegisteredOp kOps[] = {
     Planted("Overruns", [](int32_t* y) { y[3] = 1; }),
+    Planted("PassesTheRank", [](int32_t* y) { y[0] = static_cast<int32_t>(Shape({3})[1]); }),
     Planted("ShiftsTooFar",
             [](int32_t* y) {
               const volatile int bits = 40;

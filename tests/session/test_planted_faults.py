@@ -8,6 +8,7 @@ import pytest
     ("sanitizer", "op", "report"),
     [
         ("address", "Overruns", "WRITE of size 4"),
+        ("address", "PassesTheRank", "AddressSanitizer: ILL"),
         ("address", "ShiftsTooFar", "shift exponent 40 is too large"),
         ("thread", "Races", "data race"),
     ],
