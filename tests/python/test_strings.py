@@ -1,3 +1,5 @@
+import resource
+
 import numpy as np
 import pytest
 
@@ -41,3 +43,15 @@ def test_a_file_is_read_anew_in_each_run(session, tmp_path):
         assert session.run(numbers).tolist() == list(data)
     with pytest.raises(tf.errors.InvalidArgumentError, match="NUL"):
         session.run(tf.io.read_file(path + "\0other"))
+
+
+def test_a_file_past_the_size_limit_is_not_taken_for_the_end_of_the_input(session, tmp_path):
+    write = tf.io.write_file(str(tmp_path / "file"), bytes(100))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+    try:
+        with pytest.raises(tf.errors.ResourceExhaustedError, match="File too large"):
+            session.run(write)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
