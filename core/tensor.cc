@@ -1,11 +1,36 @@
 #include "core/tensor.h"
 
 #include <cstring>
+#include <vector>
 
 #include "core/elements.h"
 #include "core/memory.h"
 
 namespace hr {
+namespace {
+
+// An object may hold the handle of another, in a chain as long as a loop has run. So those that one releases are
+// destroyed after it, and not within it.
+struct Handled {
+  ~Handled() {
+    thread_local std::vector<std::shared_ptr<void>>* released = nullptr;
+    if (released != nullptr) {
+      released->push_back(std::move(object));
+      return;
+    }
+    std::vector<std::shared_ptr<void>> waiting;
+    released = &waiting;
+    for (object.reset(); !waiting.empty(); object.reset()) {
+      object = std::move(waiting.back());
+      waiting.pop_back();
+    }
+    released = nullptr;
+  }
+
+  std::shared_ptr<void> object;
+};
+
+}  // namespace
 
 absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, Shape shape) {
   HR_REQUIRE(SizeOf(dtype) > 0, "tensors of ", dtype, " are not supported");
@@ -22,7 +47,10 @@ Tensor Tensor::Borrow(DType dtype, Shape shape, const void* data, const std::sha
 
 Tensor internal::VariantTensor(std::shared_ptr<void> object) { return {kVariant, {}, std::move(object)}; }
 
-Tensor internal::HandleTensor(std::shared_ptr<void> object) { return {kResource, {}, std::move(object)}; }
+Tensor internal::HandleTensor(std::shared_ptr<void> object) {
+  const auto handled = std::make_shared<Handled>(std::move(object));
+  return {kResource, {}, std::shared_ptr<void>(handled, handled->object.get())};
+}
 
 Tensor Tensor::View(Shape shape, int64_t offset) const {
   HR_CHECK(shape.known() && offset >= 0 && offset + shape.num_elements() <= num_elements());

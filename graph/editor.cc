@@ -55,8 +55,9 @@ void GraphEditor::Publish(Graph& graph, std::vector<std::unique_ptr<Node>> nodes
 }
 
 std::unique_ptr<Node> GraphEditor::MakeInternal(NodeSpec spec) {
-  const Node nobody;
-  std::unique_ptr<Node> node = Make(std::move(spec), &nobody);
+  Node namesake;  // for its errors
+  namesake.spec_ = {.op = spec.op, .name = spec.name};
+  std::unique_ptr<Node> node = Make(std::move(spec), &namesake);
   node->origin_ = node.get();
   node->source_ = DeclaredAt::Current();
   return node;

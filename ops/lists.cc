@@ -44,6 +44,9 @@ absl::Status CheckItem(const TensorList& list, const Shape& shape) {
 }
 
 absl::StatusOr<Tensor> KeepItem(const RunContext& run, int input, DType dtype, const Shape& shape) {
+  constexpr int kDeepest = 100;
+  HR_REQUIRE(dtype != kVariant || TensorList::In(run.input(input)).depth() < kDeepest, "lists are nested more than ",
+             kDeepest, " levels deep");
   HR_REQUIRE(kAllTypes.contains(dtype) || Owner(run, input), "the handle of a variable cannot be stored");
   return Keep(Lend(run, input, dtype, shape));
 }

@@ -92,6 +92,7 @@ const Tensor* TensorList::at(int64_t index) const {
 }
 
 void TensorList::Set(int64_t index, Tensor item) {
+  if (item.dtype() == kVariant) depth_ = std::max(depth_, In(item.raw()).depth_ + 1);
   root_ = With(root_, height_, index, std::make_shared<Tensor>(std::move(item)));
 }
 
@@ -117,6 +118,7 @@ absl::StatusOr<TensorList> TensorList::Plus(const TensorList& other) const {
   HR_REQUIRE(dtype_ == other.dtype_ && size_ == other.size_, "cannot add a list of ", size_, " ", dtype_,
              " and one of ", other.size_, " ", other.dtype_);
   TensorList sum = *this;
+  sum.depth_ = std::max(depth_, other.depth_);
   HR_ASSIGN_OR_RETURN(sum.root_, Add(root_, other.root_, height_));
   return sum;
 }

@@ -22,6 +22,8 @@ class TensorList {
   const Shape& element_shape() const { return element_shape_; }
   int64_t size() const { return size_; }
   bool full() const { return limit_ >= 0 && size_ >= limit_; }
+  // How many levels of lists it has had within it. Zeros, Plus and the destructor recurse so far.
+  int depth() const { return depth_; }
 
   // Null if the item is unset. The index must be in range.
   const Tensor* at(int64_t index) const;
@@ -39,8 +41,9 @@ class TensorList {
   int64_t limit_;
   int64_t size_ = 0;
   int height_ = 0;
-  std::shared_ptr<const void>
-      root_;  // at height 0 an item, and otherwise an array of lower trees; null if all is unset
+  int depth_ = 0;
+  // At height 0 an item, and otherwise an array of lower trees. Null if all is unset.
+  std::shared_ptr<const void> root_;
 };
 
 // The sum of two items of one type and shape, and an item of zeros.
