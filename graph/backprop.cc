@@ -7,6 +7,7 @@
 #include "graph/build_state.h"
 #include "graph/editor.h"
 #include "graph/imported.h"
+#include "graph/infer.h"
 #include "graph/marks.h"
 #include "graph/op_record.h"
 #include "graph/provenance.h"
@@ -69,6 +70,24 @@ Grads ThroughLowering(const GradContext& g) {
   }
   absl::StatusOr<Grads> grads = Gradients(ys, inputs, options);
   return grads.ok() ? *std::move(grads) : Grads{Fault(grads.status())};
+}
+
+// Gradient functions rely on the shape rule, but SetShape may have given an input its rank since that ran.
+absl::Status CheckRanks(const Node& node) {
+  const auto is_refined = [](Value input) { return input.node->FindAttr("_output_shapes") != nullptr; };
+  const auto is_untyped = [](Value input) { return input.dtype() == kUnknownType; };
+  if (std::ranges::none_of(node.inputs(), is_refined) || std::ranges::any_of(node.inputs(), is_untyped))
+    return absl::OkStatus();
+  auto inputs = InputInfos(node);
+  auto outputs = GraphEditor::Outputs(node);
+  const auto check = [&] { return Infer(node, inputs, absl::MakeSpan(outputs), /*evaluate=*/false); };
+  if (check().ok()) return absl::OkStatus();
+  // A run takes the sizes on trust, so they alone are no reason to refuse.
+  std::vector<TensorInfo> ranked(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i]->value) inputs[i] = &(ranked[i] = {inputs[i]->dtype, Shape::OfRank(inputs[i]->shape.rank())});
+  }
+  return check();
 }
 
 absl::Status CheckGrad(const Grad& grad, Value x) {
@@ -141,6 +160,7 @@ absl::StatusOr<Inflows> Backprop::Differentiate(const Node& node, Grads dys) con
     return inflows;
   }
   HR_RETURN_IF_ERROR(node.status());
+  HR_RETURN_IF_ERROR(CheckRanks(node));
   GradientFunction gradient = Override(node);
   if (!gradient) gradient = OpOf(node)->gradient;
   if (!gradient && FindLowering(node) != nullptr) gradient = ThroughLowering;

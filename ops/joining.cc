@@ -47,9 +47,7 @@ Grads ConcatGradient(const GradContext& g) {
   const int64_t known = StaticInts(axis).value_or(Ints{-1})[0];
   Operands sizes;
   for (int i = 0; i < count; ++i) {
-    // The input may have been given its rank after the axis was checked.
-    const Shape& shape = g.input(i).shape();
-    const Dim size = known >= 0 && known < shape.rank() ? shape.dim(static_cast<int>(known)) : Dim();
+    const Dim size = known >= 0 ? g.input(i).shape().dim(static_cast<int>(known)) : Dim();
     sizes.push_back(size.known() ? Operand(size.size()) : Operand(Gather(ShapeOf(g.input(i)), axis)));
   }
   const bool sparse = g.grad().sparse() && known > 0;

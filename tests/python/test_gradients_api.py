@@ -21,13 +21,16 @@ def test_an_op_without_a_gradient_is_named():
         tf.gradients(tf.raw_ops.PreventGradient(input=x, message="not this way", name="guard"), x)
 
 
-def test_a_rank_that_is_given_late_may_contradict_an_axis(session):
+@pytest.mark.parametrize(
+    ("function", "fault"),
+    [(lambda x: tf.concat([x, x], 2**30), "out of range"), (lambda x: tf.svd(x)[0], "must have rank 2 or more")],
+)
+def test_a_rank_that_is_given_late_is_checked_before_the_gradient(function, fault):
     x = tf.placeholder(tf.float32)
-    y = tf.concat([x, x], 2**30)
+    y = function(x)
     x.set_shape([2])
-    (gradient,) = tf.gradients(y, x)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="out of range"):
-        session.run(gradient, {x: [1, 2]})
+    with pytest.raises(ValueError, match=f"The gradient of .*{fault}"):
+        tf.gradients(y, x)
 
 
 def test_hessians(session):
