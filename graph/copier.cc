@@ -224,6 +224,10 @@ class Copier {
       return InlineBranch(node, flow.regions[*test->value.data<bool>() ? 0 : 1], outer);
     }
 
+    for (const Value input : inputs) {
+      HR_REQUIRE(input.dtype() != kResource || FindVariable(input) == nullptr, Label(node), ": the handle '",
+                 input.name(), "' cannot be a loop variable. Use its variable directly in the loop.");
+    }
     const std::vector<int> outputs = demand_.Outputs(node);
     std::vector<DType> dtypes;
     std::vector<Shape> shapes;

@@ -199,3 +199,10 @@ def test_a_list_tells_its_element_shape(session):
     lists = [tf.raw_ops.TensorListReserve(shape, 1, tf.float32) for shape in [[2, -1], -1]]
     shapes = session.run([tf.raw_ops.TensorListElementShape(each, tf.int64) for each in lists])
     assert [shape.tolist() for shape in shapes] == [[2, -1], -1]
+
+
+def test_a_variables_handle_is_no_loop_variable(session):
+    a, b = (tf.Variable(1.0, use_resource=True).handle for _ in range(2))
+    _, last, _ = tf.while_loop(lambda i, *_: i < 3, lambda i, x, y: (i + 1, y, x), [0, a, b])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot be a loop variable"):
+        session.run(tf.raw_ops.LookupTableSizeV2(table_handle=last))
