@@ -12,8 +12,8 @@ namespace {
 class FlowKernel {
  public:
   // The inputs from `first_feed` on are the routines' feeds.
-  FlowKernel(PrepareContext& c, int first_feed)
-      : feeds_(c, first_feed), num_outputs_(c.num_outputs()), queue_(QueueOf(c)) {
+  FlowKernel(PrepareContext& c, int first_feed) : feeds_(c, first_feed), queue_(QueueOf(c)) {
+    for (int i = 0; i < c.num_outputs(); ++i) shapes_.push_back(c.output(i));
     const Preparation& preparation = Preparation::Of(c);
     services_ = {preparation.threads, preparation.constants, preparation.resources, preparation.winograd};
     for (int side = 0; side < 2; ++side)
@@ -25,7 +25,10 @@ class FlowKernel {
   std::vector<Tensor> Feeds(const RunContext& run) const { return feeds_(run); }
 
   absl::Status Finish(RunContext& run, absl::Span<const Tensor> results) const {
-    for (int i = 0; i < num_outputs_; ++i) {
+    for (int i = 0; i < shapes_.size(); ++i) {
+      // The plan counts on these shapes, and a task has only its client's word for them.
+      HR_REQUIRE(shapes_[i].CouldBe(results[i].shape()), "result ", i, " has shape ", results[i].shape(), ", and not ",
+                 shapes_[i]);
       Queue* home = HomeInFlow(results[i].dtype(), queue_);
       const bool lent = results[i].buffer().use_count() == 0;
       HR_ASSIGN_OR_RETURN(Tensor result, lent ? CloneOn(home, results[i], Purpose::kTensor) : results[i]);
@@ -36,7 +39,7 @@ class FlowKernel {
 
  private:
   Lender feeds_;
-  int num_outputs_;
+  std::vector<Shape> shapes_;  // of the outputs
   Queue* queue_;
   Services services_;
   std::array<Routine*, 2> routines_ = {};

@@ -129,7 +129,8 @@ const RegisteredOp kShow =
         .Cpu([](PrepareContext& c) {
           return Looking(c, [&node = c.node()](RunContext& run, absl::Span<const Tensor> values) {
             const Observer* observer = Preparation::StateOf(run).observer;
-            HR_REQUIRE(observer != nullptr && observer->watch != nullptr, "nobody watches this run");
+            HR_REQUIRE(observer != nullptr && observer->watch != nullptr && *observer->watch,
+                       "nobody watches this run");
             std::vector<Tensor> outputs(node.attr<int64_t>("count"));
             for (int i = 0; const int64_t place : node.attr<Ints>("places")) outputs[place] = values[i++];
             return (*observer->watch)(GraphEditor::Origin(node), outputs);

@@ -106,6 +106,9 @@ def slow_chain(builder, size=512, length=30_000):
 
 
 def field(number, content):
-    """A short field of bytes, in protobuf's wire format."""
-    assert len(content) < 128
-    return bytes([number << 3 | 2, len(content)]) + content
+    """A field of bytes, in protobuf's wire format."""
+    length, head = len(content), [number << 3 | 2]
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*head, length]) + content

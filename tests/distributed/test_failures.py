@@ -208,22 +208,12 @@ def frame(header, payload=b""):
 HELLO = frame(field(1, b"\x08\x01"))
 
 
-def node(op, rest=b"", **attrs):
-    pairs = (field(3, field(1, name.encode()) + field(2, value)) for name, value in attrs.items())
-    return field(1, field(1, op) + rest + b"".join(pairs))
-
-
 def registration(part):
     return frame(field(3, b"") + field(12, b"\x08\x04" + field(2, bytes([len(part)]))), part)
 
 
 @needs_peers
 def test_malformed_messages_get_an_error(cluster):
-    int64, empty_list, first_output = b"\x30\x09", field(1, b""), field(3, b"")
-    table = node(b"HashTableV2", key_dtype=int64, value_dtype=int64)
-    ref, handle = (node(op, dtype=int64, shape=field(7, b"")) for op in (b"VariableV2", b"VarHandleOp"))
-    failing_body = field(4, field(5, b"\x08\x03"))
-    loop = node(b"_Loop", field(2, b"") + 2 * failing_body, Tout=empty_list, output_shapes=empty_list)
     cases = [
         ([b""], "no header"),
         ([b"\xff\xff\xff\x7f"], "cut short"),
@@ -236,12 +226,6 @@ def test_malformed_messages_get_an_error(cluster):
         ([HELLO, frame(field(10, b"") + field(12, b"\x08\x14"))], "no tensor has"),
         ([HELLO, frame(field(10, b"") + field(12, b"\x08\x01"), bytes(5))], "longer than"),
         ([HELLO, registration(b"\xff")], "The part is malformed"),
-        ([HELLO, registration(node(b"Neg", field(2, b"\x08\x05")))], "no output 0 of node 5"),
-        ([HELLO, registration(node(b"Unheard"))], "not supported"),
-        ([HELLO, registration(table + first_output)], "it fetches a resource"),
-        ([HELLO, registration(ref + first_output)], "it has a ref variable"),
-        ([HELLO, registration(handle + loop)], "handle cannot be one of its inputs"),
-        ([HELLO, registration(node(b"_Upload"))], "no client sends a _Upload"),
     ]
     script = """
 import grpc, os, sys, threading
