@@ -199,9 +199,14 @@ absl::StatusOr<ModelProto> ReadModelProto(const std::string& path) {
   return proto;
 }
 
-absl::Status ReadTextProto(const std::string& path, Message& message) {
+absl::StatusOr<std::string> ReadPlainText(const std::string& path) {
   HR_ASSIGN_OR_RETURN(std::string file, ReadFile(path));
-  return Annotate(ParseText(PlainText(std::move(file)), message), path);
+  return std::string(absl::StripPrefix(PlainText(std::move(file)), "\xEF\xBB\xBF"));
+}
+
+absl::Status ReadTextProto(const std::string& path, Message& message) {
+  HR_ASSIGN_OR_RETURN(const std::string text, ReadPlainText(path));
+  return Annotate(ParseText(text, message), path);
 }
 
 absl::StatusOr<ImportedNodes> ImportGraphDef(Graph& graph, std::string_view graph_def, GraphFormat format,

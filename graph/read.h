@@ -16,7 +16,10 @@ struct ModelProto {
 // The content says which message it is, and whether it is binary or text. Some MetaGraph of the result has nodes.
 absl::StatusOr<ModelProto> ReadModelProto(const std::string& path);
 
-// Takes text as any system saves it, and skips unknown fields.
+// The text of a file, as any system saves it, in the form that Protocol Buffers' parser takes.
+absl::StatusOr<std::string> ReadPlainText(const std::string& path);
+
+// It reads the file in that way, and skips unknown fields.
 absl::Status ReadTextProto(const std::string& path, google::protobuf::Message& message);
 
 }  // namespace hr

@@ -7,10 +7,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "core/io/file.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
+#include "graph/read.h"
 #include "headrace/proto/config.pb.h"
 #include "serving/log.h"
 #include "serving/version_files.h"
@@ -46,14 +45,14 @@ absl::StatusOr<Message> ReadConfig(const std::string& path, UnknownFields unknow
   Message message;
   if (path.empty()) return message;
   HR_RETURN_IF_ERROR(CheckLocal(path));
-  HR_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  HR_ASSIGN_OR_RETURN(const std::string text, ReadPlainText(path));
   Complaints complaints;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&complaints);
   parser.AllowUnknownField(unknown == UnknownFields::kSkipped);
   parser.SetRecursionLimit(100);
-  HR_REQUIRE(parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"), &message), path, ": it is not a text ",
-             Message::descriptor()->name(), ": ", complaints.error);
+  HR_REQUIRE(parser.ParseFromString(text, &message), path, ": it is not a text ", Message::descriptor()->name(), ": ",
+             complaints.error);
   for (const std::string& warning : complaints.warnings) Log("warning: ", path, ": ", warning, " It is ignored.");
   return message;
 }

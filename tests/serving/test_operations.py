@@ -121,6 +121,7 @@ MODEL = "model_config_list { config { name: 'a' %s } }"
         (["--model_config_file=file"], "", "no model_config_list"),
         (["--model_config_file=file"], MODEL % "base_pth: '/m'", "base_pth"),
         (["--model_config_file=file"], MODEL % "base_path: 'm'", "absolute"),
+        (["--model_config_file=file"], "# Lines end in CR.\r" + MODEL % "base_path: 'm'", "absolute"),
         (["--model_config_file=file"], MODEL % "base_path: '/m'", "exactly one of"),
         (["--model_config_file=file"], MODEL % "base_path: '/m' model_platform: 'x'", "'tensorflow'"),
         (["m", "--batching_parameters_file=file"], "max_batch_size { value: 0 }", "positive"),
