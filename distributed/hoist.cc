@@ -12,7 +12,7 @@ void ListWrites(const Bodies& bodies, absl::flat_hash_set<std::string>& keys) {
   for (const absl::StatusOr<Subgraph>& body : bodies.graphs) {
     for (const Node* node : body.ok() ? body->LiveNodes() : std::vector<const Node*>()) {
       if (const Bodies* inner = BodiesOf(*node)) ListWrites(*inner, keys);
-      for (const Value input : HasEffect(*node) ? node->inputs() : Values()) {
+      for (const Value input : MayHaveEffect(*node) ? node->inputs() : Values()) {
         if (const Node* variable = FindVariable(input)) keys.insert(VariableKey(*variable));
       }
     }

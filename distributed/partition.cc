@@ -130,7 +130,7 @@ class Partitioner {
       const Node* copy = BodiesOf(node) != nullptr ? EmitFlow(node) : EmitPlain(node);
       copies_[&node] = copy;
       for (int i = 0; i < node.num_outputs(); ++i) values_[{task, node.output(i)}] = copy->output(i);
-      if (HasEffect(node) && std::ranges::none_of(node.inputs(), FindVariable)) {
+      if (MayHaveEffect(node) && std::ranges::none_of(node.inputs(), FindVariable)) {
         barriers_.insert(task);
         std::erase_if(awaited_, [&](const std::pair<int, int>& ends) { return ends.first == task; });
       }

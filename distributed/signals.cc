@@ -27,7 +27,7 @@ absl::StatusOr<Subgraph> AddSignals(const Subgraph& graph, const TaskChooser& ch
   std::vector<bool> follows_effect(graph.nodes.size()), leads_to_state(graph.nodes.size());
   for (const auto& node : graph.nodes) {
     const auto does = [&](const Node* before) { return follows_effect[IdOf(*before)]; };
-    follows_effect[IdOf(*node)] = HasEffect(*node) || std::ranges::any_of(Predecessors(*node), does);
+    follows_effect[IdOf(*node)] = MayHaveEffect(*node) || std::ranges::any_of(Predecessors(*node), does);
   }
   for (size_t id = graph.nodes.size(); id-- > 0;) {
     if (OpOf(*graph.nodes[id])->stateful) leads_to_state[id] = true;

@@ -108,7 +108,7 @@ absl::StatusOr<int> TaskChooser::Asked(const Node& origin, int home) const {
   return home;
 }
 
-bool HasEffect(const Node& node) { return OpOf(node)->stateful && !OpOf(node)->has_no_effect; }
+bool MayHaveEffect(const Node& node) { return OpOf(node)->stateful && !OpOf(node)->has_no_effect; }
 
 int FirstFeed(const Node& flow) { return flow.op_name() == "_Loop" ? 0 : 1; }
 

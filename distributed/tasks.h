@@ -53,7 +53,7 @@ class TaskChooser {
 // Handles and lists mean something only in the process that made them.
 inline bool CanTravel(Value value) { return value.dtype() != kResource && value.dtype() != kVariant; }
 
-bool HasEffect(const Node& node);
+bool MayHaveEffect(const Node& node);
 
 // A branch's first input is its condition, and no feed.
 int FirstFeed(const Node& flow);

@@ -81,10 +81,9 @@ Grads MergeGradient(const GradContext& g) {
 }
 
 Grads Refuse(const GradContext&) {
-  return {
-      Fault(absl::NotFoundError("a loop of TensorFlow 1's old kind cannot be differentiated. Use the gradient nodes "
-                                "that were saved with it, stop "
-                                "the gradient at its result, or declare the loop again with while_loop."))};
+  return {Fault(absl::NotFoundError(
+      "a loop of TensorFlow 1's old kind cannot be differentiated. Use the gradient nodes that were saved with it, "
+      "stop the gradient at its result, or declare the loop again with while_loop."))};
 }
 
 Op Switch(std::string_view name, std::string_view signature) {

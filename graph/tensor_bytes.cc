@@ -1,29 +1,21 @@
 #include "graph/tensor_bytes.h"
 
 #include <limits>
-#include <utility>
-#include <variant>
 
 #include "graph/attr_proto.h"
-#include "graph/sources.h"
 
 namespace hr {
 
 constexpr size_t kLargestMessage = std::numeric_limits<int>::max();
 
 absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes) {
-  headrace::AttrValue proto;
-  HR_REQUIRE(bytes.size() <= kLargestMessage &&
-                 proto.mutable_tensor()->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
+  headrace::TensorProto proto;
+  HR_REQUIRE(bytes.size() <= kLargestMessage && proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
              "the bytes are not a serialized TensorProto");
-  const auto dtype = static_cast<DType>(proto.tensor().dtype());
-  HR_ASSIGN_OR_RETURN(Attr attr, TakeAttr(proto));
-  if (auto* whole = std::get_if<Tensor>(&attr)) return std::move(*whole);
-  const auto* brief = std::get_if<internal::ShortTensor>(&attr);
-  HR_REQUIRE(brief != nullptr, "tensors of ", dtype, " are not supported");
-  HR_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, brief->shape));
-  Expand(*brief, tensor.raw());
-  return tensor;
+  const auto dtype = static_cast<DType>(proto.dtype());
+  HR_REQUIRE(SizeOf(dtype) > 0, "tensors of ", dtype, " are not supported");
+  HR_ASSIGN_OR_RETURN(const Attr attr, TakeTensor(proto));
+  return WholeTensor(attr);
 }
 
 absl::StatusOr<std::string> SerializeTensorProto(const Tensor& tensor) {

@@ -102,7 +102,7 @@ std::string DeviceSet::Describe() const {
 }
 
 std::string DeviceSet::FullName(const Queue* queue) {
-  return "/job:localhost/replica:0/task:0/device:" + (queue != nullptr ? queue->options().name : "CPU:0");
+  return "/job:localhost/replica:0/task:0/device:" + ShortName(queue);
 }
 
 void DeviceSet::Close() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/gpus.h"
+#include "graph/op_record.h"
 #include "session/device_set.h"
 
 namespace hr {
@@ -23,7 +24,7 @@ std::optional<GpuPlace> GpuOf(const Tensor& tensor) {
 
 absl::StatusOr<Tensor> BorrowFromGpu(GpuPlace place, DType dtype, Shape shape, const void* data,
                                      std::shared_ptr<const void> owner) {
-  HR_REQUIRE((kReals | DTypeSet{kBool}).contains(dtype), "A tensor on a GPU cannot be of type ", dtype);
+  HR_REQUIRE(kGpuTypes.contains(dtype), "A tensor on a GPU cannot be of type ", dtype);
   HR_REQUIRE(shape.known(), "A tensor on a GPU cannot have shape ", shape);
   DeviceSet devices({});
   HR_RETURN_IF_ERROR(devices.Open());
