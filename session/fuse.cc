@@ -15,12 +15,23 @@ static_assert(kLongestFused <= PointwiseProgram::kMaxLength);
 
 constexpr int kMostRepeats = 4;
 
+// Fusing such a value would compute it again for every element that it is broadcast to.
+bool IsBroadcast(const Shape& part, const Shape& whole) {
+  if (!part.has_rank() || !whole.has_rank()) return false;
+  for (int axis = -whole.rank(); axis < 0; ++axis) {
+    if ((axis < -part.rank() || part[axis] == 1) && whole[axis] != 1) return true;
+  }
+  return false;
+}
+
 struct Cluster {
   std::vector<const Node*> members;  // the last to run comes first
   int length = kLongestFused;        // of its program; full unless it may grow
   const Node* head = nullptr;
 
-  const Shape& shape() const { return members[0]->output().shape(); }
+  bool Broadcasts(const Node& node) const {
+    return members[0]->num_outputs() > 0 && IsBroadcast(node.output().shape(), members[0]->output().shape());
+  }
 };
 
 struct Readers {
@@ -34,15 +45,6 @@ struct Readers {
     if (!need_memory) groups.push_back(group);
   }
 };
-
-// Fusing such a value would compute it again for every element that it is broadcast to.
-bool IsBroadcast(const Shape& part, const Shape& whole) {
-  if (!part.has_rank() || !whole.has_rank()) return false;
-  for (int axis = -whole.rank(); axis < 0; ++axis) {
-    if ((axis < -part.rank() || part[axis] == 1) && whole[axis] != 1) return true;
-  }
-  return false;
-}
 
 // Nothing if the node must be a step of its own. One that can fail must, so that its error names the right node.
 std::optional<PointwiseProgram> FusibleProgram(const Node& node) {
@@ -102,7 +104,7 @@ class Fuser {
     const int length = program ? std::min<int>(kLongestFused, std::ssize(program->code)) : kLongestFused;
     Readers homes = readers_[IdOf(node)];
     const auto has_room = [&](int group) { return groups_[group].length + length < kLongestFused; };
-    const auto broadcasts = [&](int group) { return IsBroadcast(node.output().shape(), groups_[group].shape()); };
+    const auto broadcasts = [&](int group) { return groups_[group].Broadcasts(node); };
     const bool may_vanish =
         !homes.need_memory && !homes.groups.empty() && std::ranges::none_of(homes.groups, broadcasts);
     if (may_vanish && program && std::ranges::all_of(homes.groups, has_room) &&
@@ -146,7 +148,7 @@ class Fuser {
     if (readers.groups.empty()) return "nothing reads its result";
     for (const int number : readers.groups) {
       const Cluster& group = groups_[number];
-      if (IsBroadcast(node.output().shape(), group.shape()))
+      if (group.Broadcasts(node))
         return Label(*group.members[0]) + " broadcasts its result, and would compute it many times";
     }
     if (readers.need_memory || readers.groups.size() > 1) return "several steps read its result";
