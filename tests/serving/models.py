@@ -41,7 +41,9 @@ def spin(count):
 def slow_to_load(folder):
     with fresh_session() as session:
         x = tf.placeholder(tf.float32, [None])
-        main = tf.Variable(np.int64(0)).assign(spin(FOREVER)).op
+        turns = tf.Variable(np.int64(0))
+        with tf.control_dependencies([tf.print("the load has begun")]):
+            main = turns.assign(spin(FOREVER)).op
         session.run(tf.global_variables_initializer())
         return save(session, folder, {"serving_default": signature({"x": x}, {"y": x + 1})}, main_op=main)
 

@@ -209,7 +209,7 @@ def test_sigterm_drains(zoo_path):
 
 def test_sigterm_ends_a_load_and_an_endless_request(zoo_path, tmp_path):
     loading = Server(models.slow_to_load(tmp_path / "m"))
-    until(loading.is_busy)
+    until(lambda: "the load has begun" in loading.log())
     loading.__exit__(None)
     with Server(zoo_path, "--drain_timeout_in_ms=100") as server, server.socket() as connection:
         connection.sendall(request_bytes({"signature_name": "spin", "inputs": {"count": models.FOREVER, "x": 1}}))
