@@ -35,7 +35,12 @@ def gan_with_gradient_penalty(tf):
         criticise = [w.assign(tf.clip_by_value(w, -0.5, 0.5)) for w in weights]
     session, random = _started(tf)
     feeds = {noise: random.normal(size=(4, 5)), real: random.normal(size=(4, 8, 8, 1))}
-    return np.array([session.run(pair, feeds)[0] for pair in [(loss, criticise), (score, generate)] * 6])
+    # No gradient needs the critic's last product, so within one run TensorFlow may compute that after the update.
+    losses = []
+    for measure, step in [(loss, criticise), (score, generate)] * 6:
+        losses.append(session.run(measure, feeds))
+        session.run(step, feeds)
+    return np.array(losses)
 
 
 def a_differential_equation_as_the_loss(tf):

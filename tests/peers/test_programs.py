@@ -26,7 +26,9 @@ pytestmark = needs_peers
 def answers(path):
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder, "results")
-        in_tensorflow(HERE / "run_programs.py", path, results, TF_USE_LEGACY_KERAS="1", TF_ENABLE_ONEDNN_OPTS="0")
+        # On the caller's thread, TensorFlow settles a race between a read and a write in the same way each time.
+        settings = {"TF_USE_LEGACY_KERAS": "1", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_NUM_INTEROP_THREADS": "-1"}
+        in_tensorflow(HERE / "run_programs.py", path, results, **settings)
         return pickle.loads(results.read_bytes())
 
 
